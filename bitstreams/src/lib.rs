@@ -1,0 +1,1 @@
+//! The `.gclbin` container and its manifest.

@@ -1,0 +1,1 @@
+//! Asks the worker for a build, and caches it.

@@ -1,0 +1,1 @@
+//! The IR that both back ends share.

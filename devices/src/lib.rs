@@ -1,0 +1,1 @@
+//! Opens the devices that the machine and the settings offer.

@@ -1,0 +1,1 @@
+//! `Device`, `Board` and the driver.

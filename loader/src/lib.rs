@@ -1,0 +1,1 @@
+//! Maps machine code.

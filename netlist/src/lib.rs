@@ -1,0 +1,1 @@
+//! The word-level hardware IR.

@@ -1,0 +1,1 @@
+//! A `Board` that clocks a netlist.
