@@ -1,0 +1,180 @@
+//! Kernels, their blocks and what they declare.
+
+use std::ops::Index;
+
+use crate::Op;
+
+/// The result of the instruction with this index in [`Kernel::insts`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub u32);
+
+/// An index in [`Kernel::blocks`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BlockId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Private,
+    Global,
+    Constant,
+    Local,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Unit,
+    /// Of 1 to 128 bits.
+    Int(u8),
+    F32,
+    F64,
+    /// Of 64 bits.
+    Ptr(Space),
+}
+
+impl Type {
+    pub const BOOL: Type = Type::Int(1);
+
+    pub fn bits(self) -> u32 {
+        match self {
+            Type::Unit => 0,
+            Type::Int(bits) => bits.into(),
+            Type::F32 => 32,
+            Type::F64 | Type::Ptr(_) => 64,
+        }
+    }
+
+    pub fn bytes(self) -> u32 {
+        self.bits().div_ceil(8)
+    }
+}
+
+/// A place in the user's source. Code from the built-in library has the place of its call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Location {
+    /// An index in [`Program::files`].
+    pub file: u32,
+    /// From 1; 0 where it is not known.
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inst {
+    pub op: Op,
+    pub ty: Type,
+    pub at: Location,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Terminator {
+    Jump(BlockId),
+    /// The two targets differ.
+    Branch {
+        condition: Value,
+        then: BlockId,
+        otherwise: BlockId,
+    },
+    Return,
+    Unreachable,
+}
+
+impl Terminator {
+    pub fn successors(&self) -> impl Iterator<Item = BlockId> + use<> {
+        match *self {
+            Terminator::Jump(to) => [Some(to), None],
+            Terminator::Branch { then, otherwise, .. } => [Some(then), Some(otherwise)],
+            Terminator::Return | Terminator::Unreachable => [None, None],
+        }
+        .into_iter()
+        .flatten()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Block {
+    /// Phis come first.
+    pub insts: Vec<Value>,
+    pub terminator: Terminator,
+    /// Of the terminator; for a loop's latch, of the loop statement.
+    pub at: Location,
+    /// On a loop's latch: the source promises that no pass depends on another through memory.
+    pub independent_passes: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ParamKind {
+    Scalar(Type),
+    /// A vector or a struct by value: [`Op::Param`] is a `constant` pointer to its bytes.
+    Bytes {
+        size: u32,
+        align: u32,
+    },
+    /// A `global` or `constant` pointer.
+    Buffer {
+        space: Space,
+        restrict: bool,
+    },
+    /// A `local` pointer, whose size the launch gives.
+    Local,
+    /// The hidden `global` buffer that `printf` fills. It is the last parameter.
+    Printf,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Param {
+    pub name: String,
+    pub kind: ParamKind,
+}
+
+/// Memory that the kernel declares: `private` or `local` arrays, and `constant` data.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variable {
+    pub name: String,
+    pub space: Space,
+    pub size: u32,
+    pub align: u32,
+    /// The bytes of `constant` data; empty for the other spaces.
+    pub contents: Vec<u8>,
+    pub at: Location,
+}
+
+/// What the source's attributes ask for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Attributes {
+    pub required_group_size: Option<[u32; 3]>,
+    pub max_group_size: Option<u32>,
+    /// `-gatecl-lanes`, or `num_simd_work_items` times `num_compute_units`.
+    pub lanes: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Kernel {
+    pub name: String,
+    pub at: Location,
+    pub params: Vec<Param>,
+    pub variables: Vec<Variable>,
+    pub attributes: Attributes,
+    /// Those for which [`Op::is_leaf`] holds are in no block, and are available everywhere.
+    pub insts: Vec<Inst>,
+    /// The first is the entry.
+    pub blocks: Vec<Block>,
+}
+
+impl Index<Value> for Kernel {
+    type Output = Inst;
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value.0 as usize]
+    }
+}
+
+impl Index<BlockId> for Kernel {
+    type Output = Block;
+    fn index(&self, block: BlockId) -> &Block {
+        &self.blocks[block.0 as usize]
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Program {
+    pub files: Vec<String>,
+    pub kernels: Vec<Kernel>,
+}
