@@ -4,8 +4,11 @@
 //! into scalars. Its control flow is reducible, every block is reachable, and every loop has one
 //! preheader and one latch.
 
+mod cfg;
 mod kernel;
 mod op;
+mod operands;
 
+pub use cfg::*;
 pub use kernel::*;
 pub use op::*;

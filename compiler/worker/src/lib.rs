@@ -1,1 +1,7 @@
-//! The process that holds LLVM.
+//! The process that holds LLVM: the front end, the built-in functions and the back ends.
+//! It knows nothing of the OpenCL API or of devices; it answers requests from `gatecl-client`.
+
+pub mod cpu;
+pub mod llvm;
+pub mod model;
+pub mod rtl;

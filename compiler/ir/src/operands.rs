@@ -1,0 +1,141 @@
+//! Walks and edits what instructions and terminators use.
+
+use smallvec::SmallVec;
+
+use crate::{Block, BlockId, Inst, Kernel, Location, Op, Terminator, Type, Value};
+
+/// One list of operands serves both `&Op` and `&mut Op`.
+macro_rules! each_operand {
+    ($op:expr, $visit:ident) => {
+        match $op {
+            Op::Const(_) | Op::Undefined | Op::Param(_) | Op::Variable(_) | Op::Query(..) => {}
+            Op::Barrier { .. } | Op::Fence => {}
+            Op::Phi(incoming) => incoming.into_iter().for_each(|(_, value)| $visit(value)),
+            Op::Unary(_, a) | Op::Cast(_, a) | Op::Element(a, _) | Op::Load { address: a, .. } => $visit(a),
+            Op::Binary(_, a, b, _) | Op::Compare(_, a, b) | Op::Offset(a, b) => {
+                [a, b].into_iter().for_each($visit)
+            }
+            Op::Select { condition: a, then: b, otherwise: c }
+            | Op::MulAdd { a, b, c, .. }
+            | Op::FunnelLeft { high: a, low: b, amount: c } => [a, b, c].into_iter().for_each($visit),
+            Op::Store { address, values, .. } => [address].into_iter().chain(values).for_each($visit),
+            Op::Atomic { address, value, expected, .. } => {
+                [address, value].into_iter().chain(expected).for_each($visit)
+            }
+        }
+    };
+}
+
+impl Op {
+    /// In the order of the fields.
+    pub fn operands(&self) -> SmallVec<[Value; 4]> {
+        let mut operands = SmallVec::new();
+        let mut visit = |value: &Value| operands.push(*value);
+        each_operand!(self, visit);
+        operands
+    }
+
+    pub fn map_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
+        let mut visit = |value: &mut Value| *value = map(*value);
+        each_operand!(self, visit);
+    }
+
+    /// Whether it must stay even if nothing uses its result.
+    pub fn has_effect(&self) -> bool {
+        match self {
+            Op::Load { access, .. } => access.volatile,
+            Op::Store { .. } | Op::Atomic { .. } | Op::Barrier { .. } | Op::Fence => true,
+            _ => false,
+        }
+    }
+
+    /// The address that it reads or writes.
+    pub fn address(&self) -> Option<Value> {
+        match *self {
+            Op::Load { address, .. } | Op::Store { address, .. } | Op::Atomic { address, .. } => {
+                Some(address)
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Terminator {
+    pub fn condition(&self) -> Option<Value> {
+        match *self {
+            Terminator::Branch { condition, .. } => Some(condition),
+            _ => None,
+        }
+    }
+
+    pub fn map_successors(&mut self, mut map: impl FnMut(BlockId) -> BlockId) {
+        match self {
+            Terminator::Jump(to) => *to = map(*to),
+            Terminator::Branch { then, otherwise, .. } => (*then, *otherwise) = (map(*then), map(*otherwise)),
+            Terminator::Return | Terminator::Unreachable => {}
+        }
+    }
+}
+
+impl std::ops::IndexMut<Value> for Kernel {
+    fn index_mut(&mut self, value: Value) -> &mut Inst {
+        &mut self.insts[value.0 as usize]
+    }
+}
+
+impl std::ops::IndexMut<BlockId> for Kernel {
+    fn index_mut(&mut self, block: BlockId) -> &mut Block {
+        &mut self.blocks[block.0 as usize]
+    }
+}
+
+impl Kernel {
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
+        (0..self.insts.len() as u32).map(Value)
+    }
+
+    pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
+        (0..self.blocks.len() as u32).map(BlockId)
+    }
+
+    /// Makes an instruction, which is in no block yet.
+    pub fn add_inst(&mut self, op: Op, ty: Type, at: Location) -> Value {
+        self.insts.push(Inst { op, ty, at });
+        Value(self.insts.len() as u32 - 1)
+    }
+
+    pub fn add_block(&mut self, terminator: Terminator, at: Location) -> BlockId {
+        self.blocks.push(Block { insts: Vec::new(), terminator, at, independent_passes: false });
+        BlockId(self.blocks.len() as u32 - 1)
+    }
+
+    pub fn constant(&self, value: Value) -> Option<u128> {
+        match self[value].op {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// The block of each value, by its index; `None` for leaves.
+    pub fn homes(&self) -> Vec<Option<BlockId>> {
+        let mut homes = vec![None; self.insts.len()];
+        for block in self.block_ids() {
+            for value in &self[block].insts {
+                homes[value.0 as usize] = Some(block);
+            }
+        }
+        homes
+    }
+
+    /// Rewrites every use of a value, in instructions and in terminators.
+    pub fn map_uses(&mut self, mut map: impl FnMut(Value) -> Value) {
+        for inst in &mut self.insts {
+            inst.op.map_operands(&mut map);
+        }
+        for block in &mut self.blocks {
+            if let Terminator::Branch { condition, .. } = &mut block.terminator {
+                *condition = map(*condition);
+            }
+        }
+    }
+}

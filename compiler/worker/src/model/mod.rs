@@ -1,0 +1,1 @@
+//! The simulation back end: a netlist to machine code.

@@ -1,0 +1,1 @@
+//! Reads Verilog and SystemVerilog through Yosys.
