@@ -1,0 +1,66 @@
+//! A whole design.
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::{Fifo, Op, Pipeline, Ram, Register};
+
+/// An index in [`Netlist::nets`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Net(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Node {
+    pub width: u32,
+    pub driver: Driver,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Driver {
+    /// An input port, or the one primitive that names this net as an output.
+    Outside,
+    Op(Op, SmallVec<[Net; 3]>),
+    /// Another name for a net, by which the builder refers ahead.
+    Wire(Net),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Port {
+    pub name: String,
+    pub net: Net,
+}
+
+/// A unit of the design as the profile shows it. Its nets have one bit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    pub kernel: String,
+    /// Such as "loop" or "load of a".
+    pub unit: String,
+    pub file: String,
+    pub line: u32,
+    pub busy: Net,
+    /// What it can wait for, such as "memory", and when it does.
+    pub waits: Vec<(String, Net)>,
+}
+
+/// Nets are in no particular order, and form no combinational loop. The clock is not a port.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Netlist {
+    pub name: String,
+    pub nets: Vec<Node>,
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+    pub registers: Vec<Register>,
+    pub rams: Vec<Ram>,
+    pub fifos: Vec<Fifo>,
+    pub pipelines: Vec<Pipeline>,
+    /// For waveforms and Verilog. Dots separate scopes.
+    pub names: Vec<Port>,
+    pub probes: Vec<Probe>,
+}
+
+impl Netlist {
+    pub fn width(&self, net: Net) -> u32 {
+        self.nets[net.0 as usize].width
+    }
+}

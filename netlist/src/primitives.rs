@@ -1,0 +1,114 @@
+//! What holds state. Each primitive samples its inputs at the clock's edge.
+//!
+//! Some values are *undefined*: engines may differ in them, so a design never lets one decide what
+//! is stored or what a port shows.
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::{Bits, Net, Op};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Register {
+    pub value: Net,
+    pub next: Net,
+    /// An enable of `n` bits guards `n` equal lanes of the value.
+    pub enable: Net,
+    /// Brings back `initial`, whatever the enable.
+    pub reset: Net,
+    pub initial: Bits,
+}
+
+/// A RAM with two ports at most, or a ROM. A read gives what was there before that edge's write.
+/// Past the depth, a read is undefined and a write does nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ram {
+    pub name: String,
+    pub width: u32,
+    pub depth: u32,
+    /// The first words at power-on; the rest are zero.
+    pub initial: Vec<Bits>,
+    pub reads: Vec<ReadPort>,
+    pub writes: Vec<WritePort>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReadPort {
+    pub address: Net,
+    /// `data` comes a cycle after an enabled read and stays until the next; it is zero at power-on.
+    /// Without an enable the port is combinational.
+    pub enable: Option<Net>,
+    pub data: Net,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WritePort {
+    pub address: Net,
+    /// An enable of `n` bits guards `n` equal lanes of the word.
+    pub enable: Net,
+    pub data: Net,
+}
+
+/// A queue whose oldest entry is on show. What is pushed shows in the next cycle.
+/// A design never pushes when it is full, nor pops when it is empty.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fifo {
+    pub name: String,
+    /// A power of two, from 2.
+    pub depth: u32,
+    pub push: Net,
+    pub pop: Net,
+    /// Empties it, whatever `push` and `pop`.
+    pub clear: Net,
+    pub not_empty: Net,
+    pub full: Net,
+    /// The parts of an entry; there may be none.
+    pub fields: Vec<Field>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    pub input: Net,
+    /// Undefined while the queue is empty.
+    pub head: Net,
+}
+
+/// A pure datapath that never stalls. A token that enters in cycle `c` is at time `t` in `c + t`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pipeline {
+    pub name: String,
+    pub enter: Net,
+    /// Drops every token at the edge, the entering one too.
+    pub clear: Net,
+    /// A step's operands come before it, and are ready by its `start`.
+    pub steps: Vec<Step>,
+    pub taps: Vec<Tap>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub source: Source,
+    pub width: u32,
+    pub start: u32,
+    /// The result is ready at `start + latency`; with 0 it chains within the cycle.
+    pub latency: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Source {
+    /// What the net shows when the token is at `start`.
+    Input(Net),
+    /// A net that does not change while there are tokens, so that it needs no delays.
+    Steady(Net),
+    /// The operands are indices of steps.
+    Op(Op, SmallVec<[u32; 3]>),
+}
+
+/// Drives a net with something of the token that is at `time`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tap {
+    pub net: Net,
+    pub time: u32,
+    /// The step whose result shows, undefined without a token; or else whether there is a token.
+    pub step: Option<u32>,
+}
