@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use inkwell::OptimizationLevel;
-use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{
@@ -60,16 +59,11 @@ pub fn run_passes(module: &Module, passes: &str, machine: &TargetMachine) -> Res
 pub fn emit_object(module: &Module, machine: &TargetMachine) -> Result<Vec<u8>, String> {
     let buffer =
         machine.write_to_memory_buffer(module, FileType::Object).map_err(|error| error.to_string())?;
-    Ok(bytes_of(&buffer))
+    Ok(buffer.as_slice().to_vec())
 }
 
 pub fn bitcode(module: &Module) -> Vec<u8> {
-    bytes_of(&module.write_bitcode_to_memory())
-}
-
-/// Without the NUL that inkwell counts in.
-fn bytes_of(buffer: &MemoryBuffer) -> Vec<u8> {
-    buffer.as_slice()[..buffer.get_size() - 1].to_vec()
+    module.write_bitcode_to_memory().as_slice().to_vec()
 }
 
 /// Keeps a stage of a build as `file` in the folder that `GATECL_DUMP` names, if it names one.
