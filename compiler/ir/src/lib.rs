@@ -5,10 +5,16 @@
 //! preheader and one latch.
 
 mod cfg;
+mod fold;
 mod kernel;
 mod op;
 mod operands;
+mod parse;
+mod print;
+mod simplify;
+mod verify;
 
 pub use cfg::*;
+pub use fold::{mask, signed};
 pub use kernel::*;
 pub use op::*;

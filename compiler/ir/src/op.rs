@@ -2,7 +2,7 @@
 
 use crate::{BlockId, Value};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// The bits of a number, or a null pointer.
     Const(u128),
