@@ -1,1 +1,17 @@
-//! The `.gclbin` container and its manifest.
+//! The `.gclbin` container and its manifest, the only source of kernel metadata.
+//!
+//! Sections are plain bytes here: this crate knows neither compilers nor devices.
+
+mod arg_type;
+mod check;
+mod container;
+mod cpu;
+mod manifest;
+mod printf;
+
+pub use arg_type::{Access, AddressSpace, ArgKind, ArgType};
+pub use check::{Key, ManifestError};
+pub use container::{Binary, BinaryError, Section};
+pub use cpu::{CpuKernel, CpuTarget};
+pub use manifest::{Arg, Control, FORMAT, Fault, FaultKind, Hardware, Kernel, Manifest, Stage};
+pub use printf::{PrintfBuffer, PrintfFormat};

@@ -1,1 +1,165 @@
-//! Board files.
+//! Board files: the figures that the compiler, the simulator and the driver must agree on.
+//!
+//! This crate only describes boards. It reaches none.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+const FORMAT: u32 = 1;
+const BUILT_IN: [(&str, &str); 1] = [("sim", include_str!("../sim.toml"))];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BoardSpec {
+    pub format: u32,
+    pub name: String,
+    pub clock_mhz: u32,
+    /// The levels of LUTs that fit in a cycle.
+    pub logic_depth: u32,
+    pub local_memory_bytes: u32,
+    pub memory: Memory,
+    pub depths: Depths,
+    pub room: Room,
+}
+
+/// Global memory, behind one AXI4 port.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Memory {
+    pub bytes: u64,
+    pub address_bits: u32,
+    pub data_bits: u32,
+    /// Cycles from a request to its first beat.
+    pub latency: u32,
+    pub bursts_in_flight: u32,
+    /// Generated hardware reads whole, aligned bursts of this many beats.
+    pub burst_beats: u32,
+}
+
+/// The cycles that each operator takes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Depths {
+    /// For 32 bits.
+    pub int_multiply: u32,
+    pub ram_read: u32,
+    pub float: FloatDepths,
+    pub double: FloatDepths,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FloatDepths {
+    pub add: u32,
+    pub multiply: u32,
+    pub divide: u32,
+    pub sqrt: u32,
+    pub fma: u32,
+    pub convert: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Room {
+    pub lut: u32,
+    pub dsp: u32,
+    pub bram: u32,
+    pub uram: u32,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BoardError {
+    #[error("no board is named `{0}`: give a board file's path, or one of {names}", names = built_in_names())]
+    Unknown(String),
+    #[error("cannot read the board file {0}: {1}")]
+    Unreadable(String, std::io::Error),
+    #[error("the board file {0} is wrong: {1}")]
+    Invalid(String, String),
+}
+
+fn built_in_names() -> String {
+    BUILT_IN.map(|(name, _)| name).join(", ")
+}
+
+impl Memory {
+    pub fn beat_bytes(&self) -> u64 {
+        u64::from(self.data_bits / 8)
+    }
+
+    pub fn burst_bytes(&self) -> u64 {
+        self.beat_bytes() * u64::from(self.burst_beats)
+    }
+
+    /// Buffers start at a multiple of this and are padded to one, so no burst touches two of them.
+    pub fn alignment(&self) -> u64 {
+        self.burst_bytes().max(128)
+    }
+}
+
+impl BoardSpec {
+    /// The board `sim`.
+    pub fn reference() -> Self {
+        Self::find("sim").expect("the reference board is built in")
+    }
+
+    /// A built-in board by its name, or any other by its file's path.
+    pub fn find(name: &str) -> Result<Self, BoardError> {
+        let text = match BUILT_IN.iter().find(|(known, _)| *known == name) {
+            Some((_, text)) => text.to_string(),
+            None if !name.contains(['/', '.']) && !Path::new(name).is_file() => {
+                return Err(BoardError::Unknown(name.into()));
+            }
+            None => {
+                std::fs::read_to_string(name).map_err(|error| BoardError::Unreadable(name.into(), error))?
+            }
+        };
+        Self::parse(&text).map_err(|cause| BoardError::Invalid(name.into(), cause))
+    }
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let board: Self = toml::from_str(text).map_err(|error| {
+            let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
+            format!("line {}: {}", before.split(|&byte| byte == b'\n').count(), error.message())
+        })?;
+        board.check().map(|()| board)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if self.format != FORMAT {
+            return Err(format!("it has format {}, and this gatecl reads {FORMAT}", self.format));
+        }
+        let (memory, depths) = (&self.memory, &self.depths);
+        let mut limits = vec![
+            ("clock_mhz", self.clock_mhz, 1..=2000),
+            ("logic_depth", self.logic_depth, 1..=64),
+            ("local_memory_bytes", self.local_memory_bytes, 1024..=1 << 24),
+            ("address_bits", memory.address_bits, 12..=64),
+            ("data_bits", memory.data_bits, 32..=1024),
+            ("latency", memory.latency, 1..=10_000),
+            ("bursts_in_flight", memory.bursts_in_flight, 1..=256),
+            ("burst_beats", memory.burst_beats, 1..=256),
+            ("int_multiply", depths.int_multiply, 1..=256),
+            ("ram_read", depths.ram_read, 1..=8),
+        ];
+        for FloatDepths { add, multiply, divide, sqrt, fma, convert } in [depths.float, depths.double] {
+            let names = ["add", "multiply", "divide", "sqrt", "fma", "convert"];
+            let values = [add, multiply, divide, sqrt, fma, convert];
+            limits.extend(names.into_iter().zip(values).map(|(name, depth)| (name, depth, 1..=256)));
+        }
+        if let Some((name, value, range)) = limits.iter().find(|(_, value, range)| !range.contains(value)) {
+            return Err(format!("`{name}` is {value}, outside {} to {}", range.start(), range.end()));
+        }
+        let burst = memory.burst_bytes();
+        if !memory.data_bits.is_power_of_two() || !burst.is_power_of_two() || burst > 4096 {
+            return Err(
+                "`data_bits` and `burst_beats` must be powers of two, for bursts of 4 KiB at most".into()
+            );
+        }
+        if memory.bytes < 4096 || u128::from(memory.bytes) > 1 << memory.address_bits.min(48) {
+            let bytes = memory.bytes;
+            return Err(format!("`bytes` is {bytes}: at least 4096, and no more than `address_bits` reach"));
+        }
+        Ok(())
+    }
+}

@@ -1,1 +1,40 @@
 //! Opens the devices that the machine and the settings offer.
+//!
+//! Only this crate knows which kinds of device there are. It knows nothing of OpenCL's API.
+
+use std::sync::Arc;
+
+use gatecl_hal::{Device, Error};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+#[derive(Default)]
+pub struct Opened {
+    /// Accelerators come first.
+    pub devices: Vec<Arc<dyn Device>>,
+    /// Why each device that was asked for is not among them. These are in the log too.
+    pub errors: Vec<Error>,
+}
+
+/// Opens every device. Each call opens them anew, so a process calls it once.
+pub fn open() -> Opened {
+    start_log();
+    Opened::default()
+}
+
+/// Sends the log to standard error, as far as `GATECL_LOG` lets it through. Errors pass by default.
+pub fn start_log() {
+    let setting = std::env::var("GATECL_LOG").ok().filter(|it| !it.is_empty());
+    let (filter, mistake) = match setting.map(|it| it.parse::<Targets>()) {
+        Some(Ok(filter)) => (filter, None),
+        other => (Targets::new().with_default(LevelFilter::ERROR), other.and_then(Result::err)),
+    };
+    let lines = tracing_subscriber::fmt::layer().without_time().with_writer(std::io::stderr);
+    // A second call finds the first one's subscriber in place.
+    if tracing_subscriber::registry().with(lines).with(filter).try_init().is_ok()
+        && let Some(mistake) = mistake
+    {
+        tracing::error!("GATECL_LOG is not a filter: {mistake}");
+    }
+}

@@ -1,1 +1,18 @@
-//! `Device`, `Board` and the driver.
+//! The two traits that carry gatecl, [`Device`] and [`Board`], and the driver that makes one of the other.
+//!
+//! Nothing here knows OpenCL's API or the compiler, nor whether a board is simulated.
+
+mod board;
+mod device;
+mod error;
+mod job;
+mod pool;
+mod transfer;
+mod work;
+
+pub use board::{AddressRange, Board, BoardInfo, DeviceAddress, Grant, LaunchScope, Wake};
+pub use device::{Buffer, Device, DeviceInfo, DeviceKind, Memory, Program, downcast};
+pub use error::{Error, ErrorKind, Result};
+pub use job::{Job, Outcome, Span};
+pub use transfer::{HostBytes, Layout, Row, Shape};
+pub use work::{Argument, Image, Launch, NdRange, Slice, Work};

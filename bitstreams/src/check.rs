@@ -1,0 +1,244 @@
+//! Reads a manifest, and finds the mistakes that its form alone does not rule out.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use toml::de::{DeTable, DeValue};
+
+use crate::{Arg, ArgKind, FORMAT, Kernel, Manifest, Stage};
+
+/// The largest value that a kernel takes by copy.
+const MAX_VALUE_BYTES: u32 = 1 << 16;
+/// Start, interrupt enables and interrupt status take the first bytes of each kernel's registers.
+const CONTROL_BYTES: u32 = 0x10;
+
+/// The way to a value in a manifest, as in `kernel.0.args.2.offset`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Key(Vec<String>);
+
+impl Key {
+    pub fn new(first: &str) -> Self {
+        Self(vec![first.to_owned()])
+    }
+
+    /// One step further, by name or by index.
+    pub fn at(&self, step: impl ToString) -> Self {
+        Self(self.0.iter().cloned().chain([step.to_string()]).collect())
+    }
+
+    pub fn error(&self, cause: impl Into<String>) -> ManifestError {
+        ManifestError { line: None, key: self.clone(), cause: cause.into() }
+    }
+
+    /// Where in `text` the value starts, or else the nearest table around it.
+    fn position(&self, text: &str) -> Option<usize> {
+        let root = DeValue::Table(DeTable::parse(text).ok()?.into_inner());
+        let (mut value, mut position) = (&root, 0);
+        for step in &self.0 {
+            let Some(next) = step.parse::<usize>().map_or_else(|_| value.get(step), |at| value.get(at))
+            else {
+                break;
+            };
+            (value, position) = (next.get_ref(), next.span().start);
+        }
+        Some(position)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct ManifestError {
+    pub line: Option<usize>,
+    key: Key,
+    pub cause: String,
+}
+
+impl ManifestError {
+    /// Adds the line, from the text that the manifest was read from.
+    pub fn located_in(self, text: &str) -> Self {
+        Self { line: self.line.or_else(|| Some(line_at(text, self.key.position(text)?))), ..self }
+    }
+}
+
+impl fmt::Display for ManifestError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "line {line}: {}", self.cause),
+            None => f.write_str(&self.cause),
+        }
+    }
+}
+
+fn line_at(text: &str, position: usize) -> usize {
+    1 + text.bytes().take(position).filter(|&byte| byte == b'\n').count()
+}
+
+impl Manifest {
+    /// Parses and checks a manifest.
+    pub fn parse(text: &str) -> Result<Self, ManifestError> {
+        #[derive(serde::Deserialize)]
+        struct Version {
+            format: u32,
+        }
+        let syntax = |error: toml::de::Error| ManifestError {
+            line: error.span().map(|span| line_at(text, span.start)),
+            ..Key::default().error(error.message())
+        };
+        // A newer form may have keys that this one lacks, so its version is the mistake to report.
+        let manifest = toml::from_str::<Self>(text).map_err(|error| {
+            let version = toml::from_str::<Version>(text).ok();
+            version.and_then(|it| check_format(it.format).err()).unwrap_or_else(|| syntax(error))
+        });
+        manifest.and_then(|it| it.check().map(|()| it)).map_err(|error| error.located_in(text))
+    }
+
+    pub(crate) fn check(&self) -> Result<(), ManifestError> {
+        check_format(self.format)?;
+        if self.board.is_some() == self.cpu.is_some() {
+            return Err(Key::new("board").error("a manifest names one target: add `board = \"sim\"`"));
+        }
+        let mut names = HashSet::new();
+        let mut registers = Vec::new();
+        for (index, kernel) in self.kernels.iter().enumerate() {
+            let key = Key::new("kernel").at(index);
+            if kernel.name.is_empty() || !names.insert(&kernel.name) {
+                let cause = format!("each kernel needs a name of its own, and `{}` is not one", kernel.name);
+                return Err(key.at("name").error(cause));
+            }
+            check_kernel(kernel, &key)?;
+            if self.board.is_some() && self.stage == Stage::Executable {
+                list_registers(kernel, &key, &mut registers)?;
+            }
+        }
+        if let Some(offset) = self.hardware.as_ref().and_then(|hardware| hardware.hash_offset) {
+            let (key, what) = (Key::new("hardware").at("hash_offset"), "the design's hash".into());
+            registers.push(Register { start: offset.into(), bytes: 4, key, what });
+        }
+        check_layout(registers)
+    }
+}
+
+fn check_format(format: u32) -> Result<(), ManifestError> {
+    if format == FORMAT {
+        return Ok(());
+    }
+    Err(Key::new("format").error(format!("the manifest has format {format}, and this gatecl reads {FORMAT}")))
+}
+
+fn check_kernel(kernel: &Kernel, key: &Key) -> Result<(), ManifestError> {
+    if kernel.required_group_size.is_some_and(|size| size.contains(&0)) {
+        return Err(key.at("required_group_size").error("a group is at least 1 in each dimension"));
+    }
+    if kernel.max_group_size == Some(0) {
+        return Err(key.at("max_group_size").error("a group holds at least 1 work-item"));
+    }
+    let mut names = HashSet::new();
+    for (index, arg) in kernel.args.iter().enumerate() {
+        let key = key.at("args").at(index);
+        if !arg.name.is_empty() && !names.insert(&arg.name) {
+            return Err(key.at("name").error(format!("two arguments are named `{}`", arg.name)));
+        }
+        check_arg(arg, &key)?;
+    }
+    Ok(())
+}
+
+fn check_arg(arg: &Arg, key: &Key) -> Result<(), ManifestError> {
+    let (name, ty) = (&arg.name, &arg.ty);
+    if arg.kind() != ArgKind::Buffer && arg.size_offset.or(arg.overlap_offset).is_some() {
+        return Err(key.error(format!("`{name}` is no buffer, so it has no size or overlap register")));
+    }
+    if arg.kind() != ArgKind::Value {
+        return Ok(());
+    }
+    match (arg.value_size(), ty.built_in_size()) {
+        (None, _) => Err(key.at("type").error(format!(
+            "`{name}` has the unknown type `{ty}`: use a type of OpenCL C, or give its `size` in bytes"
+        ))),
+        (Some(size), Some(known)) if size != known => {
+            Err(key.at("size").error(format!("`{name}` is a `{ty}`, which has {known} bytes, not {size}")))
+        }
+        (Some(size), _) if size > MAX_VALUE_BYTES => Err(key
+            .at("size")
+            .error(format!("`{name}` has {size} bytes, and the limit is {MAX_VALUE_BYTES}"))),
+        _ => Ok(()),
+    }
+}
+
+struct Register {
+    start: u64,
+    bytes: u64,
+    key: Key,
+    what: String,
+}
+
+fn list_registers(kernel: &Kernel, key: &Key, list: &mut Vec<Register>) -> Result<(), ManifestError> {
+    let mut add = |offset: Option<u32>, bytes: u32, key: Key, what: &str| {
+        list.extend(offset.map(|offset| Register {
+            start: u64::from(kernel.base) + u64::from(offset),
+            bytes: bytes.into(),
+            key,
+            what: format!("{what} of kernel `{}`", kernel.name),
+        }));
+    };
+    add(Some(0), CONTROL_BYTES, key.at("base"), "the control registers");
+    for (index, arg) in kernel.args.iter().enumerate() {
+        let (key, what) = (key.at("args").at(index), format!("argument `{}`", arg.name));
+        let bytes = match arg.kind() {
+            ArgKind::Buffer => 8,
+            ArgKind::Local => 4,
+            ArgKind::Value => arg.value_size().unwrap_or(0).next_multiple_of(4),
+            ArgKind::Image | ArgKind::Sampler => {
+                return Err(key.at("type").error(format!("{what} is a `{}`, which hardware lacks", arg.ty)));
+            }
+        };
+        if arg.offset.is_none() {
+            return Err(key.error(format!("{what} needs the `offset` of its register")));
+        }
+        add(arg.offset, bytes, key.at("offset"), &what);
+        add(arg.size_offset, 4, key.at("size_offset"), &format!("the size of {what}"));
+        add(arg.overlap_offset, 4, key.at("overlap_offset"), &format!("the overlap flag of {what}"));
+    }
+    for (name, offsets) in [
+        ("global_size", &kernel.global_size),
+        ("local_size", &kernel.local_size),
+        ("num_groups", &kernel.num_groups),
+        ("global_offset", &kernel.global_offset),
+    ] {
+        if offsets.len() > 3 {
+            return Err(key.at(name).error(format!("`{name}` has {} dimensions, of 3", offsets.len())));
+        }
+        for (dimension, &offset) in offsets.iter().enumerate() {
+            add(Some(offset), 4, key.at(name).at(dimension), &format!("`{name}[{dimension}]`"));
+        }
+    }
+    let printf = kernel.printf.clone().unwrap_or_default();
+    for (name, offset, bytes) in [
+        ("work_dim", kernel.work_dim, 4),
+        ("fault", kernel.fault, 4),
+        ("stop", kernel.stop, 4),
+        ("cycles", kernel.cycles, 8),
+        ("printf", printf.offset, 8),
+        ("printf", printf.size_offset, 4),
+    ] {
+        add(offset, bytes, key.at(name), &format!("`{name}`"));
+    }
+    Ok(())
+}
+
+fn check_layout(mut registers: Vec<Register>) -> Result<(), ManifestError> {
+    registers.retain(|register| register.bytes > 0);
+    registers.sort_by_key(|register| register.start);
+    for (index, Register { start, bytes, key, what }) in registers.iter().enumerate() {
+        if start % 4 != 0 {
+            return Err(key.error(format!("{what} is at {start:#x}, which is not a multiple of 4")));
+        }
+        if start + bytes > 1 << 32 {
+            return Err(key.error(format!("{what} is at {start:#x}, beyond a 32-bit address")));
+        }
+        if let Some(before) = registers[..index].last().filter(|it| it.start + it.bytes > *start) {
+            let (other, first, last) = (&before.what, before.start, before.start + before.bytes - 1);
+            return Err(key.error(format!("{what} at {start:#x} overlaps {other} ({first:#x} to {last:#x})")));
+        }
+    }
+    Ok(())
+}

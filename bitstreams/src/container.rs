@@ -1,0 +1,157 @@
+//! The `.gclbin` file.
+//!
+//! Little-endian: the magic, a u32 version, the file's u64 length, the sections in the order of
+//! their tags (a u32 tag, a u64 length, the bytes), and a BLAKE3 hash of all that came before it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+
+use crate::{Manifest, ManifestError};
+
+const MAGIC: &[u8; 8] = b"\x89GCLBIN\n";
+const VERSION: u32 = 1;
+const HEADER_BYTES: usize = 20;
+const HASH_BYTES: usize = 32;
+
+/// What a binary can hold. The numbers are the tags in the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Section {
+    /// TOML. [`Binary::new`] writes it.
+    Manifest = 0,
+    Netlist = 1,
+    /// Machine code for a CPU.
+    Object = 2,
+    Bitstream = 3,
+    /// Text for people: loops, memories and room.
+    Report = 4,
+    /// LLVM bitcode of a compiled object or a library.
+    Bitcode = 5,
+}
+
+impl Section {
+    pub const ALL: [Self; 6] =
+        [Self::Manifest, Self::Netlist, Self::Object, Self::Bitstream, Self::Report, Self::Bitcode];
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BinaryError {
+    #[error("these {0} bytes are not a gatecl binary; build the program from its source")]
+    Foreign(usize),
+    #[error("the binary is cut short: it has only {0} bytes")]
+    Truncated(usize),
+    #[error("the binary has {actual} bytes, and its header says {stated}: it is truncated or damaged")]
+    Length { actual: usize, stated: u64 },
+    #[error("the binary has version {0}, and this gatecl reads version {VERSION}")]
+    Version(u32),
+    #[error("the binary is damaged: its hash does not match its contents")]
+    Damaged,
+    #[error("the binary's sections are malformed")]
+    Sections,
+    #[error("the binary's manifest is wrong: {0}")]
+    Manifest(#[from] ManifestError),
+}
+
+/// A binary that has been checked whole, manifest included.
+#[derive(Clone)]
+pub struct Binary {
+    bytes: Vec<u8>,
+    manifest: Manifest,
+    sections: BTreeMap<Section, Range<usize>>,
+}
+
+impl Binary {
+    /// Packs sections with their manifest. The same input gives the same bytes.
+    pub fn new(
+        manifest: Manifest,
+        sections: impl IntoIterator<Item = (Section, Vec<u8>)>,
+    ) -> Result<Self, ManifestError> {
+        manifest.check()?;
+        let mut contents: BTreeMap<_, _> = sections.into_iter().collect();
+        contents.insert(Section::Manifest, manifest.to_toml().into_bytes());
+        let length = HEADER_BYTES + contents.values().map(|it| 12 + it.len()).sum::<usize>() + HASH_BYTES;
+        let mut bytes = Vec::with_capacity(length);
+        bytes.extend(MAGIC);
+        bytes.extend(VERSION.to_le_bytes());
+        bytes.extend((length as u64).to_le_bytes());
+        let mut sections = BTreeMap::new();
+        for (section, content) in contents {
+            bytes.extend((section as u32).to_le_bytes());
+            bytes.extend((content.len() as u64).to_le_bytes());
+            sections.insert(section, bytes.len()..bytes.len() + content.len());
+            bytes.extend(content);
+        }
+        bytes.extend(*blake3::hash(&bytes).as_bytes());
+        Ok(Self { bytes, manifest, sections })
+    }
+
+    pub fn parse(bytes: impl Into<Vec<u8>>) -> Result<Self, BinaryError> {
+        let bytes = bytes.into();
+        let actual = bytes.len();
+        if actual == 0 || !MAGIC.starts_with(&bytes[..actual.min(MAGIC.len())]) {
+            return Err(BinaryError::Foreign(actual));
+        }
+        let (version, stated, _) =
+            bytes.get(MAGIC.len()..).and_then(tagged).ok_or(BinaryError::Truncated(actual))?;
+        if version != VERSION {
+            return Err(BinaryError::Version(version));
+        }
+        if stated != actual as u64 || actual < HEADER_BYTES + HASH_BYTES {
+            return Err(BinaryError::Length { actual, stated });
+        }
+        let (body, hash) = bytes.split_at(actual - HASH_BYTES);
+        if blake3::hash(body) != *hash {
+            return Err(BinaryError::Damaged);
+        }
+        let sections = find_sections(body).ok_or(BinaryError::Sections)?;
+        let text = sections.get(&Section::Manifest).and_then(|at| str::from_utf8(&body[at.clone()]).ok());
+        let manifest = Manifest::parse(text.ok_or(BinaryError::Sections)?)?;
+        Ok(Self { bytes, manifest, sections })
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    pub fn section(&self, section: Section) -> Option<&[u8]> {
+        self.sections.get(&section).map(|at| &self.bytes[at.clone()])
+    }
+
+    /// The whole file.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Equal for equal files, and for no others.
+    pub fn hash(&self) -> &[u8; HASH_BYTES] {
+        self.bytes.last_chunk().expect("a binary ends in its hash")
+    }
+}
+
+impl fmt::Debug for Binary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Binary").field("sections", &self.sections).finish_non_exhaustive()
+    }
+}
+
+/// A u32, a u64, and what follows them.
+fn tagged(bytes: &[u8]) -> Option<(u32, u64, &[u8])> {
+    let (tag, rest) = bytes.split_first_chunk()?;
+    let (length, rest) = rest.split_first_chunk()?;
+    Some((u32::from_le_bytes(*tag), u64::from_le_bytes(*length), rest))
+}
+
+fn find_sections(body: &[u8]) -> Option<BTreeMap<Section, Range<usize>>> {
+    let mut sections = BTreeMap::new();
+    let mut at = HEADER_BYTES;
+    while at < body.len() {
+        let (tag, length, rest) = tagged(&body[at..])?;
+        let start = body.len() - rest.len();
+        at = start + rest.get(..usize::try_from(length).ok()?)?.len();
+        let section = Section::ALL.into_iter().find(|&section| section as u32 == tag)?;
+        if sections.insert(section, start..at).is_some() {
+            return None;
+        }
+    }
+    Some(sections)
+}

@@ -1,0 +1,202 @@
+//! The manifest: what a binary holds, and how to start each of its kernels.
+//!
+//! The compiler and people write the same form. Build one with `..Default::default()`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ArgKind, ArgType, CpuKernel, CpuTarget, PrintfBuffer, PrintfFormat};
+
+/// The version of the manifest's form.
+pub const FORMAT: u32 = 1;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    pub format: u32,
+    /// The board that an accelerator's binary is for. A CPU's binary has `cpu` instead.
+    pub board: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stage: Stage,
+    pub cpu: Option<CpuTarget>,
+    pub hardware: Option<Hardware>,
+    #[serde(default, rename = "kernel", skip_serializing_if = "is_default")]
+    pub kernels: Vec<Kernel>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub printf: Vec<PrintfFormat>,
+}
+
+impl Default for Manifest {
+    fn default() -> Self {
+        Self {
+            format: FORMAT,
+            board: None,
+            stage: Stage::default(),
+            cpu: None,
+            hardware: None,
+            kernels: Vec::new(),
+            printf: Vec::new(),
+        }
+    }
+}
+
+/// How far a program has been built. All but executables hold only the `Bitcode` section.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    #[default]
+    Executable,
+    Object,
+    Library,
+}
+
+/// The design as a whole. Paths are relative to the manifest's file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hardware {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rtl: Vec<String>,
+    pub top: Option<String>,
+    /// Values for the top module's parameters.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parameters: BTreeMap<String, i64>,
+    pub bitstream: Option<String>,
+    /// Vitis's `kernel.xml`, which stands in for the kernel table.
+    pub kernel_xml: Option<String>,
+    /// The clock that a routed design met.
+    pub clock_mhz: Option<u32>,
+    /// What the register at `hash_offset` reads when this design is loaded.
+    pub hash: Option<u32>,
+    /// From the start of the control port, not from a kernel's `base`.
+    pub hash_offset: Option<u32>,
+}
+
+/// One kernel. Registers are 32 bits wide unless stated, and their offsets count from `base`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Kernel {
+    pub name: String,
+    /// As `CL_KERNEL_ATTRIBUTES` gives them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub attributes: String,
+    pub required_group_size: Option<[u32; 3]>,
+    /// The most work-items in a group, where that is below the device's limit.
+    pub max_group_size: Option<u32>,
+    /// Group sizes that are a multiple of this run best.
+    pub preferred_group_multiple: Option<u32>,
+    /// `local` memory that the kernel declares, without its arguments'.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub local_bytes: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub private_bytes: u64,
+
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub control: Control,
+    /// Where the kernel's registers start in the control port.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub base: u32,
+    /// A register for each dimension. Dimensions that a launch does not use are written as 1.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub global_size: Vec<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub local_size: Vec<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub num_groups: Vec<u32>,
+    /// Dimensions that a launch does not use are written as 0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub global_offset: Vec<u32>,
+    pub work_dim: Option<u32>,
+    /// Reads 0, or 1 more than an index into `faults`.
+    pub fault: Option<u32>,
+    /// Writing 1 makes this kernel alone drain its bus traffic, clear itself and signal done.
+    pub stop: Option<u32>,
+    /// 64 bits: the cycles from start to done.
+    pub cycles: Option<u32>,
+
+    /// Present if the kernel calls `printf`.
+    pub printf: Option<PrintfBuffer>,
+    pub cpu: Option<CpuKernel>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub args: Vec<Arg>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub faults: Vec<Fault>,
+}
+
+/// The handshake of the register at offset 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Control {
+    #[default]
+    ApCtrlHs,
+    ApCtrlChain,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Arg {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub ty: ArgType,
+    /// The bytes of a value whose type is not built in: a struct, a union or a typedef.
+    pub size: Option<u32>,
+    /// A buffer's 64-bit address, a `local` pointer's size in bytes, or a value in 32-bit words.
+    /// Only a CPU's kernels go without.
+    pub offset: Option<u32>,
+    /// A buffer's size in bytes, or 0 for NULL.
+    pub size_offset: Option<u32>,
+    /// 1 if the buffer overlaps another argument of the launch, else 0.
+    pub overlap_offset: Option<u32>,
+    /// The most bytes that the hardware holds for a `local` pointer.
+    pub max_size: Option<u32>,
+}
+
+impl Arg {
+    pub fn kind(&self) -> ArgKind {
+        self.ty.kind()
+    }
+
+    /// The bytes of an argument of kind [`ArgKind::Value`]. A checked manifest knows them all.
+    pub fn value_size(&self) -> Option<u32> {
+        self.size.or_else(|| self.ty.built_in_size())
+    }
+}
+
+/// One way in which a kernel can stop itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    /// The argument or variable concerned.
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FaultKind {
+    OutOfBoundsRead,
+    OutOfBoundsWrite,
+    EndlessLoop,
+    Barrier,
+    Deadlock,
+    Unreachable,
+    #[default]
+    Stopped,
+}
+
+impl Manifest {
+    /// The kernel of this name, with its index.
+    pub fn kernel(&self, name: &str) -> Option<(usize, &Kernel)> {
+        self.kernels.iter().enumerate().find(|(_, kernel)| kernel.name == name)
+    }
+
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).expect("a manifest holds only what TOML can")
+    }
+}

@@ -1,0 +1,138 @@
+//! `Board`: all that the driver needs of a card, an SoC or the simulator.
+
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gatecl_bitstreams::{Binary, Section};
+use gatecl_boards::BoardSpec;
+
+use crate::Result;
+
+/// Simulated time passes only inside these calls, so a run repeats exactly.
+pub trait Board: Send + 'static {
+    fn info(&self) -> &BoardInfo;
+
+    /// Loads a design, from the section that the board takes, and leaves it reset.
+    fn configure(&mut self, binary: &Arc<Binary>) -> Result<()>;
+
+    /// Resets the design and drops its bus traffic. Memory stays as it is.
+    fn reset(&mut self) -> Result<()>;
+
+    fn read_register(&mut self, offset: u32) -> Result<u32>;
+
+    fn write_register(&mut self, offset: u32, value: u32) -> Result<()>;
+
+    /// Makes a range of the board's memory ready for a new buffer, all zero. Returns where the host
+    /// sees it, if it does: that address is good until `reclaim`, and needs no cache maintenance.
+    fn provide(&mut self, range: AddressRange) -> Result<Option<NonNull<u8>>>;
+
+    /// Takes back a range that `provide` was given.
+    fn reclaim(&mut self, range: AddressRange);
+
+    /// Memory calls stay within one provided range, and need no design to be loaded.
+    fn read_memory(&mut self, address: DeviceAddress, bytes: &mut [u8]) -> Result<()>;
+
+    fn write_memory(&mut self, address: DeviceAddress, bytes: &[u8]) -> Result<()>;
+
+    /// Comes before a kernel's start. The design may reach what any launch that has begun is granted.
+    fn begin_launch(&mut self, launch: &LaunchScope) -> Result<()>;
+
+    /// Comes once for each `begin_launch`, whether the kernel succeeded or not.
+    fn end_launch(&mut self, launch: &LaunchScope) -> Result<()>;
+
+    /// Waits while the interrupt line is low, for about `budget` of the host's time at most.
+    fn wait_interrupt(&mut self, budget: Duration) -> Result<Wake>;
+
+    /// The board's clock, in nanoseconds. It never goes back.
+    fn now(&self) -> u64;
+
+    /// Says which units wait for what, if the board can see that. The watchdog's message carries it.
+    fn describe_waits(&mut self) -> Option<String> {
+        None
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct BoardInfo {
+    /// The device's name, which says so if the board is simulated.
+    pub name: String,
+    pub spec: BoardSpec,
+    /// `Section::Netlist` or `Section::Bitstream`.
+    pub takes: Section,
+    /// The addresses that the driver may give to buffers.
+    pub memory: AddressRange,
+    /// Whether an access outside the granted ranges is stopped.
+    pub enforces_ranges: bool,
+    /// Whether `configure` loses the memory's contents, which the driver then saves and restores.
+    pub configure_wipes_memory: bool,
+}
+
+/// Why a wait ended. After `Stray` and `Stuck` the driver resets the design.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Wake {
+    Interrupt,
+    BudgetSpent,
+    /// The design reached outside its grants, and the access was not carried out.
+    Stray {
+        address: DeviceAddress,
+        write: bool,
+    },
+    /// The design cannot go on, for this reason: it is deadlocked, or it broke a rule of the bus.
+    Stuck(String),
+}
+
+/// What one launch may reach. A kernel has one launch at a time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LaunchScope {
+    /// An index into the manifest's kernels.
+    pub kernel: usize,
+    pub name: String,
+    pub grants: Vec<Grant>,
+}
+
+/// One argument's bytes, rounded out to the board's alignment. Grants may overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grant {
+    pub range: AddressRange,
+    pub writable: bool,
+}
+
+/// An address on the board's memory bus.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DeviceAddress(pub u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AddressRange {
+    pub start: DeviceAddress,
+    pub size: u64,
+}
+
+impl std::ops::Add<u64> for DeviceAddress {
+    type Output = Self;
+
+    fn add(self, bytes: u64) -> Self {
+        Self(self.0 + bytes)
+    }
+}
+
+impl fmt::Display for DeviceAddress {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:#x}", self.0)
+    }
+}
+
+impl AddressRange {
+    pub fn end(&self) -> DeviceAddress {
+        self.start + self.size
+    }
+
+    pub fn contains(&self, address: DeviceAddress) -> bool {
+        (self.start..self.end()).contains(&address)
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.start.max(other.start) < self.end().min(other.end())
+    }
+}

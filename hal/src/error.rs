@@ -1,0 +1,35 @@
+//! Why a device refused or failed.
+
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    /// One sentence for the user, with the values.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ErrorKind {
+    OutOfMemory,
+    /// The binary is not one that this device runs.
+    InvalidBinary,
+    /// The work does not suit its kernel, its buffers or the device's limits.
+    InvalidWork,
+    /// The kernel did wrong, or the watchdog stopped it. The device works for the next launch.
+    Fault,
+    Cancelled,
+    /// A job that this one waited for failed.
+    Dependency,
+    /// The device cannot be opened, or no longer answers.
+    Unavailable,
+}
+
+impl ErrorKind {
+    pub fn because(self, message: impl ToString) -> Error {
+        Error { kind: self, message: message.to_string() }
+    }
+}

@@ -1,0 +1,52 @@
+//! Threads for submitted work. There is one for each job that runs, as jobs may wait for each other.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Condvar, Mutex};
+use std::time::Duration;
+
+use crate::{ErrorKind, Outcome};
+
+const IDLE_LIFE: Duration = Duration::from_secs(5);
+
+/// What a task leaves to do once its thread counts as free, so that a chain of jobs stays on one thread.
+type Epilogue = Box<dyn FnOnce()>;
+type Task = Box<dyn FnOnce() -> Epilogue + Send>;
+
+struct Pool {
+    tasks: VecDeque<Task>,
+    free: usize,
+}
+
+static POOL: Mutex<Pool> = Mutex::new(Pool { tasks: VecDeque::new(), free: 0 });
+static ARRIVED: Condvar = Condvar::new();
+
+pub(crate) fn spawn(task: impl FnOnce() -> Epilogue + Send + 'static) {
+    let mut pool = POOL.lock().unwrap();
+    pool.tasks.push_back(Box::new(task));
+    if pool.tasks.len() <= pool.free {
+        ARRIVED.notify_one();
+    } else if std::thread::Builder::new().name("gatecl-job".into()).spawn(serve).is_ok() {
+        pool.free += 1;
+    }
+}
+
+fn serve() {
+    loop {
+        let pool = POOL.lock().unwrap();
+        let mut pool = ARRIVED.wait_timeout_while(pool, IDLE_LIFE, |pool| pool.tasks.is_empty()).unwrap().0;
+        pool.free -= 1;
+        let Some(task) = pool.tasks.pop_front() else { return };
+        drop(pool);
+        let epilogue = task();
+        POOL.lock().unwrap().free += 1;
+        epilogue();
+    }
+}
+
+/// A job whose device panics must still end, or its waiters would hang.
+pub(crate) fn contain_panic(run: impl FnOnce() -> Outcome) -> Outcome {
+    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
+        Err(ErrorKind::Unavailable.because("the device panicked, which is a bug in gatecl"))
+    })
+}
