@@ -1,5 +1,7 @@
 //! Constants of any width.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -35,10 +37,48 @@ impl Bits {
     pub fn is_zero(&self) -> bool {
         self.0.is_empty()
     }
+
+    pub fn bit(&self, index: u32) -> bool {
+        self.word(index as usize / 64) >> (index % 64) & 1 == 1
+    }
+
+    /// The fewest bits that hold it.
+    pub fn length(&self) -> u32 {
+        self.0.last().map_or(0, |top| self.0.len() as u32 * 64 - top.leading_zeros())
+    }
+
+    pub fn count_ones(&self) -> u32 {
+        self.0.iter().map(|word| word.count_ones()).sum()
+    }
+
+    /// Decoded bytes may also break the rule against leading zero words.
+    pub(crate) fn fits(&self, width: u32) -> bool {
+        self.0.len() <= width.div_ceil(64) as usize && self.0.last() != Some(&0) && self.length() <= width
+    }
 }
 
 impl From<u128> for Bits {
     fn from(value: u128) -> Bits {
         Bits::from_words(&[value as u64, (value >> 64) as u64])
+    }
+}
+
+/// Least significant first.
+impl FromIterator<bool> for Bits {
+    fn from_iter<I: IntoIterator<Item = bool>>(bits: I) -> Bits {
+        let mut words = Vec::new();
+        for (index, bit) in bits.into_iter().enumerate() {
+            words.resize(index / 64 + 1, 0);
+            words[index / 64] |= u64::from(bit) << (index % 64);
+        }
+        Bits::from_words(&words)
+    }
+}
+
+impl fmt::LowerHex for Bits {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some((top, rest)) = self.0.split_last() else { return f.write_str("0") };
+        write!(f, "{top:x}")?;
+        rest.iter().rev().try_for_each(|word| write!(f, "{word:016x}"))
     }
 }

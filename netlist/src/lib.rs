@@ -5,12 +5,24 @@
 
 mod bits;
 mod builder;
+mod encoding;
+mod error;
+mod evaluate;
 mod netlist;
 mod op;
+mod order;
+mod origin;
 mod primitives;
+mod simplify;
+mod verify;
 
 pub use bits::Bits;
 pub use builder::{Circuit, Queue, Signal};
+pub use error::Error;
+pub use evaluate::Value;
 pub use netlist::*;
 pub use op::*;
+pub use order::Unit;
+pub use origin::Origin;
 pub use primitives::*;
+pub use verify::*;

@@ -20,6 +20,7 @@ pub struct Register {
 }
 
 /// A RAM with two ports at most, or a ROM. A read gives what was there before that edge's write.
+/// Of two writes to one word, the later port wins.
 /// Past the depth, a read is undefined and a write does nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ram {
@@ -85,7 +86,7 @@ pub struct Pipeline {
     pub taps: Vec<Tap>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Step {
     pub source: Source,
     pub width: u32,
@@ -94,7 +95,7 @@ pub struct Step {
     pub latency: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Source {
     /// What the net shows when the token is at `start`.
     Input(Net),

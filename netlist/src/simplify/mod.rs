@@ -1,0 +1,72 @@
+//! Makes a netlist smaller without changing what its outputs and probes show in any cycle.
+
+mod dead;
+pub(crate) mod rewrite;
+mod state;
+
+use rustc_hash::FxHashMap;
+
+use self::rewrite::{Expressions, Rewritten, rewrite};
+use crate::{Driver, Error, Net, Netlist, Node, Op, Unit};
+
+/// Each round takes constants through one more level of state. The bound keeps the time linear.
+const ROUNDS: usize = 12;
+
+impl Expressions for Vec<Node> {
+    type Id = Net;
+
+    fn width(&self, net: Net) -> u32 {
+        self[net.index()].width
+    }
+
+    fn op(&self, net: Net) -> Option<(&Op, &[Net])> {
+        match &self[net.index()].driver {
+            Driver::Op(op, operands) => Some((op, operands)),
+            _ => None,
+        }
+    }
+}
+
+impl Netlist {
+    /// Verifies, then folds constants, shares what is equal and removes what is dead.
+    /// Names keep nothing alive. Afterwards no [`Driver::Wire`] is left, and an operator's
+    /// operands come before it in [`Netlist::nets`].
+    pub fn simplify(&mut self) -> Result<(), Error> {
+        self.fold_logic(&self.verified_order()?);
+        for _ in 0..ROUNDS {
+            if !state::fold(self) {
+                break;
+            }
+            self.fold_logic(&self.order()?);
+        }
+        dead::remove(self);
+        Ok(())
+    }
+
+    fn fold_logic(&mut self, order: &[Unit]) {
+        let mut old = std::mem::take(&mut self.nets);
+        let mut renamed = vec![Net(0); old.len()];
+        let mut shared = FxHashMap::default();
+        for &unit in order {
+            let Unit::Net(net) = unit else { continue };
+            let width = old[net.index()].width;
+            let mut driver = std::mem::replace(&mut old[net.index()].driver, Driver::Outside);
+            driver.operands_mut().iter_mut().for_each(|it| *it = renamed[it.index()]);
+            let push = |nets: &mut Vec<Node>, node| {
+                nets.push(node);
+                Net(nets.len() as u32 - 1)
+            };
+            renamed[net.index()] = match driver {
+                Driver::Outside => push(&mut self.nets, Node { width, driver }),
+                Driver::Wire(same) => same,
+                Driver::Op(op, operands) => match rewrite(&self.nets, op, width, operands) {
+                    Rewritten::Same(same) => same,
+                    Rewritten::Op(op, operands) => *shared
+                        .entry(Node { width, driver: Driver::Op(op, operands) })
+                        .or_insert_with_key(|node| push(&mut self.nets, node.clone())),
+                },
+            };
+        }
+        self.map_connections(|net| renamed[net.index()]);
+    }
+}

@@ -1,0 +1,269 @@
+//! Checks every rule that the engines and the passes rely on.
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use crate::*;
+
+/// Of a net, a step or a RAM's word.
+pub const MAX_WIDTH: u32 = 1 << 16;
+/// Of a multiplier or a divider, whose size is the square of it.
+pub const MAX_ARITHMETIC_WIDTH: u32 = 1024;
+/// Nets and steps together.
+pub const MAX_NETS: usize = 1 << 22;
+/// In cycles.
+pub const MAX_PIPELINE_LENGTH: u32 = 1 << 14;
+/// The 64-bit words that hold all nets, RAMs, queues and tokens: 1 GiB.
+pub const MAX_WORDS: u64 = 1 << 27;
+
+type Check = Result<(), String>;
+
+macro_rules! require {
+    ($holds:expr, $($cause:tt)*) => {
+        let holds: bool = $holds;
+        if !holds {
+            return Err(format!($($cause)*));
+        }
+    };
+}
+
+fn check_width(width: u32) -> Check {
+    require!((1..=MAX_WIDTH).contains(&width), "it has {width} bits, and the limits are 1 and {MAX_WIDTH}");
+    Ok(())
+}
+
+fn float_fits(op: FloatOp, format: Format, width: u32, operands: &[u32]) -> bool {
+    let float = format.width();
+    match op {
+        FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Div => width == float && operands == [float; 2],
+        FloatOp::Sqrt | FloatOp::Round(_) => width == float && operands == [float],
+        FloatOp::Fma => width == float && operands == [float; 3],
+        FloatOp::Compare { .. } => width == 1 && operands == [float; 2],
+        FloatOp::FromInt { .. } => width == float && matches!(operands, [..=64]),
+        FloatOp::ToInt { .. } => width <= 64 && operands == [float],
+        FloatOp::Convert => width == float && operands == [32 + 64 - float],
+    }
+}
+
+fn check_op(op: &Op, width: u32, operands: &[u32]) -> Check {
+    let fits = match (op, operands) {
+        (Op::Const(bits), []) => bits.fits(width),
+        (Op::Not, &[a]) | (Op::Shl | Op::LShr | Op::AShr, &[a, _]) => a == width,
+        (Op::And | Op::Or | Op::Xor | Op::Add | Op::Sub | Op::Div { .. } | Op::Rem { .. }, _) => {
+            operands == [width; 2]
+        }
+        (Op::Mul { .. } | Op::Extract { .. }, [_, _]) => true,
+        (Op::Eq | Op::Ult | Op::Slt, &[a, b]) => width == 1 && a == b,
+        (Op::Mux, _) => operands == [1, width, width],
+        (&Op::Slice { low }, &[a]) => low.saturating_add(width) <= a,
+        (Op::Concat, _) => operands.iter().fold(0, |sum: u32, &part| sum.saturating_add(part)) == width,
+        (Op::Replicate, &[a]) => width.is_multiple_of(a),
+        (Op::ZExt | Op::SExt, &[a]) => a <= width,
+        (Op::LeadingZeros | Op::CountOnes, &[a]) => a.ilog2() < width,
+        (&Op::Float(op, format), _) => float_fits(op, format, width, operands),
+        _ => false,
+    };
+    require!(fits, "{op:?} cannot give {width} bits from operands of {operands:?} bits");
+    require!(
+        width <= MAX_ARITHMETIC_WIDTH || !matches!(op, Op::Mul { .. } | Op::Div { .. } | Op::Rem { .. }),
+        "it multiplies or divides {width} bits, and the limit is {MAX_ARITHMETIC_WIDTH}"
+    );
+    Ok(())
+}
+
+/// Checks each item of a list, and names the first that fails.
+fn each<T>(
+    items: &[T],
+    place: impl Fn(usize, &T) -> String,
+    check: impl Fn(&T) -> Check,
+) -> Result<(), Error> {
+    let at = |(index, item)| check(item).map_err(|cause| Error::new(place(index, item), cause));
+    items.iter().enumerate().try_for_each(at)
+}
+
+impl Netlist {
+    /// A netlist that passes is safe to simulate, simplify and write, wherever it came from.
+    pub fn verify(&self) -> Result<(), Error> {
+        self.verified_order().map(drop)
+    }
+
+    pub(crate) fn verified_order(&self) -> Result<Vec<Unit>, Error> {
+        let net = |index, _: &Node| self.describe(Net(index as u32));
+        each(&self.nets, net, |node| check_width(node.width))?;
+        each(&self.nets, net, |node| self.check_node(node))?;
+        each(
+            &self.registers,
+            |_, it| format!("the register of {}", self.describe(it.value)),
+            |it| self.check_register(it),
+        )?;
+        each(&self.rams, |_, it| format!("RAM {}", it.name), |it| self.check_ram(it))?;
+        each(&self.fifos, |_, it| format!("FIFO {}", it.name), |it| self.check_fifo(it))?;
+        for it in &self.pipelines {
+            self.check_pipeline(it)?;
+        }
+        for ports in [&self.inputs, &self.outputs, &self.names] {
+            each(ports, |_, it| format!("the name {}", it.name), |it| self.known_width(it.net).map(drop))?;
+        }
+        each(
+            &self.probes,
+            |_, it| format!("the probe of {}", it.unit),
+            |probe| {
+                probe.waits.iter().try_for_each(|(cause, net)| self.expect(cause, *net, 1))?;
+                self.expect("busy", probe.busy, 1)
+            },
+        )?;
+        let mut seen = FxHashSet::default();
+        if let Some(port) = self.inputs.iter().chain(&self.outputs).find(|port| !seen.insert(&port.name)) {
+            return Err(Error::new(format!("port {}", port.name), "another port has this name"));
+        }
+        self.check_size().map_err(|cause| Error::new(format!("design {}", self.name), cause))?;
+        self.check_drivers()?;
+        self.order()
+    }
+
+    fn known_width(&self, net: Net) -> Result<u32, String> {
+        self.nets.get(net.index()).map(|node| node.width).ok_or_else(|| format!("there is no net %{}", net.0))
+    }
+
+    fn expect(&self, role: &str, net: Net, width: u32) -> Check {
+        let found = self.known_width(net)?;
+        require!(found == width, "its {role}, {}, has {found} bits and not {width}", self.describe(net));
+        Ok(())
+    }
+
+    fn expect_lanes(&self, enable: Net, width: u32) -> Check {
+        let lanes = self.known_width(enable)?;
+        require!(width.is_multiple_of(lanes), "an enable of {lanes} bits does not divide its {width} bits");
+        Ok(())
+    }
+
+    fn check_node(&self, node: &Node) -> Check {
+        match &node.driver {
+            Driver::Outside => Ok(()),
+            Driver::Wire(net) => self.expect("source", *net, node.width),
+            Driver::Op(op, operands) => {
+                let widths = operands.iter().map(|&net| self.known_width(net));
+                check_op(op, node.width, &widths.collect::<Result<SmallVec<[_; 4]>, _>>()?)
+            }
+        }
+    }
+
+    fn check_register(&self, register: &Register) -> Check {
+        let width = self.known_width(register.value)?;
+        require!(register.initial.fits(width), "its initial value has more than {width} bits");
+        self.expect("next value", register.next, width)?;
+        self.expect("reset", register.reset, 1)?;
+        self.expect_lanes(register.enable, width)
+    }
+
+    fn check_ram(&self, ram: &Ram) -> Check {
+        check_width(ram.width)?;
+        require!(ram.depth > 0, "it has no words");
+        require!(ram.reads.len() <= 2 && ram.writes.len() <= 2, "it has more than two ports");
+        require!(
+            ram.initial.len() <= ram.depth as usize && ram.initial.iter().all(|word| word.fits(ram.width)),
+            "its initial words do not fit it"
+        );
+        let check_port = |address, data| {
+            require!(self.known_width(address)? <= 64, "an address has more than 64 bits");
+            self.expect("data", data, ram.width)
+        };
+        for port in &ram.reads {
+            check_port(port.address, port.data)?;
+            port.enable.map_or(Ok(()), |enable| self.expect("read enable", enable, 1))?;
+        }
+        for port in &ram.writes {
+            check_port(port.address, port.data)?;
+            self.expect_lanes(port.enable, ram.width)?;
+        }
+        Ok(())
+    }
+
+    fn check_fifo(&self, fifo: &Fifo) -> Check {
+        let Fifo { depth, push, pop, clear, not_empty, full, .. } = *fifo;
+        require!(depth >= 2 && depth.is_power_of_two(), "its depth, {depth}, is not a power of two from 2");
+        for (role, net) in
+            [("push", push), ("pop", pop), ("clear", clear), ("not_empty", not_empty), ("full", full)]
+        {
+            self.expect(role, net, 1)?;
+        }
+        fifo.fields.iter().try_for_each(|it| self.expect("head", it.head, self.known_width(it.input)?))
+    }
+
+    fn check_pipeline(&self, pipeline: &Pipeline) -> Result<(), Error> {
+        let Pipeline { name, enter, clear, steps, taps } = pipeline;
+        let controls = self.expect("enter", *enter, 1).and(self.expect("clear", *clear, 1));
+        controls.map_err(|cause| Error::new(format!("pipeline {name}"), cause))?;
+        for (index, step) in steps.iter().enumerate() {
+            let place = |cause| Error::new(format!("step {index} of pipeline {name}"), cause);
+            self.check_step(step, &steps[..index]).map_err(place)?;
+        }
+        each(
+            taps,
+            |index, _| format!("tap {index} of pipeline {name}"),
+            |tap| {
+                check_time(tap.time)?;
+                self.expect("net", tap.net, tap.step.map_or(Ok(1), |step| width_at(steps, step, tap.time))?)
+            },
+        )
+    }
+
+    fn check_step(&self, step: &Step, earlier: &[Step]) -> Check {
+        check_width(step.width)?;
+        check_time(step.start.saturating_add(step.latency))?;
+        match &step.source {
+            Source::Input(net) | Source::Steady(net) => self.expect("net", *net, step.width),
+            Source::Op(op, operands) => {
+                let widths = operands.iter().map(|&operand| width_at(earlier, operand, step.start));
+                check_op(op, step.width, &widths.collect::<Result<SmallVec<[_; 4]>, _>>()?)
+            }
+        }
+    }
+
+    fn check_size(&self) -> Check {
+        let nets = self.nets.len() + self.pipelines.iter().map(|it| it.steps.len()).sum::<usize>();
+        require!(nets <= MAX_NETS, "it has {nets} nets and steps, and the limit is {MAX_NETS}");
+        let words = |width: u32| u128::from(width.div_ceil(64));
+        let mut total: u128 = self.nets.iter().map(|node| words(node.width)).sum();
+        total += self.rams.iter().map(|ram| words(ram.width) * u128::from(ram.depth)).sum::<u128>();
+        for fifo in &self.fifos {
+            total += fifo.fields.iter().map(|it| words(self.width(it.head))).sum::<u128>()
+                * u128::from(fifo.depth);
+        }
+        for it in &self.pipelines {
+            total += (1 + it.steps.iter().map(|step| words(step.width)).sum::<u128>())
+                * u128::from(it.length() + 1);
+        }
+        require!(
+            total <= MAX_WORDS.into(),
+            "it holds {} MiB, and the limit is {}",
+            total >> 17,
+            MAX_WORDS >> 17
+        );
+        Ok(())
+    }
+
+    fn check_drivers(&self) -> Result<(), Error> {
+        let mut counts: Vec<u32> =
+            self.nets.iter().map(|node| (node.driver != Driver::Outside).into()).collect();
+        self.for_each_driven(|net, _| counts[net.index()] += 1);
+        let Some(index) = counts.iter().position(|&count| count != 1) else { return Ok(()) };
+        let (net, count) = (Net(index as u32), counts[index]);
+        Err(Error::new(
+            self.describe(net),
+            format!("it has {count} drivers for its {} bits", self.width(net)),
+        ))
+    }
+}
+
+fn check_time(time: u32) -> Check {
+    require!(time <= MAX_PIPELINE_LENGTH, "it is at time {time}, and the limit is {MAX_PIPELINE_LENGTH}");
+    Ok(())
+}
+
+/// The width of a step that must be ready by `time`.
+fn width_at(steps: &[Step], index: u32, time: u32) -> Result<u32, String> {
+    let step = steps.get(index as usize).ok_or_else(|| format!("no step {index} comes before it"))?;
+    require!(step.ready() <= time, "it reads step {index} at time {time}, before {}", step.ready());
+    Ok(step.width)
+}
