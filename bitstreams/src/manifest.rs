@@ -68,6 +68,9 @@ pub struct Hardware {
     pub bitstream: Option<String>,
     /// Vitis's `kernel.xml`, which stands in for the kernel table.
     pub kernel_xml: Option<String>,
+    /// For a design with no interrupt line: the driver keeps asking whether its kernels are done.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub polled: bool,
     /// The clock that a routed design met.
     pub clock_mhz: Option<u32>,
     /// What the register at `hash_offset` reads when this design is loaded.

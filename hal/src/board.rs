@@ -17,6 +17,12 @@ pub trait Board: Send + 'static {
     /// Loads a design, from the section that the board takes, and leaves it reset.
     fn configure(&mut self, binary: &Arc<Binary>) -> Result<()>;
 
+    /// Whether some design is known to answer on the control port before the first `configure`.
+    /// The driver then asks for its hash, and spares loading one that is already there.
+    fn starts_configured(&self) -> bool {
+        false
+    }
+
     /// Resets the design and drops its bus traffic. Memory stays as it is.
     fn reset(&mut self) -> Result<()>;
 

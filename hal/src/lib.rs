@@ -4,6 +4,7 @@
 
 mod board;
 mod device;
+mod driver;
 mod error;
 mod job;
 mod pool;
@@ -12,6 +13,7 @@ mod work;
 
 pub use board::{AddressRange, Board, BoardInfo, DeviceAddress, Grant, LaunchScope, Wake};
 pub use device::{Buffer, Device, DeviceInfo, DeviceKind, Memory, Program, downcast};
+pub use driver::{Driver, DriverStatus};
 pub use error::{Error, ErrorKind, Result};
 pub use job::{Job, Outcome, Span};
 pub use transfer::{HostBytes, Layout, Row, Shape};

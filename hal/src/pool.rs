@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
-use crate::{ErrorKind, Outcome};
+use crate::{ErrorKind, Result};
 
 const IDLE_LIFE: Duration = Duration::from_secs(5);
 
@@ -45,7 +45,7 @@ fn serve() {
 }
 
 /// A job whose device panics must still end, or its waiters would hang.
-pub(crate) fn contain_panic(run: impl FnOnce() -> Outcome) -> Outcome {
+pub(crate) fn contain_panic<T>(run: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
         Err(ErrorKind::Unavailable.because("the device panicked, which is a bug in gatecl"))
     })

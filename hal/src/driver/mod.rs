@@ -1,0 +1,205 @@
+//! The driver: makes a [`Device`] of any [`Board`] by following the manifest.
+//!
+//! It has no thread of its own. One of the threads that wait for a launch drives the board for all.
+
+mod allocator;
+mod control;
+mod memory;
+mod plan;
+mod sentences;
+mod turns;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use gatecl_bitstreams::{Binary, Section, Stage};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use serde::{Deserialize, Serialize};
+
+use self::control::Controller;
+use self::memory::Allocation;
+use self::plan::Plan;
+use self::turns::{Owner, Turns};
+use crate::{Board, BoardInfo, Buffer, Device, DeviceInfo, DeviceKind, ErrorKind, Job, Launch, Outcome};
+use crate::{Program, Result, Span, Work, downcast};
+
+const MAX_GROUP_SIZE: u32 = 4096;
+/// How often a launch that waits for its turn looks at whether it has been cancelled.
+const CANCEL_CHECK: Duration = Duration::from_millis(50);
+
+pub struct Driver {
+    shared: Arc<Shared>,
+    owner: Owner,
+}
+
+struct Shared {
+    info: DeviceInfo,
+    board: BoardInfo,
+    state: Mutex<State>,
+    /// Signalled when a launch starts, ends or gives up.
+    changed: Condvar,
+    /// The board's time when it was last asked.
+    clock: AtomicU64,
+}
+
+struct State {
+    controller: Controller,
+    turns: Turns,
+    /// Whether a thread is waiting on the board for the running launches.
+    driven: bool,
+}
+
+/// What a board is doing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DriverStatus {
+    /// The kernels of the loaded design.
+    pub design: Vec<String>,
+    pub running: Vec<String>,
+    pub waiting: usize,
+    pub memory_used: u64,
+    pub configurations: u64,
+    pub launches: u64,
+    pub faults: u64,
+    pub last_fault: Option<String>,
+}
+
+impl Driver {
+    /// `watchdog` is the longest that a launch may run, in the host's time.
+    pub fn new(board: Box<dyn Board>, watchdog: Option<Duration>) -> Self {
+        let facts = board.info().clone();
+        let spec = &facts.spec;
+        let alignment = spec.memory.alignment();
+        let info = DeviceInfo {
+            name: facts.name.clone(),
+            kind: DeviceKind::Accelerator(Box::new(spec.clone())),
+            compute_units: 1,
+            clock_mhz: spec.clock_mhz,
+            memory_bytes: facts.memory.size,
+            // A buffer's size register has 32 bits.
+            max_allocation: (facts.memory.size / 2).min(1 << 31),
+            local_memory_bytes: spec.local_memory_bytes.into(),
+            max_group_size: MAX_GROUP_SIZE,
+            alignment,
+            cache_bytes: 0,
+            cache_line_bytes: spec.memory.burst_bytes() as u32,
+            vector_bytes: 0,
+            images: false,
+            unified_memory: false,
+        };
+        let controller = Controller::new(board, alignment, watchdog);
+        let state = Mutex::new(State { controller, turns: Turns::default(), driven: false });
+        let shared = Shared { info, board: facts, state, changed: Condvar::new(), clock: AtomicU64::new(0) };
+        Self { shared: Arc::new(shared), owner: Owner::default() }
+    }
+
+    /// The same board for another client. Two clients' launches never overlap, and a design is
+    /// loaded afresh between two users, so that nothing stays behind in its RAMs.
+    pub fn for_client(&self, client: u64, user: u32) -> Self {
+        Self { shared: self.shared.clone(), owner: Owner { client, user } }
+    }
+
+    pub fn board(&self) -> &BoardInfo {
+        &self.shared.board
+    }
+
+    pub fn status(&self) -> DriverStatus {
+        let state = self.shared.state.lock();
+        DriverStatus { waiting: state.turns.waiting(), ..state.controller.status() }
+    }
+
+    fn launch(&self, launch: &Launch, job: &Job) -> Outcome {
+        let binary = downcast::<Arc<Binary>>(&*launch.program)?;
+        let plan = Plan::new(&self.shared, binary, launch)?;
+        if launch.range.global.contains(&0) {
+            let now = self.now();
+            return Ok(Span { start: now, end: now });
+        }
+        let mut state = self.shared.state.lock();
+        let ticket = state.turns.join(self.owner, *binary.hash(), launch.kernel);
+        while !state.turns.may_start(ticket) && !job.is_cancelled() {
+            self.shared.changed.wait_for(&mut state, CANCEL_CHECK);
+        }
+        let outcome = if job.is_cancelled() {
+            Err(sentences::cancelled(plan.kernel()))
+        } else {
+            let State { controller, turns, .. } = &mut *state;
+            turns.start(ticket, || controller.prepare(binary, self.owner)).and_then(|()| {
+                state.controller.start(ticket, plan, job.clone());
+                self.shared.changed.notify_all();
+                self.await_landing(&mut state, ticket)
+            })
+        };
+        state.turns.leave(ticket);
+        self.shared.clock.store(state.controller.board.now(), Ordering::Relaxed);
+        self.shared.changed.notify_all();
+        outcome
+    }
+
+    fn await_landing(&self, state: &mut MutexGuard<State>, ticket: turns::Ticket) -> Outcome {
+        let mut driving = false;
+        loop {
+            if let Some(outcome) = state.controller.take_outcome(ticket) {
+                state.driven &= !driving;
+                return outcome;
+            }
+            if state.driven && !driving {
+                self.shared.changed.wait(state);
+                continue;
+            }
+            (state.driven, driving) = (true, true);
+            if state.controller.step() {
+                self.shared.changed.notify_all();
+            }
+            self.shared.clock.store(state.controller.board.now(), Ordering::Relaxed);
+            MutexGuard::bump(state);
+        }
+    }
+}
+
+impl Device for Driver {
+    fn info(&self) -> &DeviceInfo {
+        &self.shared.info
+    }
+
+    fn allocate(&self, size: u64) -> Result<Buffer> {
+        Ok(Arc::new(Allocation::new(&self.shared, size)?))
+    }
+
+    fn load(&self, binary: &Arc<Binary>) -> Result<Program> {
+        let (manifest, board) = (binary.manifest(), &self.shared.board);
+        let name = &board.spec.name;
+        let refusal = match (&manifest.board, board.takes, binary.section(board.takes)) {
+            (None, ..) => "the binary is for a CPU, and this device is an accelerator".into(),
+            _ if manifest.stage != Stage::Executable => "the binary has yet to be linked".into(),
+            (Some(other), Section::Bitstream, _) if other != name => {
+                format!("the binary is for the board `{other}`, and this one is `{name}`")
+            }
+            (_, Section::Bitstream, None) => {
+                format!("the binary holds no bitstream: make one with `gatecl build --board {name}`")
+            }
+            (_, _, None) if !manifest.kernels.is_empty() => {
+                "the binary holds no netlist to simulate: add the RTL to its manifest, and pack it again"
+                    .into()
+            }
+            _ => return Ok(Arc::new(binary.clone())),
+        };
+        Err(ErrorKind::InvalidBinary.because(refusal))
+    }
+
+    fn now(&self) -> u64 {
+        if let Some(state) = self.shared.state.try_lock() {
+            self.shared.clock.store(state.controller.board.now(), Ordering::Relaxed);
+        }
+        self.shared.clock.load(Ordering::Relaxed)
+    }
+
+    fn run(&self, work: Work, job: &Job) -> Outcome {
+        if let Work::Launch(launch) = &work {
+            return self.launch(launch, job);
+        }
+        let start = self.now();
+        memory::transfer(&self.shared, &work, job)?;
+        Ok(Span { start, end: self.now() })
+    }
+}

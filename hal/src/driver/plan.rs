@@ -1,0 +1,191 @@
+//! Checks a launch against the manifest, and turns it into register values and grants.
+
+use std::sync::Arc;
+
+use gatecl_bitstreams::{AddressSpace, ArgKind, Binary, Kernel};
+
+use super::memory::Allocation;
+use super::{MAX_GROUP_SIZE, Shared};
+use crate::{AddressRange, Argument, ErrorKind, Grant, Launch, LaunchScope, NdRange, Result, Slice};
+
+/// The group size to aim for when the caller gives none.
+const USUAL_GROUP_SIZE: u64 = 256;
+
+pub(super) struct Plan {
+    pub binary: Arc<Binary>,
+    pub scope: LaunchScope,
+    /// Offsets from the kernel's base, and their values.
+    pub registers: Vec<(u32, u32)>,
+    /// The name and exact bytes of each of the scope's grants.
+    pub buffers: Vec<(String, AddressRange)>,
+}
+
+impl Plan {
+    pub fn new(shared: &Arc<Shared>, binary: &Arc<Binary>, launch: &Launch) -> Result<Self> {
+        let Some(kernel) = binary.manifest().kernels.get(launch.kernel) else {
+            return Err(ErrorKind::InvalidWork.because(format!("the binary has no kernel {}", launch.kernel)));
+        };
+        let scope = LaunchScope { kernel: launch.kernel, name: kernel.name.clone(), grants: Vec::new() };
+        let mut plan = Self { binary: binary.clone(), scope, registers: Vec::new(), buffers: Vec::new() };
+        plan.add_arguments(shared, kernel, launch)
+            .and_then(|()| plan.add_range(kernel, &launch.range))
+            .map_err(|cause| ErrorKind::InvalidWork.because(format!("kernel `{}`: {cause}", kernel.name)))?;
+        Ok(plan)
+    }
+
+    pub fn kernel(&self) -> &Kernel {
+        &self.binary.manifest().kernels[self.scope.kernel]
+    }
+
+    /// The compiler's designs carry a hash. They check their own accesses, and omit only unused registers.
+    fn is_generated(&self) -> bool {
+        self.binary.manifest().hardware.as_ref().is_some_and(|hardware| hardware.hash.is_some())
+    }
+
+    fn set(&mut self, offset: Option<u32>, bytes: &[u8]) {
+        let Some(offset) = offset else { return };
+        for (index, word) in (0..).zip(bytes.chunks(4)) {
+            let value = word.iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte));
+            self.registers.push((offset + 4 * index, value));
+        }
+    }
+
+    fn add_arguments(
+        &mut self,
+        shared: &Arc<Shared>,
+        kernel: &Kernel,
+        launch: &Launch,
+    ) -> Result<(), String> {
+        if launch.args.len() != kernel.args.len() {
+            return Err(format!("it takes {} arguments, not {}", kernel.args.len(), launch.args.len()));
+        }
+        let mut overlap_flags = Vec::new();
+        let mut local_bytes = kernel.local_bytes;
+        for (arg, value) in kernel.args.iter().zip(&launch.args) {
+            let name = &arg.name;
+            match (arg.kind(), value) {
+                (ArgKind::Buffer, Argument::Buffer(slice)) => {
+                    let read_only = arg.ty.is_const || arg.ty.space == AddressSpace::Constant;
+                    let writable = self.is_generated() || !read_only;
+                    let registers = [arg.offset, arg.size_offset];
+                    let range = self.add_buffer(shared, name, slice.as_ref(), writable, registers)?;
+                    overlap_flags.push((arg.overlap_offset, range));
+                }
+                (ArgKind::Local, &Argument::Local(size)) => {
+                    if let Some(limit) = arg.max_size.filter(|&limit| size > limit.into()) {
+                        return Err(format!(
+                            "`{name}` asks for {size} bytes, and the hardware holds {limit}"
+                        ));
+                    }
+                    local_bytes = local_bytes.saturating_add(size);
+                    self.set(arg.offset, &(size as u32).to_le_bytes());
+                }
+                (ArgKind::Value, Argument::Value(bytes))
+                    if arg.value_size() == bytes.len().try_into().ok() =>
+                {
+                    self.set(arg.offset, bytes);
+                }
+                _ => return Err(format!("the value for `{name}` is not a `{}`", arg.ty)),
+            }
+        }
+        let limit = shared.info.local_memory_bytes;
+        if local_bytes > limit.max(kernel.local_bytes) {
+            return Err(format!("it needs {local_bytes} bytes of local memory, and the board has {limit}"));
+        }
+        for (offset, range) in &overlap_flags {
+            let overlapping = overlap_flags.iter().filter(|(_, other)| range.overlaps(other)).count();
+            self.set(*offset, &[u8::from(overlapping > 1)]);
+        }
+        if let Some(printf) = &kernel.printf {
+            let registers = [printf.offset, printf.size_offset];
+            self.add_buffer(shared, "printf", launch.printf.as_ref(), true, registers)?;
+        }
+        Ok(())
+    }
+
+    /// Returns the range that is granted, which is empty for NULL.
+    fn add_buffer(
+        &mut self,
+        shared: &Arc<Shared>,
+        name: &str,
+        slice: Option<&Slice>,
+        writable: bool,
+        [offset, size_offset]: [Option<u32>; 2],
+    ) -> Result<AddressRange, String> {
+        let alignment = shared.info.alignment;
+        let mut exact = AddressRange { start: crate::DeviceAddress(0), size: 0 };
+        if let Some(slice) = slice {
+            let allocation = slice.check().and_then(|()| Allocation::of(shared, &slice.buffer));
+            let allocation = allocation.map_err(|error| format!("`{name}`: {error}"))?;
+            if slice.offset % alignment != 0 {
+                return Err(format!("`{name}` starts at {}, not at a multiple of {alignment}", slice.offset));
+            }
+            exact = AddressRange { start: allocation.range.start + slice.offset, size: slice.size };
+        }
+        let size = u32::try_from(exact.size).map_err(|_| format!("`{name}` has 4 GiB or more"))?;
+        self.set(offset, &exact.start.0.to_le_bytes());
+        self.set(size_offset, &size.to_le_bytes());
+        let range = AddressRange { size: exact.size.next_multiple_of(alignment), ..exact };
+        if size > 0 {
+            self.scope.grants.push(Grant { range, writable });
+            self.buffers.push((name.into(), exact));
+        }
+        Ok(range)
+    }
+
+    fn add_range(&mut self, kernel: &Kernel, range: &NdRange) -> Result<(), String> {
+        let NdRange { dimensions, offset, global, .. } = *range;
+        if global.contains(&0) {
+            return Ok(());
+        }
+        let local = group_size(kernel, range)?;
+        for at in 0..3 {
+            if offset[at].saturating_add(global[at]) > u32::MAX.into() {
+                return Err(format!("{} work-items from {} do not fit 32 bits", global[at], offset[at]));
+            }
+            let sized = at < kernel.global_size.len().max(kernel.num_groups.len());
+            if !self.is_generated() && global[at] > 1 && !sized {
+                let size = global[at];
+                return Err(format!(
+                    "its manifest has no `global_size[{at}]`, so that size is 1, not {size}"
+                ));
+            }
+            if !self.is_generated() && offset[at] > 0 && at >= kernel.global_offset.len() {
+                return Err(format!("its manifest has no `global_offset[{at}]`, so that offset must be 0"));
+            }
+            for (registers, value) in [
+                (&kernel.global_size, global[at]),
+                (&kernel.local_size, local[at]),
+                (&kernel.num_groups, global[at] / local[at]),
+                (&kernel.global_offset, offset[at]),
+            ] {
+                self.set(registers.get(at).copied(), &(value as u32).to_le_bytes());
+            }
+        }
+        self.set(kernel.work_dim, &dimensions.to_le_bytes());
+        Ok(())
+    }
+}
+
+fn group_size(kernel: &Kernel, range: &NdRange) -> Result<[u64; 3], String> {
+    let limit = u64::from(kernel.max_group_size.unwrap_or(MAX_GROUP_SIZE));
+    let required = kernel.required_group_size.map(|size| size.map(u64::from));
+    let local = range.local.or(required).unwrap_or_else(|| {
+        let mut room = limit.min(USUAL_GROUP_SIZE);
+        range.global.map(|global| {
+            let size = (1..=room).rev().find(|size| global % size == 0).unwrap_or(1);
+            room /= size;
+            size
+        })
+    });
+    if let Some(required) = required.filter(|&required| required != local) {
+        return Err(format!("it requires groups of {required:?}, not {local:?}"));
+    }
+    if local.into_iter().fold(1, u64::saturating_mul) > limit {
+        return Err(format!("a group of {local:?} exceeds its limit of {limit} work-items"));
+    }
+    if (0..3).any(|at| !range.global[at].is_multiple_of(local[at])) {
+        return Err(format!("groups of {local:?} do not divide a range of {:?}", range.global));
+    }
+    Ok(local)
+}

@@ -1,0 +1,81 @@
+//! What the user is told when a launch fails.
+
+use std::time::Duration;
+
+use gatecl_bitstreams::{FaultKind, Kernel};
+
+use super::plan::Plan;
+use crate::{DeviceAddress, Error, ErrorKind};
+
+fn failure(kernel: &Kernel, what: impl std::fmt::Display) -> Error {
+    ErrorKind::Fault.because(format!("kernel `{}` {what}", kernel.name))
+}
+
+/// For a nonzero value of the kernel's `fault` register.
+pub(super) fn fault(plan: &Plan, code: u32) -> Error {
+    let kernel = plan.kernel();
+    let Some(fault) = kernel.faults.get(code as usize - 1) else {
+        return failure(kernel, format!("stopped with fault {code}, which its manifest does not list"));
+    };
+    let object = match &fault.name {
+        Some(name) => match plan.buffers.iter().find(|(buffer, _)| buffer == name) {
+            Some((_, range)) => format!("argument `{name}` ({} bytes)", range.size),
+            None if kernel.args.iter().any(|arg| arg.name == *name) => format!("argument `{name}`"),
+            None => format!("`{name}`"),
+        },
+        None => "its memory".into(),
+    };
+    let what = match fault.kind {
+        FaultKind::OutOfBoundsRead => format!("read outside {object}"),
+        FaultKind::OutOfBoundsWrite => format!("wrote outside {object}"),
+        FaultKind::EndlessLoop => "entered a loop with no way out".into(),
+        FaultKind::Barrier => "has a barrier that not all work-items of a group reach".into(),
+        FaultKind::Deadlock if fault.name.is_some() => format!("is deadlocked on {object}"),
+        FaultKind::Deadlock => "is deadlocked".into(),
+        FaultKind::Unreachable => "reached code whose behaviour is undefined".into(),
+        FaultKind::Stopped => "was stopped".into(),
+    };
+    match (&fault.file, fault.line) {
+        (Some(file), Some(line)) => failure(kernel, format!("{what}, at {file}:{line}")),
+        (None, Some(line)) => failure(kernel, format!("{what}, at line {line}")),
+        (_, None) => failure(kernel, what),
+    }
+}
+
+/// For an access that the board stopped. The nearest buffer is most likely the one that was meant.
+pub(super) fn stray<'a>(plans: impl Iterator<Item = &'a Plan>, address: DeviceAddress, write: bool) -> Error {
+    let plans: Vec<_> = plans.collect();
+    let access = format!("{} address {address}", if write { "wrote to" } else { "read" });
+    let buffers = plans.iter().flat_map(|plan| plan.buffers.iter().map(move |buffer| (plan, buffer)));
+    // Overruns are commoner than underruns, so a buffer below the address goes first.
+    let nearest =
+        buffers.min_by_key(|(_, (_, range))| (address < range.start, address.0.abs_diff(range.start.0)));
+    let Some((plan, (name, range))) = nearest else {
+        let names: Vec<_> = plans.iter().map(|plan| plan.scope.name.as_str()).collect();
+        return ErrorKind::Fault
+            .because(format!("kernel `{}` {access}, and has no buffer", names.join("` or `")));
+    };
+    let place = match address.0.checked_sub(range.start.0) {
+        Some(offset) if offset < range.size && write => format!("in argument `{name}`, which is const"),
+        Some(offset) => format!("at offset {offset} of argument `{name}`, which has {} bytes", range.size),
+        None => format!("{} bytes before argument `{name}`", range.start.0 - address.0),
+    };
+    failure(plan.kernel(), format!("{access}, {place}"))
+}
+
+pub(super) fn stuck(kernel: &Kernel, cause: &str) -> Error {
+    failure(kernel, format!("cannot go on: {cause}"))
+}
+
+pub(super) fn watchdog(kernel: &Kernel, limit: Duration, waits: Option<String>) -> Error {
+    let (seconds, waits) = (limit.as_secs_f64(), waits.map_or(String::new(), |waits| format!(": {waits}")));
+    failure(kernel, format!("was stopped by the watchdog after {seconds} s (GATECL_TIMEOUT){waits}"))
+}
+
+pub(super) fn bystander(kernel: &Kernel, culprit: &str) -> Error {
+    failure(kernel, format!("was lost when the design was reset to stop kernel `{culprit}`"))
+}
+
+pub(super) fn cancelled(kernel: &Kernel) -> Error {
+    ErrorKind::Cancelled.because(format!("kernel `{}` was cancelled", kernel.name))
+}
