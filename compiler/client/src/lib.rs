@@ -6,6 +6,7 @@ mod cache;
 mod protocol;
 mod worker;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use gatecl_bitstreams::Binary;
@@ -43,6 +44,17 @@ pub fn build_with_progress(request: &Request, progress: &mut dyn FnMut(&str)) ->
 /// Answers any request, from the cache if it can. Threads that call at once get a worker each.
 pub fn ask(request: &Request) -> Response {
     answer(request, &mut |step| tracing::info!("{step}"))
+}
+
+/// The answer to a request, if it is in the cache already.
+pub fn cached(request: &Request) -> Option<Output> {
+    Cache::open()?.get(&cache_key(&Location::find().ok()?, request)?)
+}
+
+/// The command for a program such as Yosys: the copy that `make` installed, or else the one on `PATH`.
+pub fn tool(name: &str) -> PathBuf {
+    let installed = cache_folder().map(|folder| folder.join("tools/eda/bin").join(name));
+    installed.filter(|path| path.is_file()).unwrap_or_else(|| name.into())
 }
 
 fn answer(request: &Request, progress: &mut dyn FnMut(&str)) -> Response {
