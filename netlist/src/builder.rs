@@ -6,7 +6,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Not, Sub};
 
 use rustc_hash::FxHashMap;
 
-use crate::{Bits, Driver, Field, Fifo, Net, Netlist, Node, Op, Port, Register};
+use crate::{Bits, Driver, Field, Fifo, Net, Netlist, Node, Op, Port, Register, Value};
 
 #[derive(Default)]
 pub struct Circuit {
@@ -27,6 +27,12 @@ pub struct Queue<'c> {
     pub not_empty: Signal<'c>,
     pub full: Signal<'c>,
     pub pop: Signal<'c>,
+}
+
+impl From<Netlist> for Circuit {
+    fn from(netlist: Netlist) -> Circuit {
+        Circuit { netlist: netlist.into(), ..Circuit::default() }
+    }
 }
 
 impl Circuit {
@@ -56,6 +62,13 @@ impl Circuit {
     }
 
     pub fn op<'c>(&'c self, op: Op, width: u32, operands: &[Signal<'c>]) -> Signal<'c> {
+        if let Some(constants) = operands.iter().map(|it| it.as_constant()).collect::<Option<Vec<_>>>()
+            && !operands.is_empty()
+        {
+            let value = |(bits, it): (_, &Signal<'_>)| Value { words: Bits::words(bits), width: it.width() };
+            let values: Vec<_> = constants.iter().zip(operands).map(value).collect();
+            return self.op(Op::Const(op.fold(width, &values)), width, &[]);
+        }
         let node = Node { width, driver: Driver::Op(op, operands.iter().map(|it| it.net).collect()) };
         let mut shared = self.shared.borrow_mut();
         self.signal(*shared.entry(node).or_insert_with_key(|node| self.push(node.clone()).net))

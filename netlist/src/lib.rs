@@ -4,17 +4,21 @@
 //! A [`Netlist`] has one clock. Every net is an unsigned word of at least one bit, with two states.
 
 mod bits;
+mod bodies;
 mod builder;
 mod encoding;
 mod error;
 mod evaluate;
+mod lower;
 mod netlist;
 mod op;
 mod order;
 mod origin;
 mod primitives;
 mod simplify;
+mod text;
 mod verify;
+mod verilog;
 
 pub use bits::Bits;
 pub use builder::{Circuit, Queue, Signal};
@@ -26,3 +30,4 @@ pub use order::Unit;
 pub use origin::Origin;
 pub use primitives::*;
 pub use verify::*;
+pub use verilog::{CLOCK, verilog_name};

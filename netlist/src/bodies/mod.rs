@@ -1,0 +1,54 @@
+//! The gate-level bodies of the operators that FPGAs lack. Each is written as plain logic, for any
+//! width or format, and [`stages`] then cuts it to the latency that a step asks for.
+
+mod float;
+mod integer;
+mod shift;
+mod stages;
+
+use crate::{Bits, Circuit, Error, Netlist, Op};
+
+/// Everything that shapes a body.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Operator {
+    pub op: Op,
+    pub width: u32,
+    pub latency: u32,
+    /// Each one's width, and its value if that is constant.
+    pub operands: Vec<(u32, Option<Bits>)>,
+}
+
+impl Op {
+    pub(crate) fn has_body(&self) -> bool {
+        use Op::*;
+        matches!(self, Mul { .. } | Div { .. } | Rem { .. } | LeadingZeros | CountOnes | Float(..))
+    }
+}
+
+impl Operator {
+    /// Logic and registers, with an input for each operand that is not constant, and one output.
+    /// The multipliers in it each fit a DSP.
+    pub fn body(&self) -> Result<Netlist, Error> {
+        let circuit = Circuit::default();
+        let operand = |((width, value), name): (&(u32, Option<Bits>), _)| match value {
+            Some(bits) => circuit.op(Op::Const(bits.clone()), *width, &[]),
+            None => circuit.input(name, *width),
+        };
+        let operands: Vec<_> = self.operands.iter().zip(["a", "b", "c"]).map(operand).collect();
+        let result = match self.op {
+            Op::Mul { signed } => integer::multiply(operands[0], operands[1], self.width, signed),
+            Op::Div { signed } => integer::divide(operands[0], operands[1], signed).0,
+            Op::Rem { signed } => integer::divide(operands[0], operands[1], signed).1,
+            Op::LeadingZeros => integer::leading_zeros(operands[0]).resize(self.width),
+            Op::CountOnes => integer::count_ones(operands[0]).resize(self.width),
+            Op::Float(op, format) => float::body(op, format, self.width, &operands),
+            _ => unreachable!("{:?} has no body", self.op),
+        };
+        circuit.output("result", result);
+        let mut logic = circuit.finish(&self.op.mnemonic());
+        logic.simplify()?;
+        let mut body = stages::cut(&logic, self.latency);
+        body.simplify()?;
+        Ok(body)
+    }
+}

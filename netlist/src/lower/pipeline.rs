@@ -1,0 +1,38 @@
+//! A pipeline as logic between delay registers.
+
+use super::Bodies;
+use super::delays::{Delays, registered};
+use crate::{Circuit, Error, Pipeline, Signal, Source};
+
+pub(super) fn lower(circuit: &Circuit, pipeline: &Pipeline, bodies: &mut Bodies) -> Result<(), Error> {
+    let mut delays = Delays::default();
+    let mut results: Vec<Signal<'_>> = Vec::with_capacity(pipeline.steps.len());
+    let waited = |step: u32, time: u32| time - pipeline.steps[step as usize].ready();
+    for (step, steady) in pipeline.steps.iter().zip(pipeline.steady_steps()) {
+        let late = |&operand: &u32| delays.by(results[operand as usize], waited(operand, step.start));
+        let operands: Vec<_> = step.source.operands().iter().map(late).collect();
+        let slowed = |signal| (0..step.latency).fold(signal, |signal, _| registered(signal));
+        let result = match &step.source {
+            Source::Input(net) | Source::Steady(net) => slowed(circuit.signal(*net)),
+            Source::Op(op, _) if op.has_body() => bodies.place(op, step.width, step.latency, &operands)?,
+            Source::Op(op, _) => slowed(circuit.op(op.clone(), step.width, &operands)),
+        };
+        if steady {
+            delays.mark_steady(result);
+        }
+        results.push(result);
+    }
+
+    let mut present = vec![circuit.signal(pipeline.enter)];
+    for time in 1..=pipeline.length() {
+        let token = present[time as usize - 1].delayed(circuit.signal(pipeline.clear));
+        present.push(token.named(&format!("{}.token{time}", pipeline.name)));
+    }
+    for tap in &pipeline.taps {
+        circuit.signal(tap.net).drive(match tap.step {
+            Some(step) => delays.by(results[step as usize], waited(step, tap.time)),
+            None => present[tap.time as usize],
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! One program for all of the crate's tests, as that links once.
+
+mod bodies;
+mod clocked;
+mod designs;
+mod gates;
+mod meaning;
+mod passes;
+mod refusals;

@@ -1,0 +1,100 @@
+//! Passes and stored forms keep what a design does.
+
+use gatecl_netlist::*;
+
+use crate::clocked::trace;
+use crate::designs::random_design;
+
+#[test]
+fn simplifying_and_lowering_keep_every_cycle() {
+    for seed in 0..200 {
+        let mut design = random_design(seed);
+        let (wanted, lowered) = (trace(&design, seed, 60), design.lowered().unwrap());
+        design.simplify().unwrap();
+        design.verify().unwrap();
+        assert!(trace(&design, seed, 60) == wanted, "simplified, seed {seed}");
+        assert!(lowered.fifos.is_empty() && lowered.pipelines.is_empty());
+        assert!(trace(&lowered, seed, 60) == wanted, "lowered, seed {seed}");
+    }
+}
+
+#[test]
+fn a_queue_in_block_ram_fills_drains_and_wraps() {
+    let circuit = Circuit::default();
+    let (never, time, push) = (circuit.bit(false), circuit.wire(12), circuit.wire(1));
+    time.latch(time.plus(1), circuit.bit(true), never);
+    let (queue, dice) = (circuit.fifo("queue", 128, push, &[time], never), circuit.input("dice", 2));
+    push.drive((dice.at(0) | time.at(9)) & !queue.full);
+    queue.pop.drive((dice.at(1) | !time.at(9)) & queue.not_empty);
+    circuit.output("full", queue.full);
+    circuit.output("head", queue.not_empty.mux(queue.head[0], time.like(0)));
+    let design = circuit.finish("queue");
+    let wanted = trace(&design, 0, 3000);
+    assert!(wanted.iter().any(|cycle| !cycle[0].is_zero()), "it never fills");
+    assert!(trace(&design.lowered().unwrap(), 0, 3000) == wanted);
+}
+
+#[test]
+fn text_and_bytes_give_the_design_back() {
+    for seed in 0..50 {
+        let mut design = random_design(seed);
+        let (busy, file) = (design.inputs[1].net, "C:\\a b#.cl".into());
+        let waits = vec![("memory".into(), busy)];
+        design.probes.push(Probe { kernel: "k".into(), unit: "loop".into(), file, line: 3, busy, waits });
+        let text = design.to_string();
+        assert_eq!(text.parse().as_ref(), Ok(&design));
+        assert_eq!(
+            format!("\u{feff}{}", text.replace('\n', " # note\r\n\r\n")).parse().as_ref(),
+            Ok(&design)
+        );
+        assert_eq!(Netlist::from_bytes(&design.to_bytes()), Ok(design));
+    }
+}
+
+const WITH_WASTE: &str = r#"netlist 1 "waste"
+net %0 8
+net %1 1
+net %2 8 = const 0x0
+net %3 8 = or %0 %2
+net %4 8
+net %5 8
+net %6 8
+net %7 8 = not %0
+input "a" %0
+input "go" %1
+output "sum" %5
+name "unused" %7
+register %4 next %2 enable %1 reset %1 initial 0x0
+pipeline "p" enter %1 clear %1
+  step $0 8 start 0 latency 0 = input %3
+  step $1 8 start 0 latency 0 = input %4
+  step $2 8 start 0 latency 1 = add $0 $1
+  step $3 8 start 1 latency 3 = mul.u $2 $2
+  tap %5 time 2 step $2
+  tap %6 time 4 step $3
+"#;
+
+#[test]
+fn constants_pass_through_state_and_what_is_dead_goes() {
+    let mut design: Netlist = WITH_WASTE.parse().unwrap();
+    design.simplify().unwrap();
+    assert_eq!((design.nets.len(), design.registers.len(), design.names.len()), (3, 0, 0), "{design}");
+    assert_eq!((design.pipelines[0].steps.len(), design.pipelines[0].taps.len()), (1, 1), "{design}");
+}
+
+#[test]
+fn steady_values_get_no_delay_registers() {
+    let text = WITH_WASTE.replace("input %4", "steady %0").replace("start 0 latency 1", "start 2 latency 0");
+    let design: Netlist = text.replace("start 1 latency 3", "start 2 latency 2").parse().unwrap();
+    assert_eq!(design.lowered().unwrap().registers.len(), 0);
+    let design: Netlist = design.to_string().replace("input %3", "input %7").parse().unwrap();
+    assert_eq!(design.lowered().unwrap().registers.len(), 2);
+}
+
+#[test]
+fn a_long_chain_needs_no_deep_stack() {
+    let circuit = Circuit::default();
+    let input = circuit.input("a", 8);
+    circuit.output("b", (0..50_000).fold(input, |value, _| !value + input));
+    assert!(circuit.finish("chain").to_verilog().unwrap().lines().count() > 100_000);
+}
