@@ -1,0 +1,149 @@
+//! Where everything that holds state lies in the one block of memory.
+
+use gatecl_netlist::{Bits, Net, Netlist};
+
+use crate::pipelines::PipelineLayout;
+use crate::{BusPins, Interface, Place, Value};
+
+/// The most state that a design may have, with every RAM's depth rounded up to a power of two.
+const MAX_BYTES: usize = 1 << 31;
+
+/// How many bytes hold a value, little-endian, with zeros past its width.
+pub fn storage_bytes(width: u32) -> usize {
+    let bytes = width.div_ceil(8) as usize;
+    if bytes <= 8 { bytes.next_power_of_two() } else { bytes.next_multiple_of(8) }
+}
+
+/// A value in the state, or an array of them.
+#[derive(Clone, Copy, Debug)]
+pub struct Slot {
+    pub offset: usize,
+    pub width: u32,
+}
+
+impl Slot {
+    pub fn bytes(self, state: &[u8]) -> &[u8] {
+        &state[self.offset..][..storage_bytes(self.width)]
+    }
+
+    pub(crate) fn place(self, index: Option<Value>) -> Place {
+        Place { offset: self.offset, index, stride: storage_bytes(self.width), cell: Some(self.offset) }
+    }
+
+    /// For a ring, in which no cycle reads the entry that it writes.
+    pub(crate) fn ring_place(self, index: Value) -> Place {
+        Place { cell: None, ..self.place(Some(index)) }
+    }
+}
+
+pub(crate) struct Allocator(usize);
+
+impl Allocator {
+    pub(crate) fn array(&mut self, width: u32, length: usize) -> Slot {
+        let bytes = storage_bytes(width);
+        let offset = self.0.next_multiple_of(1 << bytes.trailing_zeros().min(6));
+        self.0 = offset.saturating_add(bytes.saturating_mul(length)).min(MAX_BYTES);
+        Slot { offset, width }
+    }
+
+    pub(crate) fn one(&mut self, width: u32) -> Slot {
+        self.array(width, 1)
+    }
+}
+
+pub(crate) struct RamLayout {
+    pub words: Slot,
+    pub read_data: Vec<Slot>,
+}
+
+pub(crate) struct FifoLayout {
+    pub pushed: Slot,
+    pub popped: Slot,
+    pub fields: Vec<Slot>,
+}
+
+pub struct Layout {
+    pub interface: Interface,
+    /// A multiple of 64, with room for a load of 8 bytes to run past the last value.
+    pub bytes: usize,
+    /// For each probe, the cycles busy and then the cycles of each wait, in 64 bits.
+    pub counters: Vec<Vec<Slot>>,
+    /// The nets that have names, ports first.
+    pub observed: Vec<(String, Net, Slot)>,
+    /// For each probe, whether it is busy and then whether each wait holds.
+    pub observed_probes: Vec<Vec<Slot>>,
+    /// Counts cycles, to index the pipelines' rings.
+    pub(crate) clock: Slot,
+    pub(crate) registers: Vec<Slot>,
+    pub(crate) rams: Vec<RamLayout>,
+    pub(crate) fifos: Vec<FifoLayout>,
+    pub(crate) pipelines: Vec<PipelineLayout>,
+}
+
+impl Layout {
+    pub fn of(netlist: &Netlist) -> Result<Layout, String> {
+        let interface = Interface::of(netlist)?;
+        let mut next = Allocator(interface.bytes());
+        let clock = next.one(32);
+        let registers = netlist.registers.iter().map(|it| next.one(netlist.width(it.value))).collect();
+        let fifos = (netlist.fifos.iter())
+            .map(|fifo| FifoLayout {
+                pushed: next.one(32),
+                popped: next.one(32),
+                fields: (fifo.fields.iter())
+                    .map(|field| next.array(netlist.width(field.head), fifo.depth as usize))
+                    .collect(),
+            })
+            .collect();
+        let pipelines = netlist.pipelines.iter().map(|it| PipelineLayout::of(it, &mut next)).collect();
+        let rams = (netlist.rams.iter())
+            .map(|ram| RamLayout {
+                read_data: ram.reads.iter().map(|_| next.one(ram.width)).collect(),
+                words: next.array(ram.width, (ram.depth as usize).next_power_of_two().max(2)),
+            })
+            .collect();
+        let [counters, observed_probes] = [64, 1].map(|width| {
+            (netlist.probes.iter())
+                .map(|it| (0..=it.waits.len()).map(|_| next.one(width)).collect())
+                .collect()
+        });
+        let observed = (netlist.inputs.iter().chain(&netlist.outputs).chain(&netlist.names))
+            .map(|port| (port.name.clone(), port.net, next.one(netlist.width(port.net))))
+            .collect();
+        if next.0 == MAX_BYTES {
+            return Err(format!("the design holds more than {} GiB of state", MAX_BYTES >> 30));
+        }
+        let bytes = (next.0 + 8).next_multiple_of(64);
+        Ok(Layout {
+            interface,
+            bytes,
+            counters,
+            observed,
+            observed_probes,
+            clock,
+            registers,
+            rams,
+            fifos,
+            pipelines,
+        })
+    }
+
+    /// Turns zeroed state into that of power-on.
+    pub fn initialize(&self, netlist: &Netlist, state: &mut [u8]) {
+        for bus in &self.interface.buses {
+            let pins = &mut state[bus.offset..][..size_of::<BusPins>()];
+            pins.copy_from_slice(bytemuck::bytes_of(&bus.initial_pins()));
+        }
+        let mut write = |slot: Slot, index: usize, bits: &Bits| {
+            let bytes = storage_bytes(slot.width);
+            let from = bits.words().iter().flat_map(|word| word.to_le_bytes());
+            state[slot.offset + index * bytes..][..bytes].iter_mut().zip(from).for_each(|(to, it)| *to = it);
+        };
+        for (register, &slot) in netlist.registers.iter().zip(&self.registers) {
+            write(slot, 0, &register.initial);
+        }
+        for (ram, layout) in netlist.rams.iter().zip(&self.rams) {
+            ram.initial.iter().enumerate().for_each(|(index, word)| write(layout.words, index, word));
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The program of one cycle.
+
+use gatecl_netlist::{Netlist, Op};
+use smallvec::SmallVec;
+
+use crate::Layout;
+
+/// An index in [`Plan::values`]. Operands have lower indices than their users.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Definition {
+    pub width: u32,
+    pub expr: Expr,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Expr {
+    Op(Op, SmallVec<[Value; 3]>),
+    /// The [`storage_bytes`](crate::storage_bytes) at a place, whose bits past the width are zero.
+    Load(Place),
+}
+
+/// The state at byte `offset + index * stride`, which lies inside it whatever the index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub offset: usize,
+    pub index: Option<Value>,
+    pub stride: usize,
+    /// The register or RAM that it is part of, where a cycle's loads must precede its stores.
+    pub(crate) cell: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Store {
+    pub place: Place,
+    pub value: Value,
+    /// One bit for each equal lane of the value: whether to store it.
+    pub lanes: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Statement {
+    /// Makes a value available until the enclosing `End`. Constants are always available.
+    Compute(Value),
+    Store(Store),
+    If(Value),
+    End,
+}
+
+/// What a plan does beside clocking the design. All variants have the same [`Layout`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Variant {
+    /// Counts the cycles in which each probe's nets hold.
+    pub profile: bool,
+    /// Stores every net that has a name.
+    pub observe: bool,
+    /// Reports a FIFO's overflow or underflow in [`Header::attention`](crate::Header::attention).
+    pub check: bool,
+}
+
+impl Variant {
+    pub fn to_bits(self) -> u8 {
+        u8::from(self.profile) | u8::from(self.observe) << 1 | u8::from(self.check) << 2
+    }
+
+    pub fn from_bits(bits: u8) -> Variant {
+        Variant { profile: bits & 1 != 0, observe: bits & 2 != 0, check: bits & 4 != 0 }
+    }
+}
+
+/// Running the statements once shows this cycle's outputs on the pins, and makes the clock's edge.
+#[derive(Debug)]
+pub struct Plan {
+    pub values: Vec<Definition>,
+    pub statements: Vec<Statement>,
+}
+
+impl Plan {
+    /// `netlist` has passed its verifier, and `layout` is its own.
+    pub fn new(netlist: &Netlist, layout: &Layout, variant: Variant) -> Plan {
+        let (mut graph, effects) = crate::lower::lower(netlist, layout, variant);
+        let outline = crate::order::outline(&mut graph, &effects);
+        let statements = crate::schedule::schedule(&graph.values, &outline);
+        Plan { values: graph.values, statements }
+    }
+
+    pub fn width(&self, value: Value) -> u32 {
+        self.values[value.0 as usize].width
+    }
+}
+
+impl Definition {
+    pub fn operands(&self) -> &[Value] {
+        match &self.expr {
+            Expr::Op(_, operands) => operands,
+            Expr::Load(place) => place.index.as_slice(),
+        }
+    }
+}
+
+impl Store {
+    pub fn operands(&self) -> impl Iterator<Item = Value> {
+        [Some(self.value), self.place.index, self.lanes].into_iter().flatten()
+    }
+}
