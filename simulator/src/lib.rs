@@ -1,1 +1,16 @@
-//! A `Board` that clocks a netlist.
+//! A `Board` that clocks a netlist against models of the control bus and the memory.
+//! It knows nothing of OpenCL or of what a design's registers mean, and links no LLVM.
+
+mod bench;
+mod board;
+mod bus;
+mod design;
+mod engine;
+mod memory;
+mod report;
+mod settings;
+mod state;
+mod waves;
+
+pub use board::Simulator;
+pub use settings::{EngineChoice, Settings};

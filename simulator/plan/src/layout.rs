@@ -26,6 +26,11 @@ impl Slot {
         &state[self.offset..][..storage_bytes(self.width)]
     }
 
+    /// Of a slot of 64 bits at most.
+    pub fn number(self, state: &[u8]) -> u64 {
+        self.bytes(state).iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
+    }
+
     pub(crate) fn place(self, index: Option<Value>) -> Place {
         Place { offset: self.offset, index, stride: storage_bytes(self.width), cell: Some(self.offset) }
     }
@@ -73,7 +78,7 @@ pub struct Layout {
     /// For each probe, whether it is busy and then whether each wait holds.
     pub observed_probes: Vec<Vec<Slot>>,
     /// Counts cycles, to index the pipelines' rings.
-    pub(crate) clock: Slot,
+    pub clock: Slot,
     pub(crate) registers: Vec<Slot>,
     pub(crate) rams: Vec<RamLayout>,
     pub(crate) fifos: Vec<FifoLayout>,
@@ -107,9 +112,8 @@ impl Layout {
                 .map(|it| (0..=it.waits.len()).map(|_| next.one(width)).collect())
                 .collect()
         });
-        let observed = (netlist.inputs.iter().chain(&netlist.outputs).chain(&netlist.names))
-            .map(|port| (port.name.clone(), port.net, next.one(netlist.width(port.net))))
-            .collect();
+        let observed =
+            named_nets(netlist).map(|(name, net)| (name, net, next.one(netlist.width(net)))).collect();
         if next.0 == MAX_BYTES {
             return Err(format!("the design holds more than {} GiB of state", MAX_BYTES >> 30));
         }
@@ -146,4 +150,14 @@ impl Layout {
             ram.initial.iter().enumerate().for_each(|(index, word)| write(layout.words, index, word));
         }
     }
+}
+
+fn named_nets(netlist: &Netlist) -> impl Iterator<Item = (String, Net)> {
+    let ports = netlist.inputs.iter().chain(&netlist.outputs).chain(&netlist.names);
+    let fifos = netlist.fifos.iter().flat_map(|fifo| {
+        [("push", fifo.push), ("pop", fifo.pop), ("not_empty", fifo.not_empty), ("full", fifo.full)]
+            .map(|(pin, net)| (format!("{}.{pin}", fifo.name), net))
+    });
+    let pipelines = netlist.pipelines.iter().map(|it| (format!("{}.enter", it.name), it.enter));
+    ports.map(|port| (port.name.clone(), port.net)).chain(fifos).chain(pipelines)
 }

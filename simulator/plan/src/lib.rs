@@ -9,9 +9,11 @@ mod order;
 mod pins;
 mod pipelines;
 mod plan;
+mod request;
 mod schedule;
 
 pub use layout::{Layout, Slot, storage_bytes};
 pub use lower::fifo_fault;
 pub use pins::{AddressPins, Bus, BusPins, Header, Interface, Pin};
 pub use plan::*;
+pub use request::{Machine, model_request, read_model_request};

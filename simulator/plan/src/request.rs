@@ -1,0 +1,53 @@
+//! What the simulator sends to the worker for a compiled model.
+
+use gatecl_netlist::Netlist;
+
+use crate::{Layout, Plan, Variant};
+
+/// Changes with the layout of the state, on which a model and its simulator must agree.
+const VERSION: u8 = 1;
+
+/// What runs the model. The worker may be on another machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Machine {
+    X86,
+    X86Level3,
+    Aarch64,
+}
+
+impl Machine {
+    #[cfg(target_arch = "x86_64")]
+    pub fn here() -> Machine {
+        use std::is_x86_feature_detected as has;
+        let vectors = has!("avx2") && has!("fma") && has!("f16c");
+        let integers = has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("movbe");
+        if vectors && integers { Machine::X86Level3 } else { Machine::X86 }
+    }
+
+    #[cfg(target_arch = "aarch64")]
+    pub fn here() -> Machine {
+        Machine::Aarch64
+    }
+}
+
+/// `netlist` is as [`Netlist::to_bytes`] gives it.
+pub fn model_request(netlist: &[u8], layout: &Layout, variant: Variant) -> Vec<u8> {
+    [&[VERSION, Machine::here() as u8, variant.to_bits()][..], &(layout.bytes as u64).to_le_bytes(), netlist]
+        .concat()
+}
+
+pub fn read_model_request(request: &[u8]) -> Result<(Plan, Machine), String> {
+    let mismatch = || "the simulator and the compiler are of different versions".to_string();
+    let Some((&[VERSION, machine @ ..3, variant, ref bytes @ ..], netlist)) =
+        request.split_first_chunk::<11>()
+    else {
+        return Err(mismatch());
+    };
+    let netlist = Netlist::from_bytes(netlist).map_err(|error| error.to_string())?;
+    let layout = Layout::of(&netlist)?;
+    if u64::from_le_bytes(*bytes) != layout.bytes as u64 {
+        return Err(mismatch());
+    }
+    let machine = [Machine::X86, Machine::X86Level3, Machine::Aarch64][usize::from(machine)];
+    Ok((Plan::new(&netlist, &layout, Variant::from_bits(variant)), machine))
+}

@@ -1,0 +1,150 @@
+//! A loaded design with its clock, its reset and its buses.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use gatecl_boards::Memory as Timing;
+use gatecl_hal::Wake;
+
+use crate::bus::{Buses, Stalls, Transfer};
+use crate::design::Design;
+use crate::engine::Engine;
+use crate::memory::Memory;
+use crate::state::State;
+use crate::waves::Waves;
+
+const RESET_CYCLES: u32 = 16;
+/// How long the control bus may take over one transfer, and the memory over the writes that it holds.
+const PATIENCE_CYCLES: u32 = 100_000;
+/// About how often a wait looks at the host's clock.
+const SLICE: Duration = Duration::from_micros(500);
+
+pub struct Bench {
+    pub design: Arc<Design>,
+    pub state: State,
+    pub engine: Engine,
+    pub buses: Buses,
+    /// Counts from the start of the last launch that found the design idle.
+    pub cycle: u64,
+    /// What stopped the buses. It lasts until a reset.
+    pub fault: Option<Wake>,
+    /// With the index of the kernel whose launch each one shows.
+    pub waves: Vec<(usize, Waves)>,
+    /// The cycles before `cycle` 0.
+    earlier: u64,
+    timing: Timing,
+    slice_cycles: u64,
+}
+
+impl Bench {
+    pub fn new(design: Arc<Design>, engine: Engine, timing: Timing) -> Bench {
+        let mut state = State::at_power_on(&design.netlist, &design.layout);
+        let buses = Buses::new(&design.layout.interface, timing, &mut state);
+        let waves = Vec::new();
+        Bench {
+            design,
+            state,
+            engine,
+            buses,
+            cycle: 0,
+            fault: None,
+            waves,
+            earlier: 0,
+            timing,
+            slice_cycles: 16,
+        }
+    }
+
+    pub fn total_cycles(&self) -> u64 {
+        self.earlier + self.cycle
+    }
+
+    pub fn reset(&mut self, memory: &mut Memory) {
+        self.buses = Buses::new(&self.design.layout.interface, self.timing, &mut self.state);
+        self.state.header().reset_n = 0;
+        (0..RESET_CYCLES).for_each(|_| self.engine.step(&mut self.state));
+        self.state.header().reset_n = 1;
+        (self.cycle, self.fault) = (self.cycle + u64::from(RESET_CYCLES), None);
+        self.tick(memory);
+    }
+
+    /// Makes the buses' timing from here on independent of what went before.
+    pub fn restart(&mut self, stalls: Option<Stalls>, memory: &mut Memory) {
+        if self.buses.restart(stalls) {
+            (self.earlier, self.cycle) = (self.total_cycles(), 0);
+        }
+        self.tick(memory);
+    }
+
+    #[inline(always)]
+    fn tick(&mut self, memory: &mut Memory) {
+        self.engine.step(&mut self.state);
+        if !self.waves.is_empty() {
+            self.sample();
+        }
+        let attention = self.state.header().attention;
+        if attention > 1 {
+            self.fifo_failed(attention);
+        } else if (attention != 0 || self.cycle >= self.buses.idle_until)
+            && let Err(fault) = self.buses.serve(self.cycle, &mut self.state, memory)
+        {
+            self.fault.get_or_insert(*fault);
+        }
+        self.cycle += 1;
+    }
+
+    #[cold]
+    fn sample(&mut self) {
+        self.waves.iter_mut().for_each(|(_, waves)| waves.sample(self.cycle, self.state.bytes()));
+    }
+
+    #[cold]
+    fn fifo_failed(&mut self, attention: u64) {
+        let fault = gatecl_plan::fifo_fault(&self.design.netlist, attention);
+        self.fault.get_or_insert(Wake::Stuck(format!("{fault} in cycle {}", self.cycle)));
+    }
+
+    /// Runs at least one cycle, and stops at a fault. Gives whether `done` came to hold.
+    #[inline(always)]
+    fn run(&mut self, cycles: u64, memory: &mut Memory, done: impl Fn(&mut Bench) -> bool) -> bool {
+        for _ in 0..cycles {
+            if self.fault.is_some() {
+                break;
+            }
+            self.tick(memory);
+            if done(self) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Gives a read's data and the response code, unless the design does not answer.
+    pub fn transfer(&mut self, transfer: Transfer, memory: &mut Memory) -> Option<(u32, u64)> {
+        self.buses.begin(transfer, &mut self.state);
+        self.run(PATIENCE_CYCLES.into(), memory, |bench| bench.buses.control.response().is_some());
+        self.buses.control.response()
+    }
+
+    /// Lets the writes land that a kernel did not wait for.
+    pub fn drain(&mut self, memory: &mut Memory) {
+        if self.buses.is_writing() {
+            self.run(PATIENCE_CYCLES.into(), memory, |bench| !bench.buses.is_writing());
+        }
+    }
+
+    /// Runs for a moment of the host's time, and gives whether the interrupt line rose.
+    #[inline(never)]
+    pub fn run_slice(&mut self, limit: u64, memory: &mut Memory) -> bool {
+        let started = Instant::now();
+        let rose =
+            self.run(self.slice_cycles.min(limit), memory, |bench| bench.state.header().interrupt != 0);
+        let spent = started.elapsed();
+        if !rose && self.slice_cycles <= limit {
+            self.slice_cycles =
+                if spent < SLICE { self.slice_cycles * 2 } else { self.slice_cycles.div_ceil(2) };
+        }
+        self.engine.reconsider(&self.design, spent);
+        rose
+    }
+}

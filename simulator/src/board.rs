@@ -1,0 +1,248 @@
+//! The simulator as the driver sees it.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::ErrorKind::AlreadyExists;
+use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use gatecl_bitstreams::{Binary, Section};
+use gatecl_boards::BoardSpec;
+use gatecl_hal::{
+    AddressRange, Board, BoardInfo, DeviceAddress, Error, ErrorKind, LaunchScope, Result, Wake,
+};
+use gatecl_plan::Variant;
+
+use crate::bench::Bench;
+use crate::bus::{Stalls, Transfer};
+use crate::design::Design;
+use crate::engine::Engine;
+use crate::memory::Memory;
+use crate::waves::Waves;
+use crate::{Settings, report};
+
+/// How many designs keep their engines while another is loaded.
+const SPARE_ENGINES: usize = 8;
+
+pub struct Simulator {
+    info: BoardInfo,
+    settings: Settings,
+    memory: Memory,
+    bench: Option<Bench>,
+    spares: VecDeque<(Arc<Design>, Engine)>,
+    launches: Vec<LaunchScope>,
+    /// The cycles that earlier designs ran.
+    earlier_cycles: u64,
+    /// The number of the next launch's files.
+    next_file: u32,
+    /// Whether `wait_interrupt` has given the bench's fault.
+    fault_is_known: bool,
+}
+
+impl Simulator {
+    /// With the environment's settings.
+    pub fn new(spec: BoardSpec) -> Result<Simulator> {
+        Simulator::with_settings(spec, Settings::from_environment()?)
+    }
+
+    pub fn with_settings(spec: BoardSpec, settings: Settings) -> Result<Simulator> {
+        let memory = Memory::new(spec.memory.bytes)?;
+        let info = BoardInfo {
+            name: format!("gatecl {} (simulated)", spec.name),
+            takes: Section::Netlist,
+            memory: AddressRange { start: DeviceAddress(0), size: spec.memory.bytes },
+            enforces_ranges: true,
+            configure_wipes_memory: false,
+            spec,
+        };
+        let (bench, spares, launches) = Default::default();
+        Ok(Simulator {
+            info,
+            settings,
+            memory,
+            bench,
+            spares,
+            launches,
+            earlier_cycles: 0,
+            next_file: 1,
+            fault_is_known: false,
+        })
+    }
+
+    fn loaded(&mut self) -> Result<(&mut Bench, &mut Memory)> {
+        let bench =
+            self.bench.as_mut().ok_or_else(|| ErrorKind::InvalidWork.because("no design is loaded"))?;
+        Ok((bench, &mut self.memory))
+    }
+
+    fn engine_for(&mut self, encoded: &[u8]) -> Result<(Arc<Design>, Engine)> {
+        let spare = self.spares.iter().position(|(design, _)| design.encoded == encoded);
+        if let Some(spare) = spare.and_then(|index| self.spares.remove(index)) {
+            return Ok(spare);
+        }
+        let design = Design::decode(encoded).map_err(|cause| ErrorKind::InvalidBinary.because(cause))?;
+        let Settings { engine, waves, profile, .. } = &self.settings;
+        let variant = Variant { observe: waves.is_some(), profile: profile.is_some(), check: false };
+        let engine = Engine::new(&design, *engine, variant).map_err(unavailable)?;
+        Ok((Arc::new(design), engine))
+    }
+
+    fn transfer(&mut self, transfer: Transfer) -> Result<u32> {
+        let (bench, memory) = self.loaded()?;
+        let (Transfer::Read { offset } | Transfer::Write { offset, .. }) = transfer;
+        let verb = if matches!(transfer, Transfer::Read { .. }) { "read" } else { "write" };
+        Err(ErrorKind::Fault.because(match (bench.transfer(transfer, memory), &bench.fault) {
+            (Some((data, 0)), _) => return Ok(data),
+            // The next wait reports it, as a board's shell would.
+            (None, Some(_)) => return Ok(0),
+            (Some((_, code)), _) => {
+                format!("the design answers a {verb} of register {offset:#x} with error {code}")
+            }
+            (None, None) => format!("the design does not answer a {verb} of register {offset:#x}"),
+        }))
+    }
+
+    /// Makes a file that no earlier launch, of this process or another, has made.
+    fn claim(&mut self, folder: &Path, kernel: &str, extension: &str) -> Result<PathBuf> {
+        let kernel: String =
+            kernel.chars().filter(|it| it.is_alphanumeric() || *it == '_').take(48).collect();
+        let refusal = |error| unavailable(format!("cannot write to {}: {error}", folder.display()));
+        std::fs::create_dir_all(folder).map_err(refusal)?;
+        loop {
+            let path = folder.join(format!("{:04}-{kernel}.{extension}", self.next_file));
+            match File::create_new(&path) {
+                Err(error) if error.kind() == AlreadyExists => self.next_file += 1,
+                created => return created.map(|_| path).map_err(refusal),
+            }
+        }
+    }
+
+    fn grant(&mut self) {
+        self.memory.grants = self.launches.iter().flat_map(|launch| launch.grants.iter().copied()).collect();
+    }
+}
+
+fn unavailable(cause: String) -> Error {
+    ErrorKind::Unavailable.because(cause)
+}
+
+impl Board for Simulator {
+    fn info(&self) -> &BoardInfo {
+        &self.info
+    }
+
+    fn configure(&mut self, binary: &Arc<Binary>) -> Result<()> {
+        let refusal = "the binary holds no netlist to simulate: add the design's RTL to its manifest";
+        let encoded =
+            binary.section(Section::Netlist).ok_or_else(|| ErrorKind::InvalidBinary.because(refusal))?;
+        if let Some(bench) = self.bench.take() {
+            self.earlier_cycles += bench.total_cycles();
+            self.spares.truncate(SPARE_ENGINES - 1);
+            self.spares.push_front((bench.design, bench.engine));
+        }
+        let (design, engine) = self.engine_for(encoded)?;
+        self.bench = Some(Bench::new(design, engine, self.info.spec.memory));
+        self.reset()
+    }
+
+    fn reset(&mut self) -> Result<()> {
+        self.fault_is_known = false;
+        if let Some(bench) = &mut self.bench {
+            bench.reset(&mut self.memory);
+        }
+        Ok(())
+    }
+
+    fn read_register(&mut self, offset: u32) -> Result<u32> {
+        self.transfer(Transfer::Read { offset })
+    }
+
+    fn write_register(&mut self, offset: u32, value: u32) -> Result<()> {
+        self.transfer(Transfer::Write { offset, value }).map(drop)
+    }
+
+    fn provide(&mut self, range: AddressRange) -> Result<Option<NonNull<u8>>> {
+        self.memory.clear(range)?;
+        Ok(Some(self.memory.pointer(range.start.0, range.size as usize)))
+    }
+
+    fn reclaim(&mut self, range: AddressRange) {
+        _ = self.memory.clear(range);
+    }
+
+    fn read_memory(&mut self, address: DeviceAddress, bytes: &mut [u8]) -> Result<()> {
+        self.memory.check(address, bytes.len() as u64).map(|()| self.memory.read(address.0, bytes))
+    }
+
+    fn write_memory(&mut self, address: DeviceAddress, bytes: &[u8]) -> Result<()> {
+        self.memory.check(address, bytes.len() as u64).map(|()| self.memory.write(address.0, bytes))
+    }
+
+    fn begin_launch(&mut self, launch: &LaunchScope) -> Result<()> {
+        let waves = self.settings.waves.clone().map(|it| self.claim(&it, &launch.name, "fst")).transpose()?;
+        self.next_file += 1;
+        let (is_alone, stalls, clock_mhz) =
+            (self.launches.is_empty(), self.settings.stalls, self.info.spec.clock_mhz);
+        let (bench, memory) = self.loaded()?;
+        if is_alone {
+            bench.restart(stalls.map(Stalls::new), memory);
+        }
+        if let Some(path) = waves {
+            bench
+                .waves
+                .push((launch.kernel, Waves::create(path, &bench.design, clock_mhz).map_err(unavailable)?));
+        }
+        self.launches.push(launch.clone());
+        self.grant();
+        Ok(())
+    }
+
+    fn end_launch(&mut self, launch: &LaunchScope) -> Result<()> {
+        self.launches.retain(|it| it.kernel != launch.kernel);
+        let (is_last, fault_is_known) = (self.launches.is_empty(), self.fault_is_known);
+        let (bench, memory) = self.loaded()?;
+        if is_last {
+            bench.drain(memory);
+        }
+        let waves = bench.waves.extract_if(.., |(kernel, _)| *kernel == launch.kernel).next();
+        let fault = bench.fault.clone().filter(|_| is_last && !fault_is_known);
+        self.grant();
+        waves.map_or(Ok(()), |(_, waves)| waves.finish().map_err(unavailable))?;
+        let cause = match fault {
+            Some(Wake::Stuck(cause)) => cause,
+            Some(Wake::Stray { address, .. }) => format!("the design reaches {address}, outside its buffers"),
+            _ => return Ok(()),
+        };
+        self.reset().and(Err(ErrorKind::Fault.because(cause)))
+    }
+
+    fn wait_interrupt(&mut self, budget: Duration) -> Result<Wake> {
+        let (bench, memory) = self.loaded()?;
+        let started = Instant::now();
+        loop {
+            let rose = bench.run_slice(u64::MAX, memory);
+            if let Some(fault) = bench.fault.clone() {
+                if matches!(fault, Wake::Stuck(_)) && tracing::enabled!(tracing::Level::DEBUG) {
+                    report::waits(bench);
+                }
+                self.fault_is_known = true;
+                return Ok(fault);
+            } else if rose {
+                return Ok(Wake::Interrupt);
+            } else if started.elapsed() >= budget {
+                return Ok(Wake::BudgetSpent);
+            }
+        }
+    }
+
+    fn now(&self) -> u64 {
+        let cycles = self.earlier_cycles + self.bench.as_ref().map_or(0, Bench::total_cycles);
+        (u128::from(cycles) * 1000 / u128::from(self.info.spec.clock_mhz)) as u64
+    }
+
+    fn describe_waits(&mut self) -> Option<String> {
+        report::waits(self.bench.as_mut()?)
+    }
+}

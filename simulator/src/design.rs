@@ -1,0 +1,18 @@
+//! A netlist that the simulator can clock.
+
+use gatecl_netlist::Netlist;
+use gatecl_plan::Layout;
+
+pub struct Design {
+    pub netlist: Netlist,
+    pub layout: Layout,
+    /// As the binary holds it.
+    pub encoded: Vec<u8>,
+}
+
+impl Design {
+    pub fn decode(encoded: &[u8]) -> Result<Design, String> {
+        let netlist = Netlist::from_bytes(encoded).map_err(|error| error.to_string())?;
+        Ok(Design { layout: Layout::of(&netlist)?, netlist, encoded: encoded.into() })
+    }
+}

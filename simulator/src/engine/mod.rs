@@ -1,0 +1,83 @@
+//! The ways of running one cycle of a design, and the choice between them.
+
+mod compiled;
+mod interpreter;
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use gatecl_plan::Variant;
+
+use self::compiled::Compiled;
+pub use self::interpreter::Interpreter;
+use crate::EngineChoice;
+use crate::design::Design;
+use crate::state::State;
+
+/// About half of what LLVM takes for each of the interpreter's instructions. `auto` interprets for
+/// that long before it compiles, so that it never spends much more than the better choice would.
+const PATIENCE_FOR_EACH_INSTRUCTION: Duration = Duration::from_micros(20);
+
+pub enum Engine {
+    Interpreter(Interpreter, Upgrade),
+    Compiled(Compiled),
+}
+
+/// How far the interpreter is from giving way to the compiled model.
+pub enum Upgrade {
+    Never,
+    After(Duration, Variant),
+    Compiling(JoinHandle<Result<Compiled, String>>),
+}
+
+impl Engine {
+    pub fn new(design: &Design, choice: EngineChoice, variant: Variant) -> Result<Engine, String> {
+        let interpreter = || Interpreter::new(design, Variant { check: true, ..variant });
+        Ok(match choice {
+            EngineChoice::Interpreter => Engine::Interpreter(interpreter(), Upgrade::Never),
+            EngineChoice::Compiled => Engine::Compiled(Compiled::new(design, variant)?),
+            EngineChoice::Verilator => return Err("the Verilator engine is not built in".into()),
+            EngineChoice::Auto => {
+                let interpreter = interpreter();
+                let patience = PATIENCE_FOR_EACH_INSTRUCTION * interpreter.instructions() as u32;
+                Engine::Interpreter(interpreter, Upgrade::After(patience, variant))
+            }
+        })
+    }
+
+    /// `state` is that of the design that the engine was made for.
+    #[inline]
+    pub fn step(&mut self, state: &mut State) {
+        match self {
+            Engine::Compiled(model) => model.step(state),
+            Engine::Interpreter(interpreter, _) => interpreter.step(state.bytes_mut()),
+        }
+    }
+
+    /// Hears that it has run for `spent` more of the host's time.
+    pub fn reconsider(&mut self, design: &Arc<Design>, spent: Duration) {
+        let Engine::Interpreter(_, upgrade) = self else { return };
+        *upgrade = match std::mem::replace(upgrade, Upgrade::Never) {
+            Upgrade::After(left, variant) if spent < left => Upgrade::After(left - spent, variant),
+            Upgrade::After(_, variant) => {
+                let (design, thread) =
+                    (design.clone(), std::thread::Builder::new().name("gatecl-model".into()));
+                thread
+                    .spawn(move || Compiled::new(&design, variant))
+                    .map_or(Upgrade::Never, Upgrade::Compiling)
+            }
+            Upgrade::Compiling(thread) if thread.is_finished() => {
+                match thread.join().unwrap_or_else(|_| Err("loading the model failed".into())) {
+                    Ok(model) => {
+                        tracing::debug!("the compiled model takes over from the interpreter");
+                        return *self = Engine::Compiled(model);
+                    }
+                    Err(cause) => tracing::info!("the simulator stays with its interpreter: {cause}"),
+                }
+                Upgrade::Never
+            }
+            unchanged => unchanged,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! What a design is doing in the present cycle, for a launch that does not end.
+
+use gatecl_netlist::Probe;
+use gatecl_plan::Variant;
+
+use crate::bench::Bench;
+use crate::engine::Interpreter;
+
+/// The most units that one message names.
+const MAX_UNITS: usize = 24;
+
+pub fn unit_name(probe: &Probe) -> String {
+    format!("{} at {}:{}", probe.unit, probe.file, probe.line)
+}
+
+/// Says which units wait for what, and logs every named net.
+pub fn waits(bench: &mut Bench) -> Option<String> {
+    let design = &bench.design;
+    let mut shown = bench.state.clone();
+    Interpreter::new(design, Variant { observe: true, ..Variant::default() }).step(shown.bytes_mut());
+    let shown = shown.bytes();
+    let (mut lines, mut busy) = (Vec::new(), Vec::new());
+    for (probe, slots) in design.netlist.probes.iter().zip(&design.layout.observed_probes) {
+        let holds = probe.waits.iter().zip(&slots[1..]).filter(|(_, slot)| slot.number(shown) != 0);
+        let causes: Vec<_> = holds.map(|((cause, _), _)| &cause[..]).collect();
+        let unit = format!("in `{}`, the {}", probe.kernel, unit_name(probe));
+        if !causes.is_empty() {
+            lines.push(format!("{unit} waits for {}", causes.join(" and ")));
+        } else if slots[0].number(shown) != 0 {
+            busy.push(format!("{unit} is busy"));
+        }
+    }
+    lines.append(&mut busy);
+    if lines.len() > MAX_UNITS {
+        let rest = lines.split_off(MAX_UNITS).len();
+        lines.push(format!("{rest} more units wait or are busy"));
+    }
+    lines.extend(bench.buses.describe(&mut bench.state));
+    for (name, _, slot) in &design.layout.observed {
+        tracing::debug!("cycle {}: {name} = 0x{}", bench.cycle, hexadecimal(slot.bytes(shown)));
+    }
+    (!lines.is_empty()).then(|| lines.join("; "))
+}
+
+fn hexadecimal(bytes: &[u8]) -> String {
+    let digits: String = bytes.iter().rev().map(|byte| format!("{byte:02x}")).collect();
+    format!("{:0>1}", digits.trim_start_matches('0'))
+}
