@@ -89,13 +89,9 @@ impl ArgType {
 
     /// The bytes of a scalar or vector type.
     pub fn built_in_size(&self) -> Option<u32> {
-        built_in_size(&self.name)
+        let scalar = self.name.trim_end_matches(|c: char| c.is_ascii_digit());
+        Some(meaning(&SCALARS, scalar)? * meaning(&WIDTHS, &self.name[scalar.len()..])?)
     }
-}
-
-pub(crate) fn built_in_size(name: &str) -> Option<u32> {
-    let scalar = name.trim_end_matches(|c: char| c.is_ascii_digit());
-    Some(meaning(&SCALARS, scalar)? * meaning(&WIDTHS, &name[scalar.len()..])?)
 }
 
 impl FromStr for ArgType {
@@ -129,6 +125,9 @@ impl FromStr for ArgType {
         }
         if ty.name.ends_with('*') && ty.space == AddressSpace::Private {
             return Err(format!("the pointer `{text}` needs an address space: global, constant or local"));
+        }
+        if ty.space != AddressSpace::Private && ty.built_in_size().is_some() {
+            return Err(format!("`{text}` has an address space, so it is a pointer, and lacks its `*`"));
         }
         Ok(ty)
     }

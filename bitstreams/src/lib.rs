@@ -6,6 +6,7 @@ mod arg_type;
 mod check;
 mod container;
 mod cpu;
+mod kernel_xml;
 mod manifest;
 mod printf;
 
@@ -13,5 +14,6 @@ pub use arg_type::{Access, AddressSpace, ArgKind, ArgType};
 pub use check::{Key, ManifestError};
 pub use container::{Binary, BinaryError, Section};
 pub use cpu::{CpuKernel, CpuTarget};
+pub use kernel_xml::read_kernel_xml;
 pub use manifest::{Arg, Control, FORMAT, Fault, FaultKind, Hardware, Kernel, Manifest, Stage};
 pub use printf::{PrintfBuffer, PrintfFormat};

@@ -86,3 +86,44 @@ impl Cache {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entry(number: u32) -> (Hash, Output) {
+        (
+            blake3::hash(&number.to_le_bytes()),
+            Output { bytes: vec![number as u8; 500], log: number.to_string() },
+        )
+    }
+
+    #[test]
+    fn an_entry_that_is_cut_or_misplaced_is_a_miss() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache { folder: folder.path().into(), max_bytes: MAX_BYTES };
+        let [(key, output), (other_key, other)] = [1, 2].map(entry);
+        let path = |key: &Hash| cache.shard(key).join(key.to_string());
+        cache.put(&key, &output);
+        cache.put(&other_key, &other);
+        assert_eq!(cache.get(&key), Some(output));
+        fs::copy(path(&key), path(&other_key)).unwrap();
+        File::options().write(true).open(path(&key)).unwrap().set_len(300).unwrap();
+        assert_eq!([cache.get(&key), cache.get(&other_key)], [None, None]);
+    }
+
+    #[test]
+    fn threads_that_overfill_the_cache_read_only_right_entries() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache { folder: folder.path().into(), max_bytes: 32 * LEAST_ENTRY_BYTES };
+        let fill = || {
+            for (key, output) in (0..100).map(entry) {
+                cache.put(&key, &output);
+                assert!(cache.get(&key).is_none_or(|found| found == output));
+            }
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(fill)));
+        let kept = (0..100).filter(|&number| cache.get(&entry(number).0).is_some()).count();
+        assert!((1..=32).contains(&kept), "{kept} entries");
+    }
+}
