@@ -1,0 +1,72 @@
+# Each target installs what it needs: Debian's packages through apt, and the rest into TOOLS.
+
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gatecl/tools
+RELEASE := target/release
+APT := scripts/debian_install.sh
+PYTHON := "$(TOOLS)/python/bin/python"
+CONDA := $(PYTHON) scripts/conda_install.py
+EXEC := $(RELEASE)/gatecl exec --
+ACCEPTANCE := $(EXEC) $(PYTHON) -B tests/acceptance
+
+export PATH := $(TOOLS)/eda/bin:$(PATH)
+
+# $(call once,NAME,WHAT,COMMAND) runs COMMAND unless TOOLS/NAME was last made from WHAT.
+once = [ "$$(cat "$(TOOLS)/$1.done" 2>/dev/null)" = "$2" ] \
+	|| { echo "Installing $(TOOLS)/$1" && $3 && echo "$2" > "$(TOOLS)/$1.done"; }
+conda = $(call once,$1,$2,$(CONDA) "$(TOOLS)/$1" $2)
+
+.PHONY: build demo check test lint bench packages python eda test-tools peers
+.NOTPARALLEL:
+
+build: packages
+	cargo build --release --locked
+
+demo: build
+	$(CC) -O2 -Wall -Wextra -o target/mandelbrot examples/c/mandelbrot.c -lOpenCL
+	$(EXEC) target/mandelbrot examples/c/mandelbrot.cl target/mandelbrot.bmp
+
+check: lint build test-tools
+	cargo test --release --locked --lib
+	$(PYTHON) -m pytest -q -m "not slow"
+
+test: lint build test-tools
+	cargo test --release --locked
+	$(PYTHON) -m pytest -q --durations=10
+
+lint: packages python
+	cargo fmt --check
+	cargo clippy --release --locked --all-targets -- -D warnings
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m mypy
+
+bench: build eda peers
+	$(ACCEPTANCE)/measure.py
+	$(ACCEPTANCE)/engines.py --against interpreter vadd gemm sobel mandelbrot spmv
+	$(ACCEPTANCE)/engines.py
+	$(WITH_PEERS) $(ACCEPTANCE)/compare.py
+	$(WITH_PEERS) $(ACCEPTANCE)/compare.py overheads
+
+packages:
+	@$(APT) build-essential clang-22 llvm-22-dev libclc-22 ocl-icd-opencl-dev
+
+python:
+	@$(APT) ca-certificates python3-venv
+	@$(call once,python,$(shell cat scripts/requirements.txt),python3 -m venv --clear "$(TOOLS)/python" \
+		&& $(PYTHON) -m pip install -q -r scripts/requirements.txt)
+
+# Yosys for `gatecl pack`, and Verilator for GATECL_ENGINE=verilator. Debian's are too old.
+eda: python
+	@$(call conda,eda,'yosys>=0.69' 'verilator>=5.052')
+
+test-tools: eda
+	@$(APT) clinfo
+
+# Intel's runtime needs the C++ library that comes with it, whichever peer is loaded first.
+WITH_PEERS := OCL_ICD_VENDORS="$(TOOLS)/vendors" LD_PRELOAD="$(TOOLS)/intel/lib/libstdc++.so.6"
+
+peers: python
+	@$(call conda,pocl,'pocl-cpu>=7.1')
+	@$(call conda,intel,'intel-opencl-rt>=2026.2')
+	@mkdir -p "$(TOOLS)/vendors"
+	@cp "$(TOOLS)"/pocl/etc/OpenCL/vendors/*.icd "$(TOOLS)/vendors"
+	@echo "$(TOOLS)/intel/lib/intel-ocl-cpu/libintelocl.so" > "$(TOOLS)/vendors/intel.icd"
