@@ -13,7 +13,7 @@ mod printf;
 pub use arg_type::{Access, AddressSpace, ArgKind, ArgType};
 pub use check::{Key, ManifestError};
 pub use container::{Binary, BinaryError, Section};
-pub use cpu::{CpuKernel, CpuTarget};
+pub use cpu::{CpuEntry, CpuImage, CpuKernel, CpuTarget, CpuTile};
 pub use kernel_xml::read_kernel_xml;
 pub use manifest::{Arg, Control, FORMAT, Fault, FaultKind, Hardware, Kernel, Manifest, Stage};
 pub use printf::{PrintfBuffer, PrintfFormat};

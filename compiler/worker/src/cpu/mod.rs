@@ -1,1 +1,98 @@
-//! The CPU back end: kernels to machine code.
+//! The CPU back end: kernels to machine code, with a work-item in each SIMD lane.
+//!
+//! `regions` cuts a kernel at its barriers, `shape` and `tree` find how its values and its paths
+//! differ between lanes, `plan` chooses the widths, and `emit` writes LLVM's functions.
+
+mod analysis;
+mod debug;
+mod emit;
+mod plan;
+mod pointers;
+mod prepare;
+mod regions;
+mod shape;
+mod text;
+mod tree;
+
+use gatecl_bitstreams::{CpuKernel, CpuTarget};
+use gatecl_ir::Program;
+use inkwell::OptimizationLevel;
+use inkwell::context::Context;
+use inkwell::memory_buffer::MemoryBuffer;
+use inkwell::passes::PassBuilderOptions;
+
+use crate::llvm;
+use emit::Role;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Without it, work-items run one at a time.
+    pub optimise: bool,
+    pub debug: bool,
+}
+
+pub struct Code {
+    pub object: Vec<u8>,
+    /// In the order of the program's kernels.
+    pub kernels: Vec<CpuKernel>,
+}
+
+pub fn compile(program: &Program, target: &CpuTarget, options: Options) -> Result<Code, String> {
+    // LLVM aborts on some names that it does not know, so only those of the table reach it.
+    let target = &CpuTarget::named(&target.triple, Some(&target.model))?;
+    let debug = options.debug.then(|| debug::DebugInfo::new(&program.files));
+    let mut module = emit::Module::default();
+    let mut kernels = Vec::new();
+    for mut kernel in program.kernels.iter().cloned() {
+        if options.optimise {
+            prepare::restore_extensions(&mut kernel);
+            prepare::merge_stores(&mut kernel);
+        }
+        prepare::gather_elements(&mut kernel);
+        let analysis = analysis::Analysis::new(&kernel);
+        let plan = if options.optimise { plan::Plan::choose(&analysis, target) } else { plan::Plan::scalar() };
+        kernels.push(module.add(&analysis, &plan, target, debug.as_ref()));
+    }
+    let text = module.finish(target) + &debug.map(debug::DebugInfo::finish).unwrap_or_default();
+    llvm::dump("cpu.ll", || &text);
+    Ok(Code { object: assemble(text, &module.functions, target, options)?, kernels })
+}
+
+fn assemble(text: String, functions: &[(String, Role)], target: &CpuTarget, options: Options) -> Result<Vec<u8>, String> {
+    let features: Vec<_> = target.features.iter().map(|feature| format!("+{feature}")).collect();
+    let level = if options.optimise { OptimizationLevel::Default } else { OptimizationLevel::None };
+    let plainest = CpuTarget::named(&target.triple, None)?.model;
+    let machine = llvm::target_machine(&target.triple, &plainest, &features.join(","), level)?;
+    let context = Context::create();
+    let text = text + "\0";
+    let module = (context.create_module_from_ir(MemoryBuffer::create_from_memory_range_copy(text.as_bytes(), "cpu")))
+        .map_err(|error| error.to_string())?;
+    llvm::retarget(&module, &machine);
+    module.verify().map_err(|error| error.to_string())?;
+    for (name, role) in functions {
+        let function = module.get_function(name).expect("it was written");
+        let passes = if options.optimise { passes(*role) } else { "mem2reg" };
+        function.run_passes(passes, &machine, PassBuilderOptions::create()).map_err(|error| error.to_string())?;
+    }
+    llvm::dump_module("cpu-optimised", &module);
+    let object = llvm::emit_object(&module, &machine)?;
+    llvm::dump("cpu.o", || &object);
+    Ok(object)
+}
+
+/// The front end has optimised the work-item, so what is left is the loops around it. Vector code
+/// is spared `instcombine`, which would narrow its masks.
+fn passes(role: Role) -> &'static str {
+    match role {
+        Role::Glue => "sroa,early-cse,simplifycfg,loop-mssa(licm),adce",
+        Role::Vector => {
+            "sroa,early-cse,adce,simplifycfg,instsimplify,loop-mssa(licm),loop(indvars,loop-unroll-full),sroa,\
+             early-cse<memssa>,simplifycfg,instsimplify,adce,sink"
+        }
+        Role::Scalar => {
+            "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),\
+             loop(indvars,loop-unroll-full),gvn,infer-alignment,loop-vectorize,simplifycfg,slp-vectorizer,\
+             vector-combine,instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg,adce"
+        }
+    }
+}

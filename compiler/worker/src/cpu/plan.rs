@@ -1,0 +1,195 @@
+//! Chooses how many work-items run at once, and along which dimension, by estimated cost.
+//!
+//! Costs are for one work-item, in simple scalar instructions.
+
+use gatecl_bitstreams::CpuTarget;
+use gatecl_ir::{Atomic, Binary, BlockId, Cfg, Kernel, Op, Query, Type, Unary, Value};
+
+use super::analysis::{Analysis, Lanes, View};
+use super::shape::{Shape, Shapes};
+
+/// Beyond this many instructions, vector code takes longer to compile than it is likely to save.
+const MAX_VECTORISED: usize = 20_000;
+/// The most instructions, counted once for each register that they span.
+const MAX_UNROLLED: usize = 3_000;
+const MAX_LANES: u32 = 32;
+const ASSUMED_PASSES: f32 = 16.0;
+
+pub struct Plan {
+    pub axis: u8,
+    /// Each has its own code. Narrower ones take what is left over, so the last is 1 unless the
+    /// group's size is known to leave nothing.
+    pub widths: Vec<u32>,
+    /// For the widths above 1.
+    pub view: Option<View>,
+    pub rows_share_data: bool,
+}
+
+impl Plan {
+    pub fn scalar() -> Plan {
+        Plan { axis: 0, widths: vec![1], view: None, rows_share_data: false }
+    }
+
+    pub fn choose(analysis: &Analysis, target: &CpuTarget) -> Plan {
+        let (kernel, native) = (&analysis.whole, target.vector_bytes() / 4);
+        let cfg = Cfg::new(kernel);
+        if kernel.insts.len() > MAX_VECTORISED || may_wait_for_others(kernel, &cfg) {
+            return Plan::scalar();
+        }
+        let required = |axis: u8| kernel.attributes.required_group_size.map(|size| size[usize::from(axis)]);
+        let fits = |axis, width| !analysis.needs_whole_groups() || required(axis).is_none_or(|size| size >= width);
+        let candidates = (0..3).filter(|&axis| analysis.asks_for_id(axis) && fits(axis, native)).map(|axis| {
+            let view = analysis.view(Lanes::Along(axis));
+            // A launch is most often long in its first dimension.
+            let doubt = if axis == 0 { 1.0 } else { 1.3 };
+            (Estimate { analysis, shapes: &view.whole }.vector(native) * doubt, axis, view)
+        });
+        let best = candidates.min_by(|a, b| a.0.total_cmp(&b.0));
+        let Some((_, axis, view)) = best.filter(|(cost, _, view)| *cost < Estimate { analysis, shapes: &view.whole }.scalar())
+        else {
+            return Plan::scalar();
+        };
+        let widest = (native * Estimate { analysis, shapes: &view.whole }.registers_at_once()).min(MAX_LANES);
+        let halved = std::iter::successors(Some(widest), |width| Some(width / 2)).take_while(|&width| width >= native);
+        let mut widths: Vec<u32> = halved.filter(|&width| fits(axis, width)).chain([1]).collect();
+        if !analysis.needs_whole_groups() {
+            widths.retain(|&width| width == widest || width == 1 || width * 4 == widest);
+        } else if let Some(last) = required(axis).and_then(|size| widths.iter().position(|width| size % width == 0)) {
+            widths.truncate(last + 1);
+            widths.drain(..if analysis.has_barriers() { last } else { 0 });
+        }
+        Plan { axis, widths, rows_share_data: rows_share_data(analysis, &view.whole, axis), view: Some(view) }
+    }
+}
+
+/// A lane that spins on a lock would keep the lane that holds it from going on.
+fn may_wait_for_others(kernel: &Kernel, cfg: &Cfg) -> bool {
+    cfg.loops.iter().flat_map(|it| &it.blocks).flat_map(|&block| &kernel[block].insts).any(|&value| {
+        matches!(kernel[value].op, Op::Atomic { op: Atomic::Exchange | Atomic::CompareExchange, .. })
+    })
+}
+
+/// Whether a loop reads memory that depends on the place along the axis, and not on the row.
+fn rows_share_data(analysis: &Analysis, along: &Shapes, axis: u8) -> bool {
+    let (kernel, row) = (&analysis.whole, u8::from(axis == 0));
+    if !analysis.asks_for_id(row) || analysis.needs_whole_groups() {
+        return false;
+    }
+    let across = Shapes::new(kernel, |value| (kernel[value].op == Op::Query(Query::GlobalId, row)).then_some(Shape::Varying));
+    (along.tree.cfg.loops.iter().flat_map(|it| &it.blocks).flat_map(|&block| &kernel[block].insts))
+        .filter_map(|&value| kernel[value].op.address())
+        .any(|address| along.of(address) != Shape::Uniform && across.of(address) == Shape::Uniform)
+}
+
+struct Estimate<'a> {
+    analysis: &'a Analysis,
+    shapes: &'a Shapes,
+}
+
+impl Estimate<'_> {
+    fn kernel(&self) -> &Kernel {
+        &self.analysis.whole
+    }
+
+    /// Sums over the blocks, with more weight in loops, and `waste` times more in divergent ones.
+    fn total(&self, waste: f32, cost: impl Fn(BlockId) -> f32) -> f32 {
+        let (tree, cfg) = (&self.shapes.tree, &self.shapes.tree.cfg);
+        let passes = |id| ASSUMED_PASSES * if tree[tree.node_of_loop(id)].divergent { waste } else { 1.0 };
+        let weight = |block| std::iter::successors(cfg.loop_of(block), |&id| cfg[id].parent).take(6).map(passes);
+        cfg.order.iter().map(|&block| weight(block).product::<f32>() * cost(block)).sum()
+    }
+
+    fn scalar(&self) -> f32 {
+        let kernel = self.kernel();
+        self.total(1.0, |block| {
+            let insts = &kernel[block].insts;
+            let work: f32 = insts.iter().map(|&value| self.scalar_operation(value)).sum();
+            let is_float_phi = |&value: &Value| {
+                matches!((&kernel[value].op, kernel[value].ty), (Op::Phi(_), Type::F32 | Type::F64))
+            };
+            let waits = self.shapes.tree.cfg.loop_headed_by(block).is_some() && insts.iter().any(is_float_phi);
+            1.0 + work.max(if waits { 12.0 } else { 0.0 })
+        })
+    }
+
+    fn vector(&self, lanes: u32) -> f32 {
+        self.total(2.0, |block| {
+            let work = self.kernel()[block].insts.iter().map(|&value| self.vector_operation(value, lanes as f32));
+            (2.0 + work.sum::<f32>()) / lanes as f32
+        })
+    }
+
+    /// The type and the number of the elements that an instruction reads or writes.
+    fn elements(&self, value: Value) -> Option<(Type, u32)> {
+        match &self.kernel()[value].op {
+            Op::Load { count, .. } => Some((self.kernel()[value].ty, *count)),
+            Op::Store { values, .. } => Some((self.kernel()[values[0]].ty, values.len() as u32)),
+            _ => None,
+        }
+    }
+
+    fn scalar_operation(&self, value: Value) -> f32 {
+        use Binary::*;
+        match self.kernel()[value].op {
+            Op::Phi(_) | Op::Element(..) | Op::Offset(..) => 0.0,
+            _ if self.is_addressing(value) => 0.25,
+            Op::Binary(UDiv | SDiv | URem | SRem | FDiv, ..) | Op::Unary(Unary::Sqrt, _) => 12.0,
+            Op::Atomic { .. } => 6.0,
+            _ => 1.0 + self.elements(value).map_or(0.0, |(_, count)| count as f32 / 2.0),
+        }
+    }
+
+    /// Scaling and widening an index is next to free in an address.
+    fn is_addressing(&self, value: Value) -> bool {
+        let inst = &self.kernel()[value];
+        inst.ty == Type::Int(64) && matches!(inst.op, Op::Cast(..) | Op::Binary(Binary::Shl, ..))
+    }
+
+    /// For a whole vector.
+    fn vector_operation(&self, value: Value, lanes: f32) -> f32 {
+        use Binary::*;
+        let (inst, scalar) = (&self.kernel()[value], self.scalar_operation(value));
+        let registers = |ty: Type| ty.bits().div_ceil(32) as f32;
+        if let (Some(address), Some((ty, count))) = (inst.op.address(), self.elements(value)) {
+            let (bytes, count) = (i64::from(ty.bytes() * count), count as f32);
+            let whole = if count == 1.0 { 1.5 } else { 4.0 * count } * registers(ty);
+            return match self.shapes.of(address) {
+                Shape::Uniform => 1.5 * count,
+                Shape::Strided { stride, .. } if stride.abs() == bytes => whole,
+                Shape::Likely(stride) if stride == 0 || stride == bytes => whole + lanes,
+                Shape::Strided { .. } => 2.0 * lanes * count.sqrt(),
+                _ => 3.0 * lanes * count.sqrt(),
+            };
+        }
+        match inst.op {
+            _ if self.shapes.of(value).has_first() => scalar,
+            Op::Atomic { .. } => (scalar + 1.0) * lanes,
+            Op::Binary(UDiv | SDiv | URem | SRem, ..) if inst.ty.bits() > 32 => (scalar + 3.0) * lanes,
+            Op::Binary(UDiv | SDiv | URem | SRem, ..) => 3.0 * scalar,
+            _ if inst.ty.bits() > 64 => (scalar + 3.0) * lanes,
+            Op::Binary(Mul, ..) if inst.ty.bits() > 32 => 12.0,
+            _ => scalar * registers(inst.ty),
+        }
+    }
+
+    /// Several registers' worth of lanes hide a loop's latency, for as long as its state fits.
+    fn registers_at_once(&self) -> u32 {
+        let (kernel, tree) = (self.kernel(), &self.shapes.tree);
+        let words = |&value: &Value| match kernel[value].op {
+            Op::Phi(_) if !self.shapes.of(value).has_first() => kernel[value].ty.bits().div_ceil(32),
+            _ => 0,
+        };
+        let state = |id| {
+            let masks = if tree[tree.node_of_loop(id)].divergent { 2 } else { 0 };
+            masks + kernel[tree.cfg[id].header].insts.iter().map(words).sum::<u32>()
+        };
+        let by_state = match tree.cfg.loop_ids().map(state).max() {
+            None => 2,
+            Some(0..=2) => 4,
+            Some(3..=8) => 2,
+            Some(_) => 1,
+        };
+        let by_size = (MAX_UNROLLED / kernel.insts.len().max(1)).max(1);
+        by_state.min(1 << by_size.ilog2())
+    }
+}

@@ -1,0 +1,94 @@
+//! Rewrites that suit vector code, before any analysis.
+
+use gatecl_ir::{Access, Binary, BlockId, Cast, Kernel, Op, Type, Value};
+use rustc_hash::FxHashMap;
+
+use super::pointers::Sum;
+
+/// Each element is taken right after its load, so that only scalars cross between blocks.
+pub fn gather_elements(kernel: &mut Kernel) {
+    let mut elements = FxHashMap::<Value, Vec<Value>>::default();
+    for &value in kernel.blocks.iter().flat_map(|block| &block.insts) {
+        if let Op::Element(load, _) = kernel[value].op {
+            elements.entry(load).or_default().push(value);
+        }
+    }
+    for block in kernel.block_ids() {
+        let others = kernel[block].insts.iter().filter(|&&value| !matches!(kernel[value].op, Op::Element(..)));
+        let with_elements = |&value| [value].into_iter().chain(elements.remove(&value).unwrap_or_default());
+        kernel[block].insts = others.flat_map(with_elements).collect();
+    }
+}
+
+/// LLVM writes `(long)(int)x` as two 64-bit shifts, which are slow in vectors and hide the index.
+pub fn restore_extensions(kernel: &mut Kernel) {
+    for block in kernel.block_ids() {
+        for value in std::mem::take(&mut kernel[block].insts) {
+            if let Op::Binary(Binary::AShr, shifted, right, _) = kernel[value].op
+                && let Op::Binary(Binary::Shl, wide, left, wrap) = kernel[shifted].op
+                && (kernel[value].ty, kernel.constant(left)) == (Type::Int(64), Some(32))
+                && let Some(right @ 0..=32) = kernel.constant(right)
+            {
+                let at = kernel[value].at;
+                let narrow = kernel.add_inst(Op::Cast(Cast::Trunc, wide), Type::Int(32), at);
+                let extended = kernel.add_inst(Op::Cast(Cast::SExt, narrow), Type::Int(64), at);
+                let scale = kernel.add_inst(Op::Const(32 - right), Type::Int(64), at);
+                kernel[block].insts.extend([narrow, extended]);
+                kernel[value].op = Op::Binary(Binary::Shl, extended, scale, wrap);
+            }
+            kernel[block].insts.push(value);
+        }
+    }
+}
+
+/// Stores to adjacent addresses become one, whose elements can be transposed in registers.
+pub fn merge_stores(kernel: &mut Kernel) {
+    for block in kernel.block_ids() {
+        let mut run: Vec<(Value, Sum)> = Vec::new();
+        for value in kernel[block].insts.clone() {
+            match kernel[value].op {
+                Op::Store { address, access: Access { volatile: false, .. }, .. } => {
+                    let sum = Sum::of(kernel, address);
+                    if !run.last().is_some_and(|(last, before)| follows(kernel, (*last, before), (value, &sum))) {
+                        merge(kernel, block, std::mem::take(&mut run));
+                    }
+                    run.push((value, sum));
+                }
+                ref op if op.has_effect() || op.address().is_some_and(|it| may_be_written(kernel, it)) => {
+                    merge(kernel, block, std::mem::take(&mut run));
+                }
+                _ => {}
+            }
+        }
+        merge(kernel, block, run);
+    }
+}
+
+fn may_be_written(kernel: &Kernel, address: Value) -> bool {
+    kernel[address].ty != Type::Ptr(gatecl_ir::Space::Constant)
+}
+
+fn stored(kernel: &Kernel, store: Value) -> &[Value] {
+    match &kernel[store].op {
+        Op::Store { values, .. } => values,
+        _ => &[],
+    }
+}
+
+fn follows(kernel: &Kernel, (first, first_sum): (Value, &Sum), (second, second_sum): (Value, &Sum)) -> bool {
+    let ty = |store| kernel[stored(kernel, store)[0]].ty;
+    let bytes = ty(first).bytes() * stored(kernel, first).len() as u32;
+    ty(first) == ty(second)
+        && first_sum.terms == second_sum.terms
+        && first_sum.constant.wrapping_add(bytes) == second_sum.constant
+}
+
+/// The merged store stands where the last of the run did.
+fn merge(kernel: &mut Kernel, block: BlockId, run: Vec<(Value, Sum)>) {
+    let stores: Vec<Value> = run.into_iter().map(|(store, _)| store).collect();
+    let [first, .., last] = stores[..] else { return };
+    let Op::Store { address, access, .. } = kernel[first].op else { return };
+    let values = stores.iter().flat_map(|&store| stored(kernel, store)).copied().collect();
+    kernel[last].op = Op::Store { address, values, access };
+    kernel[block].insts.retain(|value| *value == last || !stores.contains(value));
+}
