@@ -98,8 +98,8 @@ impl CpuKernel {
     pub const MAX_BUFFER_BYTES: u64 = (1 << 32) - 2 * Self::OVERHANG;
 }
 
-/// Runs the work-items of one tile. Each argument is 64 bits: a number's bits, the offset in the
-/// scratch memory for a `local` pointer, or else an address.
+/// Runs the work-items of one tile. Each argument is the address of a buffer or of a value, or
+/// for a `local` pointer its offset in the scratch memory.
 pub type CpuEntry = unsafe extern "C" fn(tile: *const CpuTile, arguments: *const u64, scratch: *mut u8);
 
 /// A box of work-items, and the launch that it is part of.

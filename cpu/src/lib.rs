@@ -1,1 +1,112 @@
-//! The CPU device.
+//! A `Device` that runs work-groups on this machine's cores.
+//!
+//! It knows the manifest and how compiled code is called, and nothing of the compiler or of OpenCL's API.
+
+mod launch;
+mod machine;
+mod memory;
+mod pool;
+mod tiling;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use gatecl_bitstreams::{Binary, CpuKernel, CpuTarget, Section};
+use gatecl_hal::{
+    Buffer, Device, DeviceInfo, DeviceKind, ErrorKind, HostBytes, Job, Outcome, Program, Result, Span, Work,
+};
+
+pub use machine::target;
+
+const MAX_GROUP_SIZE: u32 = 4096;
+const LOCAL_MEMORY_BYTES: u64 = 1 << 20;
+/// That of the widest type, `double16`.
+const ALIGNMENT: usize = 128;
+
+struct Cpu {
+    info: DeviceInfo,
+    pool: pool::Pool,
+    opened: Instant,
+}
+
+/// Fails if `GATECL_CPU` names a model that is unknown, or that this machine cannot stand in for.
+pub fn open() -> Result<Arc<dyn Device>> {
+    let target = target()?;
+    // This counts the process's affinity and its quota.
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let facts = machine::Facts::read();
+    let info = DeviceInfo {
+        name: format!("{} CPU ({})", std::env::consts::ARCH, target.model),
+        compute_units: threads as u32,
+        clock_mhz: facts.clock_mhz,
+        memory_bytes: facts.memory_bytes,
+        max_allocation: (facts.memory_bytes / 2).min(CpuKernel::MAX_BUFFER_BYTES),
+        local_memory_bytes: LOCAL_MEMORY_BYTES,
+        max_group_size: MAX_GROUP_SIZE,
+        alignment: ALIGNMENT as u64,
+        cache_bytes: facts.cache_bytes,
+        cache_line_bytes: 64,
+        vector_bytes: target.vector_bytes(),
+        images: true,
+        unified_memory: true,
+        kind: DeviceKind::Cpu(target),
+    };
+    Ok(Arc::new(Cpu { info, pool: pool::Pool::new(threads), opened: Instant::now() }))
+}
+
+impl Device for Cpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn allocate(&self, size: u64) -> Result<Buffer> {
+        let limit = self.info.max_allocation;
+        if size > limit {
+            return Err(ErrorKind::OutOfMemory
+                .because(format!("a buffer of {size} bytes is over the limit of {limit}")));
+        }
+        Ok(Arc::new(memory::Bytes::zeroed(size as usize)?))
+    }
+
+    fn adopt(&self, host: HostBytes) -> Option<Buffer> {
+        let bytes = memory::Bytes::adopted(host).filter(|it| it.len() as u64 <= self.info.max_allocation)?;
+        Some(Arc::new(bytes))
+    }
+
+    fn load(&self, binary: &Arc<Binary>) -> Result<Program> {
+        let (Some(target), Some(object)) = (&binary.manifest().cpu, binary.section(Section::Object)) else {
+            return Err(ErrorKind::InvalidBinary.because("the binary holds no code for a CPU"));
+        };
+        check_runs_here(target).map_err(|cause| ErrorKind::InvalidBinary.because(cause))?;
+        Ok(Arc::new(launch::Loaded::new(binary, object)?))
+    }
+
+    fn now(&self) -> u64 {
+        self.opened.elapsed().as_nanos() as u64
+    }
+
+    fn run(&self, work: Work, job: &Job) -> Outcome {
+        let start = self.now();
+        match work {
+            Work::Write { from, to, shape } => memory::copy((&from).into(), memory::view(&to)?, shape),
+            Work::Read { from, to, shape } => memory::copy(memory::view(&from)?, (&to).into(), shape),
+            Work::Copy { from, to, shape } => memory::copy(memory::view(&from)?, memory::view(&to)?, shape),
+            Work::Fill { to, pattern } => memory::fill(&to, &pattern),
+            Work::Launch(launch) => launch::run(&self.pool, &launch, job),
+        }?;
+        Ok(Span { start, end: self.now() })
+    }
+}
+
+fn check_runs_here(target: &CpuTarget) -> Result<(), String> {
+    let (here, model) = (machine::triple(), &target.model);
+    if target.triple != here {
+        return Err(format!("the code is for {}, and this machine is {here}", target.triple));
+    }
+    match machine::missing_features(target)[..] {
+        [] => Ok(()),
+        ref missing => {
+            Err(format!("code for the CPU `{model}` needs {}, which this one lacks", missing.join(", ")))
+        }
+    }
+}

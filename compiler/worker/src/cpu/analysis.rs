@@ -33,7 +33,12 @@ pub struct View {
 impl Analysis {
     pub fn new(kernel: &Kernel) -> Analysis {
         let whole = regions::close_loops(kernel);
-        let mut this = Analysis { pointers: Pointers::new(&whole), regions: regions::cut(&whole), whole, in_group: None };
+        let mut this = Analysis {
+            pointers: Pointers::new(&whole),
+            regions: regions::cut(&whole),
+            whole,
+            in_group: None,
+        };
         if this.has_barriers() {
             this.in_group = Some(Shapes::new(&this.whole, |value| this.given(value, Lanes::Anywhere)));
         }
@@ -49,7 +54,8 @@ impl Analysis {
     }
 
     pub fn asks_for_id(&self, dimension: u8) -> bool {
-        let is_id = |op: &Op| matches!(*op, Op::Query(Query::GlobalId | Query::LocalId, it) if it == dimension);
+        let is_id =
+            |op: &Op| matches!(*op, Op::Query(Query::GlobalId | Query::LocalId, it) if it == dimension);
         self.whole.insts.iter().any(|inst| is_id(&inst.op))
     }
 
@@ -81,14 +87,19 @@ impl Analysis {
 
     fn given(&self, value: Value, lanes: Lanes) -> Option<Shape> {
         let inst = &self.whole[value];
-        let differs = |stride| Some(if lanes == Lanes::Anywhere { Shape::Varying } else { Shape::exactly(stride) });
+        let differs =
+            |stride| Some(if lanes == Lanes::Anywhere { Shape::Varying } else { Shape::exactly(stride) });
         match inst.op {
             _ if lanes == Lanes::One => None,
-            Op::Query(Query::GlobalId | Query::LocalId, it) if [Lanes::Along(it), Lanes::Anywhere].contains(&lanes) => {
+            Op::Query(Query::GlobalId | Query::LocalId, it)
+                if [Lanes::Along(it), Lanes::Anywhere].contains(&lanes) =>
+            {
                 differs(1)
             }
             Op::Variable(_) if self.pointers.is_interleaved(value) && lanes != Lanes::Anywhere => None,
-            Op::Variable(index) if inst.ty == Type::Ptr(Space::Private) => differs(self.private_bytes(index) as i64),
+            Op::Variable(index) if inst.ty == Type::Ptr(Space::Private) => {
+                differs(self.private_bytes(index) as i64)
+            }
             Op::Load { address, .. } if self.pointers.is_interleaved(address) => Some(Shape::Varying),
             Op::Atomic { .. } => Some(Shape::Varying),
             _ => None,

@@ -20,9 +20,12 @@ fn quoted(text: &str) -> String {
 impl DebugInfo {
     pub fn new(files: &[String]) -> DebugInfo {
         let names = files.iter().map(String::as_str).chain(files.is_empty().then_some("kernel.cl"));
-        let mut nodes: Vec<_> = names.map(|it| format!("!DIFile(filename: \"{}\", directory: \"\")", quoted(it))).collect();
+        let mut nodes: Vec<_> =
+            names.map(|it| format!("!DIFile(filename: \"{}\", directory: \"\")", quoted(it))).collect();
         let unit = nodes.len();
-        nodes.push("distinct !DICompileUnit(language: DW_LANG_OpenCL, file: !0, emissionKind: FullDebug)".into());
+        nodes.push(
+            "distinct !DICompileUnit(language: DW_LANG_OpenCL, file: !0, emissionKind: FullDebug)".into(),
+        );
         DebugInfo { nodes: nodes.into(), files: unit as u32, unit, function: Cell::new(0) }
     }
 
@@ -38,7 +41,8 @@ impl DebugInfo {
 
     /// Starts a function, and returns the end of its head.
     pub fn function(&self, kernel: &Kernel) -> String {
-        let (name, file, line, unit) = (quoted(&kernel.name), self.file(kernel.at), kernel.at.line, self.unit);
+        let (name, file, line, unit) =
+            (quoted(&kernel.name), self.file(kernel.at), kernel.at.line, self.unit);
         self.function.set(self.add(format!(
             "distinct !DISubprogram(name: \"{name}\", file: !{file}, line: {line}, scopeLine: {line}, \
              type: !DISubroutineType(types: !{{null}}), spFlags: DISPFlagDefinition, unit: !{unit})"
@@ -48,13 +52,23 @@ impl DebugInfo {
 
     /// What follows an instruction of the current function.
     pub fn place(&self, at: Location) -> String {
-        let scope = format!("!DILexicalBlockFile(scope: !{}, file: !{}, discriminator: 0)", self.function.get(), self.file(at));
+        let scope = format!(
+            "!DILexicalBlockFile(scope: !{}, file: !{}, discriminator: 0)",
+            self.function.get(),
+            self.file(at)
+        );
         format!(", !dbg !DILocation(line: {}, scope: {scope})", at.line)
     }
 
     pub fn finish(self) -> String {
         let version = self.add("!{i32 2, !\"Debug Info Version\", i32 3}".into());
-        let nodes: String = self.nodes.take().iter().enumerate().map(|(index, node)| format!("!{index} = {node}\n")).collect();
+        let nodes: String = self
+            .nodes
+            .take()
+            .iter()
+            .enumerate()
+            .map(|(index, node)| format!("!{index} = {node}\n"))
+            .collect();
         format!("!llvm.dbg.cu = !{{!{}}}\n!llvm.module.flags = !{{!{version}}}\n{nodes}", self.unit)
     }
 }

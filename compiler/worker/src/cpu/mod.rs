@@ -50,7 +50,8 @@ pub fn compile(program: &Program, target: &CpuTarget, options: Options) -> Resul
         }
         prepare::gather_elements(&mut kernel);
         let analysis = analysis::Analysis::new(&kernel);
-        let plan = if options.optimise { plan::Plan::choose(&analysis, target) } else { plan::Plan::scalar() };
+        let plan =
+            if options.optimise { plan::Plan::choose(&analysis, target) } else { plan::Plan::scalar() };
         kernels.push(module.add(&analysis, &plan, target, debug.as_ref()));
     }
     let text = module.finish(target) + &debug.map(debug::DebugInfo::finish).unwrap_or_default();
@@ -58,21 +59,29 @@ pub fn compile(program: &Program, target: &CpuTarget, options: Options) -> Resul
     Ok(Code { object: assemble(text, &module.functions, target, options)?, kernels })
 }
 
-fn assemble(text: String, functions: &[(String, Role)], target: &CpuTarget, options: Options) -> Result<Vec<u8>, String> {
+fn assemble(
+    text: String,
+    functions: &[(String, Role)],
+    target: &CpuTarget,
+    options: Options,
+) -> Result<Vec<u8>, String> {
     let features: Vec<_> = target.features.iter().map(|feature| format!("+{feature}")).collect();
     let level = if options.optimise { OptimizationLevel::Default } else { OptimizationLevel::None };
     let plainest = CpuTarget::named(&target.triple, None)?.model;
     let machine = llvm::target_machine(&target.triple, &plainest, &features.join(","), level)?;
     let context = Context::create();
     let text = text + "\0";
-    let module = (context.create_module_from_ir(MemoryBuffer::create_from_memory_range_copy(text.as_bytes(), "cpu")))
-        .map_err(|error| error.to_string())?;
+    let module = (context
+        .create_module_from_ir(MemoryBuffer::create_from_memory_range_copy(text.as_bytes(), "cpu")))
+    .map_err(|error| error.to_string())?;
     llvm::retarget(&module, &machine);
     module.verify().map_err(|error| error.to_string())?;
     for (name, role) in functions {
         let function = module.get_function(name).expect("it was written");
         let passes = if options.optimise { passes(*role) } else { "mem2reg" };
-        function.run_passes(passes, &machine, PassBuilderOptions::create()).map_err(|error| error.to_string())?;
+        function
+            .run_passes(passes, &machine, PassBuilderOptions::create())
+            .map_err(|error| error.to_string())?;
     }
     llvm::dump_module("cpu-optimised", &module);
     let object = llvm::emit_object(&module, &machine)?;

@@ -37,24 +37,30 @@ impl Plan {
             return Plan::scalar();
         }
         let required = |axis: u8| kernel.attributes.required_group_size.map(|size| size[usize::from(axis)]);
-        let fits = |axis, width| !analysis.needs_whole_groups() || required(axis).is_none_or(|size| size >= width);
-        let candidates = (0..3).filter(|&axis| analysis.asks_for_id(axis) && fits(axis, native)).map(|axis| {
-            let view = analysis.view(Lanes::Along(axis));
-            // A launch is most often long in its first dimension.
-            let doubt = if axis == 0 { 1.0 } else { 1.3 };
-            (Estimate { analysis, shapes: &view.whole }.vector(native) * doubt, axis, view)
-        });
+        let fits =
+            |axis, width| !analysis.needs_whole_groups() || required(axis).is_none_or(|size| size >= width);
+        let candidates =
+            (0..3).filter(|&axis| analysis.asks_for_id(axis) && fits(axis, native)).map(|axis| {
+                let view = analysis.view(Lanes::Along(axis));
+                // A launch is most often long in its first dimension.
+                let doubt = if axis == 0 { 1.0 } else { 1.3 };
+                (Estimate { analysis, shapes: &view.whole }.vector(native) * doubt, axis, view)
+            });
         let best = candidates.min_by(|a, b| a.0.total_cmp(&b.0));
-        let Some((_, axis, view)) = best.filter(|(cost, _, view)| *cost < Estimate { analysis, shapes: &view.whole }.scalar())
+        let Some((_, axis, view)) =
+            best.filter(|(cost, _, view)| *cost < Estimate { analysis, shapes: &view.whole }.scalar())
         else {
             return Plan::scalar();
         };
         let widest = (native * Estimate { analysis, shapes: &view.whole }.registers_at_once()).min(MAX_LANES);
-        let halved = std::iter::successors(Some(widest), |width| Some(width / 2)).take_while(|&width| width >= native);
+        let halved =
+            std::iter::successors(Some(widest), |width| Some(width / 2)).take_while(|&width| width >= native);
         let mut widths: Vec<u32> = halved.filter(|&width| fits(axis, width)).chain([1]).collect();
         if !analysis.needs_whole_groups() {
             widths.retain(|&width| width == widest || width == 1 || width * 4 == widest);
-        } else if let Some(last) = required(axis).and_then(|size| widths.iter().position(|width| size % width == 0)) {
+        } else if let Some(last) =
+            required(axis).and_then(|size| widths.iter().position(|width| size % width == 0))
+        {
             widths.truncate(last + 1);
             widths.drain(..if analysis.has_barriers() { last } else { 0 });
         }
@@ -75,7 +81,9 @@ fn rows_share_data(analysis: &Analysis, along: &Shapes, axis: u8) -> bool {
     if !analysis.asks_for_id(row) || analysis.needs_whole_groups() {
         return false;
     }
-    let across = Shapes::new(kernel, |value| (kernel[value].op == Op::Query(Query::GlobalId, row)).then_some(Shape::Varying));
+    let across = Shapes::new(kernel, |value| {
+        (kernel[value].op == Op::Query(Query::GlobalId, row)).then_some(Shape::Varying)
+    });
     (along.tree.cfg.loops.iter().flat_map(|it| &it.blocks).flat_map(|&block| &kernel[block].insts))
         .filter_map(|&value| kernel[value].op.address())
         .any(|address| along.of(address) != Shape::Uniform && across.of(address) == Shape::Uniform)
@@ -95,7 +103,8 @@ impl Estimate<'_> {
     fn total(&self, waste: f32, cost: impl Fn(BlockId) -> f32) -> f32 {
         let (tree, cfg) = (&self.shapes.tree, &self.shapes.tree.cfg);
         let passes = |id| ASSUMED_PASSES * if tree[tree.node_of_loop(id)].divergent { waste } else { 1.0 };
-        let weight = |block| std::iter::successors(cfg.loop_of(block), |&id| cfg[id].parent).take(6).map(passes);
+        let weight =
+            |block| std::iter::successors(cfg.loop_of(block), |&id| cfg[id].parent).take(6).map(passes);
         cfg.order.iter().map(|&block| weight(block).product::<f32>() * cost(block)).sum()
     }
 
@@ -107,14 +116,16 @@ impl Estimate<'_> {
             let is_float_phi = |&value: &Value| {
                 matches!((&kernel[value].op, kernel[value].ty), (Op::Phi(_), Type::F32 | Type::F64))
             };
-            let waits = self.shapes.tree.cfg.loop_headed_by(block).is_some() && insts.iter().any(is_float_phi);
+            let waits =
+                self.shapes.tree.cfg.loop_headed_by(block).is_some() && insts.iter().any(is_float_phi);
             1.0 + work.max(if waits { 12.0 } else { 0.0 })
         })
     }
 
     fn vector(&self, lanes: u32) -> f32 {
         self.total(2.0, |block| {
-            let work = self.kernel()[block].insts.iter().map(|&value| self.vector_operation(value, lanes as f32));
+            let work =
+                self.kernel()[block].insts.iter().map(|&value| self.vector_operation(value, lanes as f32));
             (2.0 + work.sum::<f32>()) / lanes as f32
         })
     }

@@ -20,20 +20,25 @@ impl Pointers {
     pub fn new(kernel: &Kernel) -> Pointers {
         let mut this = Pointers { roots: find_roots(kernel), interleaved: Vec::new() };
         // Zero stands for no access yet.
-        let mut sizes: Vec<_> = kernel.variables.iter().map(|it| (it.space == Space::Private).then_some(0)).collect();
+        let mut sizes: Vec<_> =
+            kernel.variables.iter().map(|it| (it.space == Space::Private).then_some(0)).collect();
         for &user in kernel.blocks.iter().flat_map(|block| &block.insts) {
             let inst = &kernel[user];
             for (position, operand) in inst.op.operands().into_iter().enumerate() {
                 let Some(root @ Root::Variable(index)) = this.root(operand) else { continue };
                 let (element, align) = match &inst.op {
                     Op::Load { access, .. } => (inst.ty.bytes(), access.align),
-                    Op::Store { values, access, .. } if position == 0 => (kernel[values[0]].ty.bytes(), access.align),
+                    Op::Store { values, access, .. } if position == 0 => {
+                        (kernel[values[0]].ty.bytes(), access.align)
+                    }
                     Op::Compare(..) => continue,
                     _ if this.root(user) == Some(root) => continue,
                     _ => (u32::MAX, 0),
                 };
                 let size = &mut sizes[index as usize];
-                *size = size.filter(|&size| align >= element && (size == 0 || size == element)).and(Some(element));
+                *size = size
+                    .filter(|&size| align >= element && (size == 0 || size == element))
+                    .and(Some(element));
             }
         }
         this.interleaved = sizes.into_iter().map(|size| size.filter(|&size| size > 0)).collect();
@@ -96,14 +101,18 @@ impl Sum {
         let low = |value| kernel.constant(value).map(|bits| bits as u32);
         *budget = budget.saturating_sub(1);
         let parts = match kernel[value].op {
-            Op::Const(bits) => return self.constant = self.constant.wrapping_add(times.wrapping_mul(bits as u32)),
+            Op::Const(bits) => {
+                return self.constant = self.constant.wrapping_add(times.wrapping_mul(bits as u32));
+            }
             _ if *budget == 0 => None,
             Op::Offset(a, b) | Op::Binary(Binary::Add, a, b, _) => Some([(a, 1), (b, 1)]),
             Op::Binary(Binary::Sub, a, b, _) => Some([(a, 1), (b, u32::MAX)]),
             Op::Binary(Binary::Mul, a, b, _) => low(b).map(|by| [(a, by), (a, 0)]),
             Op::Binary(Binary::Shl, a, b, _) => small(b).map(|by| [(a, 1 << by), (a, 0)]),
             Op::Binary(Binary::And, a, b, _) if low(b) == Some(u32::MAX) => Some([(a, 1), (a, 0)]),
-            Op::Cast(Cast::Trunc | Cast::ZExt | Cast::SExt, a) if kernel[a].ty.bits() >= 32 => Some([(a, 1), (a, 0)]),
+            Op::Cast(Cast::Trunc | Cast::ZExt | Cast::SExt, a) if kernel[a].ty.bits() >= 32 => {
+                Some([(a, 1), (a, 0)])
+            }
             _ => None,
         };
         let Some(parts) = parts else {

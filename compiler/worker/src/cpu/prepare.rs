@@ -14,7 +14,8 @@ pub fn gather_elements(kernel: &mut Kernel) {
         }
     }
     for block in kernel.block_ids() {
-        let others = kernel[block].insts.iter().filter(|&&value| !matches!(kernel[value].op, Op::Element(..)));
+        let others =
+            kernel[block].insts.iter().filter(|&&value| !matches!(kernel[value].op, Op::Element(..)));
         let with_elements = |&value| [value].into_iter().chain(elements.remove(&value).unwrap_or_default());
         kernel[block].insts = others.flat_map(with_elements).collect();
     }
@@ -49,7 +50,10 @@ pub fn merge_stores(kernel: &mut Kernel) {
             match kernel[value].op {
                 Op::Store { address, access: Access { volatile: false, .. }, .. } => {
                     let sum = Sum::of(kernel, address);
-                    if !run.last().is_some_and(|(last, before)| follows(kernel, (*last, before), (value, &sum))) {
+                    if !run
+                        .last()
+                        .is_some_and(|(last, before)| follows(kernel, (*last, before), (value, &sum)))
+                    {
                         merge(kernel, block, std::mem::take(&mut run));
                     }
                     run.push((value, sum));

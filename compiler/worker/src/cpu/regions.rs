@@ -37,7 +37,8 @@ pub fn close_loops(kernel: &Kernel) -> Kernel {
 /// The first region starts at the kernel's entry.
 pub fn cut(whole: &Kernel) -> Vec<Region> {
     let is_barrier = |value: &Value| matches!(whole[*value].op, Op::Barrier { .. });
-    let barriers: Vec<_> = whole.block_ids().filter(|&id| whole[id].insts.last().is_some_and(is_barrier)).collect();
+    let barriers: Vec<_> =
+        whole.block_ids().filter(|&id| whole[id].insts.last().is_some_and(is_barrier)).collect();
     let cutter = Cutter::new(whole, barriers.iter().copied().zip(1..).collect());
     let resumptions = barriers.iter().flat_map(|&block| whole[block].terminator.successors());
     [BlockId(0)].into_iter().chain(resumptions).map(|start| cutter.region(start)).collect()
@@ -108,7 +109,8 @@ impl<'a> Cutter<'a> {
                 _ => 1,
             };
             let operands = whole[value].op.operands().into_iter();
-            effort[value.0 as usize] = operands.fold(own, |sum, it| sum.saturating_add(effort[it.0 as usize]));
+            effort[value.0 as usize] =
+                operands.fold(own, |sum, it| sum.saturating_add(effort[it.0 as usize]));
         }
         Cutter { whole, live: liveness(whole, &cfg), cfg, barriers, effort }
     }
@@ -256,13 +258,18 @@ impl Filler<'_> {
 
     /// Names the live values, with a phi where two names meet or where one leaves its loop.
     fn join(&mut self, cfg: &Cfg, block: BlockId, live: &[Value]) {
-        let forward: Vec<_> =
-            cfg.predecessors(block).iter().filter(|&&from| cfg.position(from) < cfg.position(block)).collect();
+        let forward: Vec<_> = cfg
+            .predecessors(block)
+            .iter()
+            .filter(|&&from| cfg.position(from) < cfg.position(block))
+            .collect();
         for &origin in live {
             let incoming = forward.iter().map(|&&from| (from, self.names[from.0 as usize][&origin]));
             let name = self.names[forward[0].0 as usize][&origin];
             let home_loop = self.homes[name.0 as usize].and_then(|home| cfg.loop_of(home));
-            if incoming.clone().all(|(_, other)| other == name) && home_loop.is_none_or(|id| cfg.contains(id, block)) {
+            if incoming.clone().all(|(_, other)| other == name)
+                && home_loop.is_none_or(|id| cfg.contains(id, block))
+            {
                 self.names[block.0 as usize].insert(origin, name);
             } else {
                 self.add(origin, Op::Phi(incoming.collect()), Some(block));

@@ -9,7 +9,10 @@ pub enum Shape {
     Uniform,
     /// In its `known` low bits, active lane `n` holds what the first lane would, plus `n * stride`.
     /// Those are all of its bits, or else at least the 32 that decide an address.
-    Strided { stride: i64, known: u32 },
+    Strided {
+        stride: i64,
+        known: u32,
+    },
     /// It probably has this stride, which the code must test before it relies on it.
     Likely(i64),
     Varying,
@@ -79,14 +82,16 @@ pub struct Shapes {
 impl Shapes {
     /// `given` has the shapes that do not follow from operands: ids, and what lies in private memory.
     pub fn new(kernel: &Kernel, given: impl Fn(Value) -> Option<Shape>) -> Shapes {
-        let leaf = |value| kernel[value].op.is_leaf().then(|| given(value).unwrap_or(Uniform));
+        let leaf = |value: Value| kernel[value].op.is_leaf().then(|| given(value).unwrap_or(Uniform));
         let mut this = Shapes { tree: Tree::new(kernel), shapes: kernel.values().map(leaf).collect() };
         loop {
             let mut changed = false;
             for &block in &this.tree.cfg.order {
                 for &value in &kernel[block].insts {
                     let found = match &kernel[value].op {
-                        Op::Phi(incoming) => this.of_phi(incoming.iter().map(|it| it.1), this.tree.mixes_lanes(block)),
+                        Op::Phi(incoming) => {
+                            this.of_phi(incoming.iter().map(|it| it.1), this.tree.mixes_lanes(block))
+                        }
                         _ => given(value).unwrap_or_else(|| this.of_operation(kernel, value)),
                     };
                     let old = this.shapes[value.0 as usize];
@@ -107,7 +112,8 @@ impl Shapes {
     }
 
     fn of_phi(&self, incoming: impl Iterator<Item = Value>, mixed: bool) -> Shape {
-        let shape = incoming.filter_map(|it| self.shapes[it.0 as usize]).reduce(Shape::either).unwrap_or(Varying);
+        let shape =
+            incoming.filter_map(|it| self.shapes[it.0 as usize]).reduce(Shape::either).unwrap_or(Varying);
         match shape {
             Uniform | Likely(0) if mixed => Varying,
             _ if mixed => shape.doubted(),
@@ -129,8 +135,12 @@ impl Shapes {
                 };
             }
             Op::Offset(a, b) => self.of_binary(kernel, Binary::Add, a, b),
-            Op::Binary(binary, a, b, _) if matches!(ty, Type::Int(8..=64)) => self.of_binary(kernel, binary, a, b),
-            Op::Cast(Cast::Trunc | Cast::ZExt | Cast::SExt | Cast::Bits, from) if !matches!(ty, Type::F32 | Type::F64) => {
+            Op::Binary(binary, a, b, _) if matches!(ty, Type::Int(8..=64)) => {
+                self.of_binary(kernel, binary, a, b)
+            }
+            Op::Cast(Cast::Trunc | Cast::ZExt | Cast::SExt | Cast::Bits, from)
+                if !matches!(ty, Type::F32 | Type::F64) =>
+            {
                 self.of(from).line().map(|(stride, known)| (stride, known.min(kernel[from].ty.bits())))
             }
             _ => None,
@@ -167,7 +177,9 @@ impl Shapes {
             (Or | Xor, Some(low), _) if (low as u64) < 1 << still => (stride, known),
             (UDiv | SDiv, ..) if other == 0 && constant.is_none_or(|by| by >= 16) => (0, 0),
             (URem | SRem, ..) if other == 0 && constant.is_none_or(|by| by >= 16) => (stride, 0),
-            (And | Or | Xor | UMin | UMax | SMin | SMax, ..) if stride == 0 || other == 0 => (stride | other, 0),
+            (And | Or | Xor | UMin | UMax | SMin | SMax, ..) if stride == 0 || other == 0 => {
+                (stride | other, 0)
+            }
             _ => return None,
         })
     }

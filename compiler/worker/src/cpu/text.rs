@@ -272,7 +272,8 @@ impl Text {
 
     /// The vector of 0, `stride`, twice that, and so on.
     pub fn ramp(&mut self, ty: Ty, stride: i64) -> Reg {
-        let lanes = commas((0..ty.lanes).map(|lane| ty.times(1).constant(i128::from(stride) * i128::from(lane))));
+        let lanes =
+            commas((0..ty.lanes).map(|lane| ty.times(1).constant(i128::from(stride) * i128::from(lane))));
         self.compute(ty, format_args!("bitcast {ty} <{lanes}> to {ty}"))
     }
 

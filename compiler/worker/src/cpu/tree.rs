@@ -66,7 +66,8 @@ impl Tree {
             for to in kernel[from].terminator.successors() {
                 let (target, repeats) = (tree.entry_of(to), tree.is_back_edge(from, to));
                 tree.nodes[target.0].entries += usize::from(!repeats);
-                tree.edges.push((Self::node_of(from), if repeats { Some(target) } else { tree[target].parent }));
+                tree.edges
+                    .push((Self::node_of(from), if repeats { Some(target) } else { tree[target].parent }));
             }
         }
         tree.find_tails();
@@ -116,7 +117,8 @@ impl Tree {
         let count = |nodes: &[Node]| nodes.iter().filter(|node| node.divergent).count();
         let before = count(&self.nodes);
         for block in kernel.block_ids() {
-            self.nodes[block.0 as usize].divergent |= kernel[block].terminator.condition().is_some_and(&varies);
+            self.nodes[block.0 as usize].divergent |=
+                kernel[block].terminator.condition().is_some_and(&varies);
         }
         for &(mut node, top) in &self.edges {
             let mut parted = self[node].divergent;

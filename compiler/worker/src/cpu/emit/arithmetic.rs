@@ -45,7 +45,9 @@ impl Emitter<'_> {
 fn operation(out: &mut Text, op: &Op, ty: Ty, operands: &[Reg], promised: bool) -> Reg {
     match (op, operands) {
         (&Op::Unary(op, _), &[a]) => unary(out, op, a),
-        (&Op::Binary(op, _, _, wrap), &[a, b]) => binary(out, op, a, b, if promised { wrap } else { NoWrap::default() }),
+        (&Op::Binary(op, _, _, wrap), &[a, b]) => {
+            binary(out, op, a, b, if promised { wrap } else { NoWrap::default() })
+        }
         (&Op::Compare(op, ..), &[a, b]) => out.compare(predicate(op), a, b),
         (&Op::Cast(op, _), &[a]) => cast(out, op, a, ty),
         (Op::Select { .. }, &[condition, then, otherwise]) => out.select(condition, then, otherwise),
@@ -108,7 +110,8 @@ pub(super) fn binary(out: &mut Text, op: Binary, a: Reg, b: Reg, wrap: NoWrap) -
             out.freeze(shifted)
         }
         Add | Sub | Mul | Shl => {
-            let (signed, unsigned) = (if wrap.signed { " nsw" } else { "" }, if wrap.unsigned { " nuw" } else { "" });
+            let (signed, unsigned) =
+                (if wrap.signed { " nsw" } else { "" }, if wrap.unsigned { " nuw" } else { "" });
             out.compute(a.ty, format_args!("{name}{unsigned}{signed} {a}, {b:#}"))
         }
         UMin | UMax | SMin | SMax | FMin | FMax | CopySign => out.intrinsic(name, &[a, b]),
@@ -162,7 +165,9 @@ fn predicate(op: Compare) -> &'static str {
         Compare::Slt => "icmp slt",
         Compare::Sle => "icmp sle",
         Compare::Float { less, equal, greater, unordered } => {
-            FLOAT[[unordered, less, greater, equal].into_iter().fold(0, |bits, bit| bits * 2 + usize::from(bit))]
+            FLOAT[[unordered, less, greater, equal]
+                .into_iter()
+                .fold(0, |bits, bit| bits * 2 + usize::from(bit))]
         }
     }
 }

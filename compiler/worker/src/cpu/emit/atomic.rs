@@ -39,7 +39,14 @@ fn fold(op: Atomic, bits: u32) -> Option<(&'static str, i128)> {
 }
 
 impl Emitter<'_> {
-    pub(super) fn atomic(&mut self, result: Value, op: Atomic, address: Value, operand: Value, expected: Option<Value>) {
+    pub(super) fn atomic(
+        &mut self,
+        result: Value,
+        op: Atomic,
+        address: Value,
+        operand: Value,
+        expected: Option<Value>,
+    ) {
         let ty = self.inst(result).ty;
         let is_shared = self.inst(address).ty == Type::Ptr(Space::Global);
         let integers = self.vector_type(Type::Int(ty.bits() as u8));
@@ -57,7 +64,9 @@ impl Emitter<'_> {
             }
             _ => {
                 let place = self.place(address);
-                let each = |this: &mut Self, address, operands: &[Reg]| Some(one(this.out, op, is_shared, address, operands));
+                let each = |this: &mut Self, address, operands: &[Reg]| {
+                    Some(one(this.out, op, is_shared, address, operands))
+                };
                 self.each_lane(place, &operands, each).expect("each lane gives its old value")
             }
         };
@@ -66,7 +75,15 @@ impl Emitter<'_> {
     }
 
     /// One atomic for all lanes. Each gets what it would have, had the lanes gone in order.
-    fn folded_atomic(&mut self, op: Atomic, name: &str, is_shared: bool, address: Reg, operands: Reg, neutral: Reg) -> Reg {
+    fn folded_atomic(
+        &mut self,
+        op: Atomic,
+        name: &str,
+        is_shared: bool,
+        address: Reg,
+        operands: Reg,
+        neutral: Reg,
+    ) -> Reg {
         let (width, ty) = (self.width, operands.ty);
         let call = format!("@llvm.vector.reduce.{name}.{}({operands})", ty.suffix());
         let total = self.out.compute(ty.times(1), format_args!("call {} {call}", ty.times(1)));
@@ -90,12 +107,14 @@ fn one(out: &mut Text, op: Atomic, is_shared: bool, address: Reg, operands: &[Re
     match (is_shared, operands.get(1)) {
         (true, None) => out.compute(ty, format_args!("atomicrmw {name} {address}, {value} seq_cst")),
         (true, Some(expected)) => {
-            let pair = out.compute(ty, format_args!("cmpxchg {address}, {expected}, {value} seq_cst seq_cst"));
+            let pair =
+                out.compute(ty, format_args!("cmpxchg {address}, {expected}, {value} seq_cst seq_cst"));
             out.compute(ty, format_args!("extractvalue {{{ty}, i1}} {pair:#}, 0"))
         }
         (false, expected) => {
             let old = out.load(ty, address);
-            let mut new = combine.map_or(value, |combine| binary(out, combine, old, value, NoWrap::default()));
+            let mut new =
+                combine.map_or(value, |combine| binary(out, combine, old, value, NoWrap::default()));
             if let Some(&expected) = expected {
                 let equal = out.compare("icmp eq", old, expected);
                 new = out.select(equal, new, old);

@@ -16,7 +16,10 @@ pub(super) enum Arrival {
     Branch(Label),
     /// It adds its lanes to the mask. While `untouched_in` is the depth of divergent loops, no
     /// other lanes can have come before.
-    Noted { mask: Cell, untouched_in: Option<u32> },
+    Noted {
+        mask: Cell,
+        untouched_in: Option<u32>,
+    },
 }
 
 /// What the code below a node is like.
@@ -33,14 +36,19 @@ impl Emitter<'_> {
         let mut next = Some(top);
         while let Some(id) = next {
             let node = &self.shapes.tree[id];
-            if node.divergent { self.divergent_node(id) } else { self.uniform_node(id) }
+            if node.divergent {
+                self.divergent_node(id)
+            } else {
+                self.uniform_node(id)
+            }
             next = node.tail;
         }
     }
 
     fn uniform_node(&mut self, id: NodeId) {
         let node = &self.shapes.tree[id];
-        let labels: Vec<_> = node.children.iter().chain(&node.tail).map(|&it| (it, self.out.label())).collect();
+        let labels: Vec<_> =
+            node.children.iter().chain(&node.tail).map(|&it| (it, self.out.label())).collect();
         self.arrivals.extend(labels.iter().map(|&(child, label)| (child, Arrival::Branch(label))));
         if node.repeats.is_some() {
             let top = self.out.label();
@@ -60,8 +68,11 @@ impl Emitter<'_> {
 
     fn divergent_node(&mut self, id: NodeId) {
         let node = &self.shapes.tree[id];
-        let masks: Vec<_> = node.children.iter().chain(&node.tail).map(|&child| self.await_lanes(child)).collect();
-        self.then_go_on(|this| if node.repeats.is_some() { this.divergent_loop(id) } else { this.block(node.block) });
+        let masks: Vec<_> =
+            node.children.iter().chain(&node.tail).map(|&child| self.await_lanes(child)).collect();
+        self.then_go_on(|this| {
+            if node.repeats.is_some() { this.divergent_loop(id) } else { this.block(node.block) }
+        });
         for (&child, mask) in node.children.iter().zip(masks) {
             let mask = self.out.get(mask);
             self.then_go_on(|this| this.masked(child, mask, false));
@@ -85,7 +96,11 @@ impl Emitter<'_> {
         self.out.set(mask, mask.ty.constant(0));
         for phi in self.phis_of(self.shapes.tree[node].block) {
             let cells = self.phi_cells(phi);
-            cells.first.into_iter().chain(cells.vector).for_each(|cell| self.out.set(cell, cell.ty.constant(0)));
+            cells
+                .first
+                .into_iter()
+                .chain(cells.vector)
+                .for_each(|cell| self.out.set(cell, cell.ty.constant(0)));
         }
         self.arrivals.insert(node, Arrival::Noted { mask, untouched_in: Some(self.divergent_loops) });
         mask
@@ -134,7 +149,8 @@ impl Emitter<'_> {
             for op in self.body[block].insts.iter().map(|&value| &self.inst(value).op) {
                 summary.needs_a_lane |= op.has_effect() || op.address().is_some();
                 summary.faster_unmasked |= op.address().is_some_and(|address| {
-                    let is_shared = matches!(self.inst(address).ty, Type::Ptr(Space::Global | Space::Constant));
+                    let is_shared =
+                        matches!(self.inst(address).ty, Type::Ptr(Space::Global | Space::Constant));
                     match self.shapes.of(address) {
                         Shape::Uniform => false,
                         Shape::Varying => op.has_effect(),
@@ -156,7 +172,9 @@ impl Emitter<'_> {
                 self.out.jump(self.onward);
             }
             Terminator::Jump(to) => self.follow(id, to),
-            Terminator::Branch { condition, then, otherwise } if self.shapes.of(condition) == Shape::Uniform => {
+            Terminator::Branch { condition, then, otherwise }
+                if self.shapes.of(condition) == Shape::Uniform =>
+            {
                 let (condition, other_way) = (self.first(condition), self.out.label());
                 self.out.require(condition, other_way);
                 self.follow(id, then);
@@ -229,13 +247,21 @@ impl Emitter<'_> {
     }
 
     fn phis_of(&self, block: BlockId) -> Vec<Value> {
-        self.body[block].insts.iter().copied().take_while(|&it| matches!(self.inst(it).op, Op::Phi(_))).collect()
+        self.body[block]
+            .insts
+            .iter()
+            .copied()
+            .take_while(|&it| matches!(self.inst(it).op, Op::Phi(_)))
+            .collect()
     }
 
     pub(super) fn phi_cells(&mut self, phi: Value) -> Forms<Cell> {
-        let Forms { first, vector } = self.unit.form_types(self.inst(phi).ty, self.shapes.of(phi), self.width);
+        let Forms { first, vector } =
+            self.unit.form_types(self.inst(phi).ty, self.shapes.of(phi), self.width);
         let out = &mut *self.out;
-        *(self.phis.entry(phi))
-            .or_insert_with(|| Forms { first: first.map(|ty| out.cell(ty)), vector: vector.map(|ty| out.cell(ty)) })
+        *(self.phis.entry(phi)).or_insert_with(|| Forms {
+            first: first.map(|ty| out.cell(ty)),
+            vector: vector.map(|ty| out.cell(ty)),
+        })
     }
 }

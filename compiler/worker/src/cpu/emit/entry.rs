@@ -42,13 +42,22 @@ pub struct Unit<'a> {
 }
 
 impl Module {
-    pub fn add(&mut self, analysis: &Analysis, plan: &Plan, target: &CpuTarget, debug: Option<&DebugInfo>) -> CpuKernel {
+    pub fn add(
+        &mut self,
+        analysis: &Analysis,
+        plan: &Plan,
+        target: &CpuTarget,
+        debug: Option<&DebugInfo>,
+    ) -> CpuKernel {
         let unit = Unit { analysis, plan, target, first_global: self.globals, debug };
         for variable in &analysis.whole.variables {
             if matches!(variable.space, Space::Constant | Space::Global) {
                 let bytes: String = variable.contents.iter().map(|byte| format!("\\{byte:02x}")).collect();
-                let (name, size, align) = (Reg::global(self.globals), variable.contents.len(), variable.align.max(1));
-                self.line(format_args!("{name:#} = private constant [{size} x i8] c\"{bytes}\", align {align}"));
+                let (name, size, align) =
+                    (Reg::global(self.globals), variable.contents.len(), variable.align.max(1));
+                self.line(format_args!(
+                    "{name:#} = private constant [{size} x i8] c\"{bytes}\", align {align}"
+                ));
             }
             self.globals += 1;
         }
@@ -62,9 +71,11 @@ impl Module {
                 _ => (&plan.view, Role::Vector),
             };
             let name = name(&format!("by{width}"));
-            let (text, bytes) = group::function(&unit, view.as_ref().expect("each width has a view"), width, &name);
+            let (text, bytes) =
+                group::function(&unit, view.as_ref().expect("each width has a view"), width, &name);
             self.text += &text;
-            (vector_bytes, item_bytes) = (bytes.max(vector_bytes), bytes.div_ceil(width.into()).max(item_bytes));
+            (vector_bytes, item_bytes) =
+                (bytes.max(vector_bytes), bytes.div_ceil(width.into()).max(item_bytes));
             self.functions.push((name.clone(), role));
             calls.push((width, name));
         }
@@ -140,12 +151,15 @@ impl Unit<'_> {
             declared.push(format!("{ty} {attributes} {argument:#}"));
             argument
         };
-        let tile = declare(Ty::PTR, &format!("noalias readonly align 8 dereferenceable({})", size_of::<CpuTile>()));
+        let tile =
+            declare(Ty::PTR, &format!("noalias readonly align 8 dereferenceable({})", size_of::<CpuTile>()));
         let (contexts, from, to) = (declare(Ty::PTR, "noalias"), declare(Ty::I64, ""), declare(Ty::I64, ""));
         let params = self.analysis.whole.params.iter().map(|param| match param.kind {
             ParamKind::Scalar(ty) => declare(Ty::scalar(ty), ""),
             // `restrict` speaks of one work-item, and another may write the same buffer before a barrier.
-            ParamKind::Buffer { restrict, space } if space == Space::Global && (!restrict || self.analysis.has_barriers()) => {
+            ParamKind::Buffer { restrict, space }
+                if space == Space::Global && (!restrict || self.analysis.has_barriers()) =>
+            {
                 declare(Ty::PTR, "")
             }
             _ => declare(Ty::PTR, "noalias"),
@@ -163,7 +177,10 @@ impl Unit<'_> {
         for (index, param) in (0u32..).zip(&self.analysis.whole.params) {
             let address = out.advance(arguments, 8 * index);
             rest.push(match param.kind {
-                ParamKind::Scalar(ty) => out.load(Ty::scalar(ty), address),
+                ParamKind::Scalar(ty) => {
+                    let value = out.load(Ty::PTR, address);
+                    out.load(Ty::scalar(ty), value)
+                }
                 ParamKind::Local => {
                     let offset = out.load(Ty::I64, address);
                     out.offset(scratch, offset)
@@ -194,6 +211,9 @@ impl Unit<'_> {
             from = to;
         }
         out.statement(format_args!("ret void"));
-        (out.finish(&format!("define hidden void @\"{name}\"({tile}, {arguments}, {scratch}) #0")), local_bytes)
+        (
+            out.finish(&format!("define hidden void @\"{name}\"({tile}, {arguments}, {scratch}) #0")),
+            local_bytes,
+        )
     }
 }

@@ -64,7 +64,9 @@ impl Frame {
         let variables = (0..).zip(&analysis.whole.variables).map(|(index, variable)| {
             let (bytes, align) = (analysis.private_bytes(index), u64::from(variable.align.max(4 * width)));
             match variable.space {
-                Space::Private if analysis.has_barriers() || stack_bytes + bytes > MAX_STACK_BYTES_PER_ITEM => {
+                Space::Private
+                    if analysis.has_barriers() || stack_bytes + bytes > MAX_STACK_BYTES_PER_ITEM =>
+                {
                     Home::InContext(reserve(bytes * u64::from(width), align.min(CpuKernel::PADDING)))
                 }
                 Space::Private => {
@@ -79,7 +81,9 @@ impl Frame {
         });
         let variables = variables.collect();
         let mut slots = FxHashMap::default();
-        for value in analysis.regions.iter().flat_map(|it| it.inputs.iter().map(|input| it.origin[input.0 as usize])) {
+        for value in
+            analysis.regions.iter().flat_map(|it| it.inputs.iter().map(|input| it.origin[input.0 as usize]))
+        {
             let ty = analysis.whole[value].ty;
             slots.entry(value).or_insert_with(|| {
                 if analysis.is_group_uniform(value) {
@@ -128,7 +132,10 @@ pub(super) fn function(unit: &Unit, view: &View, width: u32, name: &str) -> (Str
     }
     out.start(end);
     out.statement(format_args!("ret void"));
-    (out.finish(&format!("define hidden void @\"{name}\"({}) noinline #0{scope}", commas(declared))), frame.context_bytes)
+    (
+        out.finish(&format!("define hidden void @\"{name}\"({}) noinline #0{scope}", commas(declared))),
+        frame.context_bytes,
+    )
 }
 
 fn work_items(out: &mut Text, unit: &Unit, frame: &Frame, view: &View, index: usize, width: u32) {
@@ -142,7 +149,8 @@ fn work_items(out: &mut Text, unit: &Unit, frame: &Frame, view: &View, index: us
     }
     let (zero, context) = (Ty::I64.constant(0), out.cell(Ty::PTR));
     out.set(context, frame.arguments.contexts);
-    let required = unit.analysis.whole.attributes.required_group_size.filter(|_| unit.analysis.has_barriers());
+    let required =
+        unit.analysis.whole.attributes.required_group_size.filter(|_| unit.analysis.has_barriers());
     let bounds = [0, 1, 2].map(|dimension| match required {
         Some(size) => (zero, Ty::I64.constant(size[usize::from(dimension)].into())),
         None if dimension == unit.plan.axis => (frame.arguments.from, frame.arguments.to),
@@ -257,7 +265,10 @@ impl Emitter<'_> {
                     self.out.set(cell, first);
                 }
                 Slot::InContext(Forms { first, vector }) => {
-                    let forms = [first.map(|it| (it.0, self.first(value))), vector.map(|it| (it.0, self.vector(value)))];
+                    let forms = [
+                        first.map(|it| (it.0, self.first(value))),
+                        vector.map(|it| (it.0, self.vector(value))),
+                    ];
                     for (at, form) in forms.into_iter().flatten() {
                         let address = self.out.advance(self.context, at);
                         self.out.store(form, address);

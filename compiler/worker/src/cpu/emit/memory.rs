@@ -38,7 +38,8 @@ impl Row {
 
 impl Emitter<'_> {
     fn row(&self, address: Value, ty: Type, count: u32, access: Access) -> Row {
-        let in_scratch = matches!(self.inst(address).ty, Type::Ptr(Space::Local)) || self.is_interleaved(address);
+        let in_scratch =
+            matches!(self.inst(address).ty, Type::Ptr(Space::Local)) || self.is_interleaved(address);
         Row { ty, count, volatile: access.volatile && !in_scratch, in_scratch }
     }
 
@@ -56,7 +57,9 @@ impl Emitter<'_> {
             (Place::Strided { first, .. }, Shape::Uniform) => {
                 (0..count).map(|element| self.load_one(first, row, element)).collect()
             }
-            (place @ Place::Offsets { .. }, Shape::Likely(stride)) if stride == 0 || stride.abs() == row.bytes() => {
+            (place @ Place::Offsets { .. }, Shape::Likely(stride))
+                if stride == 0 || stride.abs() == row.bytes() =>
+            {
                 let cells: Vec<_> = (0..count).map(|_| self.out.cell(self.vector_type(ty))).collect();
                 self.hoping_for(stride, place, |this, place| {
                     let loaded = this.load_lanes(place, row);
@@ -72,7 +75,8 @@ impl Emitter<'_> {
         let row = self.row(address, self.inst(values[0]).ty, values.len() as u32, access);
         let is_uniform = |value: &Value| self.shapes.of(*value) == Shape::Uniform;
         if is_uniform(&address) && values.iter().all(is_uniform) && !self.is_interleaved(address) {
-            let (first, values) = (self.first(address), values.iter().map(|&it| self.first(it)).collect::<Vec<_>>());
+            let (first, values) =
+                (self.first(address), values.iter().map(|&it| self.first(it)).collect::<Vec<_>>());
             return self.store_row(first, row, &values);
         }
         let vectors: Vec<_> = values.iter().map(|&value| self.vector(value)).collect();
@@ -219,11 +223,19 @@ impl Emitter<'_> {
     fn store_whole(&mut self, first: Reg, stride: i64, row: Row, vectors: &[Reg]) -> bool {
         let width = self.width;
         match self.mask {
-            None if stride.abs() == row.bytes() && i64::from(row.count) <= MAX_SHUFFLED && row.transposed() == 0 => {
-                let padded: Vec<_> = vectors.iter().copied().cycle().take(vectors.len().next_power_of_two()).collect();
+            None if stride.abs() == row.bytes()
+                && i64::from(row.count) <= MAX_SHUFFLED
+                && row.transposed() == 0 =>
+            {
+                let padded: Vec<_> =
+                    vectors.iter().copied().cycle().take(vectors.len().next_power_of_two()).collect();
                 let all = self.out.concatenate(&padded);
                 let lanes = (0..width).map(|lane| if stride < 0 { width - 1 - lane } else { lane });
-                let whole = self.out.shuffle(all, all, lanes.flat_map(|lane| (0..row.count).map(move |it| it * width + lane)));
+                let whole = self.out.shuffle(
+                    all,
+                    all,
+                    lanes.flat_map(|lane| (0..row.count).map(move |it| it * width + lane)),
+                );
                 let address = self.out.advance(first, (stride * i64::from(width - 1)).min(0));
                 self.out.store(whole, address);
             }
@@ -236,7 +248,9 @@ impl Emitter<'_> {
             Some(mask) if self.has_masked_access(row) => {
                 let (mask, vector) = (self.to_booleans(mask), vectors[0]);
                 let name = vector.ty.suffix();
-                self.out.statement(format_args!("call void @llvm.masked.store.{name}.p0({vector}, {first}, {mask})"));
+                self.out.statement(format_args!(
+                    "call void @llvm.masked.store.{name}.p0({vector}, {first}, {mask})"
+                ));
             }
             _ => return false,
         }
@@ -247,13 +261,20 @@ impl Emitter<'_> {
     fn transpose(&mut self, [a, b, c, d]: [Reg; 4]) -> [Reg; 4] {
         let width = self.width;
         let mut mix = |x, y, pattern: [u32; 4]| {
-            let pick = |lane: u32| lane / 4 * 4 + pattern[lane as usize % 4] % 4 + pattern[lane as usize % 4] / 4 * width;
+            let pick = |lane: u32| {
+                lane / 4 * 4 + pattern[lane as usize % 4] % 4 + pattern[lane as usize % 4] / 4 * width
+            };
             self.out.shuffle(x, y, (0..width).map(pick))
         };
         let [low_ab, low_cd] = [(a, b), (c, d)].map(|(x, y)| mix(x, y, [0, 4, 1, 5]));
         let [high_ab, high_cd] = [(a, b), (c, d)].map(|(x, y)| mix(x, y, [2, 6, 3, 7]));
         let (first, second) = ([0, 1, 4, 5], [2, 3, 6, 7]);
-        [(low_ab, low_cd, first), (low_ab, low_cd, second), (high_ab, high_cd, first), (high_ab, high_cd, second)]
-            .map(|(x, y, pattern)| mix(x, y, pattern))
+        [
+            (low_ab, low_cd, first),
+            (low_ab, low_cd, second),
+            (high_ab, high_cd, first),
+            (high_ab, high_cd, second),
+        ]
+        .map(|(x, y, pattern)| mix(x, y, pattern))
     }
 }

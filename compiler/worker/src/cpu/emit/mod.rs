@@ -11,8 +11,8 @@ mod place;
 use gatecl_ir::{Inst, Kernel, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
-pub use entry::{Module, Role};
 use entry::Unit;
+pub use entry::{Module, Role};
 
 use super::regions::Region;
 use super::shape::{Shape, Shapes};
@@ -102,7 +102,11 @@ impl<'a> Emitter<'a> {
         let splat = self.out.splat(held, self.width);
         let Shape::Strided { stride, .. } = self.shapes.of(value) else { return splat };
         let ramp = self.out.ramp(splat.ty.of(Type::Int(ty.bits() as u8)), stride);
-        if matches!(ty, Type::Ptr(_)) { self.out.offset(first, ramp) } else { self.out.binary("add", splat, ramp) }
+        if matches!(ty, Type::Ptr(_)) {
+            self.out.offset(first, ramp)
+        } else {
+            self.out.binary("add", splat, ramp)
+        }
     }
 
     /// All lanes, in the value's own type.
@@ -149,7 +153,10 @@ impl<'a> Emitter<'a> {
         match inst.op {
             Op::Phi(_) => {
                 let Forms { first, vector } = self.phi_cells(value);
-                let forms = Forms { first: first.map(|it| self.out.get(it)), vector: vector.map(|it| self.out.get(it)) };
+                let forms = Forms {
+                    first: first.map(|it| self.out.get(it)),
+                    vector: vector.map(|it| self.out.get(it)),
+                };
                 self.define(value, forms);
             }
             Op::Load { address, count, access } => {
@@ -158,7 +165,9 @@ impl<'a> Emitter<'a> {
             }
             Op::Element(_, index) => self.define(value, Forms::of(self.loaded[index as usize])),
             Op::Store { address, ref values, access } => self.store(address, values, access),
-            Op::Atomic { op, address, value: operand, expected } => self.atomic(value, op, address, operand, expected),
+            Op::Atomic { op, address, value: operand, expected } => {
+                self.atomic(value, op, address, operand, expected)
+            }
             Op::Fence => self.out.statement(format_args!("fence acq_rel")),
             Op::Barrier { .. } => {}
             _ => self.arithmetic(value),

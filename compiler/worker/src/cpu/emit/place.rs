@@ -15,9 +15,17 @@ const OVERHANG: i64 = CpuKernel::OVERHANG as i64;
 
 #[derive(Clone, Copy)]
 pub(super) enum Place {
-    Strided { first: Reg, stride: i64 },
+    Strided {
+        first: Reg,
+        stride: i64,
+    },
     /// `origin` plus the 32-bit sum of a vector and a scalar. `safe` is a sum that can be read.
-    Offsets { origin: Reg, varying: Reg, uniform: Reg, safe: i64 },
+    Offsets {
+        origin: Reg,
+        varying: Reg,
+        uniform: Reg,
+        safe: i64,
+    },
     Pointers(Reg),
 }
 
@@ -41,18 +49,22 @@ impl Emitter<'_> {
         };
         let is_exact = shape.exact_stride(self.inst(address).ty).is_some();
         match (stride, root) {
-            (Some(stride), _) if is_exact || self.mask.is_none() => Place::Strided { first: self.first(address), stride },
+            (Some(stride), _) if is_exact || self.mask.is_none() => {
+                Place::Strided { first: self.first(address), stride }
+            }
             (Some(stride), Some(root)) => {
                 // The first lane may be inactive, and its index may have wrapped.
                 let (first, start) = (self.first(address), self.root_address(root));
                 let (first, low) = (self.out.resize("zext", first, 32), self.out.resize("zext", start, 32));
                 let offset = self.out.binary("sub", first, low);
-                let (origin, offset) = (self.out.advance(start, -OVERHANG), self.out.with("add", offset, OVERHANG));
+                let (origin, offset) =
+                    (self.out.advance(start, -OVERHANG), self.out.with("add", offset, OVERHANG));
                 Place::Strided { first: self.past(origin, offset), stride }
             }
             (_, Some(root)) => {
                 let (start, (varying, uniform)) = (self.root_address(root), self.offsets(address, root));
-                let (origin, uniform) = (self.out.advance(start, -OVERHANG), self.out.with("add", uniform, OVERHANG));
+                let (origin, uniform) =
+                    (self.out.advance(start, -OVERHANG), self.out.with("add", uniform, OVERHANG));
                 let varying = varying.unwrap_or(Ty::I32.times(self.width).constant(0));
                 Place::Offsets { origin, varying, uniform, safe: OVERHANG }
             }
@@ -69,7 +81,8 @@ impl Emitter<'_> {
         let Some(varying) = varying else {
             return Place::Strided { first: self.past(origin, uniform), stride: bytes.into() };
         };
-        let (varying, lanes) = (self.out.with("mul", varying, self.width), self.out.ramp(varying.ty, bytes.into()));
+        let (varying, lanes) =
+            (self.out.with("mul", varying, self.width), self.out.ramp(varying.ty, bytes.into()));
         Place::Offsets { origin, varying: self.out.binary("add", varying, lanes), uniform, safe: 0 }
     }
 
@@ -86,7 +99,10 @@ impl Emitter<'_> {
         for (value, times) in sum.terms {
             let inst = self.inst(value);
             let is_pointer = matches!(inst.ty, Type::Ptr(_));
-            if is_pointer && matches!(inst.op, Op::Param(_) | Op::Variable(_)) && self.shapes.of(value) == Shape::Uniform {
+            if is_pointer
+                && matches!(inst.op, Op::Param(_) | Op::Variable(_))
+                && self.shapes.of(value) == Shape::Uniform
+            {
                 continue;
             }
             terms.push((self.low_bits(value), times));
@@ -112,7 +128,8 @@ impl Emitter<'_> {
             (Shape::Strided { stride, .. }, _) => {
                 let first = self.first(value);
                 let first = self.out.resize("zext", first, 32);
-                let (first, ramp) = (self.out.splat(first, self.width), self.out.ramp(first.ty.times(self.width), stride));
+                let (first, ramp) =
+                    (self.out.splat(first, self.width), self.out.ramp(first.ty.times(self.width), stride));
                 self.out.binary("add", first, ramp)
             }
             (_, &Op::Binary(Binary::Mul, a, b, _)) => {
@@ -169,7 +186,8 @@ impl Emitter<'_> {
         let bits = self.bits_of(mask);
         let active = self.out.intrinsic("cttz", &[bits, Ty::BOOL.constant(1)]);
         if let Place::Strided { first, stride } = place {
-            let (active, ramp) = (self.out.resize("zext", active, 32), self.out.ramp(Ty::I32.times(self.width), stride));
+            let (active, ramp) =
+                (self.out.resize("zext", active, 32), self.out.ramp(Ty::I32.times(self.width), stride));
             let safe = self.out.with("mul", active, stride);
             let safe = self.out.splat(safe, self.width);
             let (origin, varying) = (self.out.advance(first, -OVERHANG), self.blend(mask, ramp, safe));
@@ -192,7 +210,8 @@ impl Emitter<'_> {
         let Some(mask) = self.mask else {
             let results: Vec<_> = (0..self.width)
                 .filter_map(|lane| {
-                    let elements: Vec<_> = vectors.iter().map(|&vector| self.out.extract(vector, lane)).collect();
+                    let elements: Vec<_> =
+                        vectors.iter().map(|&vector| self.out.extract(vector, lane)).collect();
                     let address = self.lane_address(place, lane);
                     body(self, address, &elements)
                 })
@@ -200,7 +219,8 @@ impl Emitter<'_> {
             return (!results.is_empty()).then(|| self.out.concatenate(&results));
         };
         let pointers = self.pointers(place);
-        let cells: Vec<_> = [pointers].iter().chain(vectors).map(|&vector| (self.out.cell(vector.ty), vector)).collect();
+        let cells: Vec<_> =
+            [pointers].iter().chain(vectors).map(|&vector| (self.out.cell(vector.ty), vector)).collect();
         cells.iter().for_each(|&(cell, vector)| self.out.set(cell, vector));
         let bits = self.bits_of(mask);
         let (waiting, top) = (self.out.cell(Ty::I64), self.out.label());
@@ -210,7 +230,10 @@ impl Emitter<'_> {
         let bits = self.out.get(waiting);
         let lane = self.out.intrinsic("cttz", &[bits, Ty::BOOL.constant(1)]);
         let element_of = |this: &mut Self, cell: crate::cpu::text::Cell| {
-            this.out.compute(Ty::PTR, format_args!("getelementptr {}, {}, {lane}", cell.ty.times(1), cell.address))
+            this.out.compute(
+                Ty::PTR,
+                format_args!("getelementptr {}, {}, {lane}", cell.ty.times(1), cell.address),
+            )
         };
         let elements: Vec<_> = (cells.iter())
             .map(|&(cell, _)| {

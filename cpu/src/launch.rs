@@ -1,0 +1,164 @@
+//! Loaded programs, and one launch from its arguments to its last tile.
+
+use std::cell::Cell;
+use std::sync::{Arc, OnceLock};
+
+use gatecl_bitstreams::{ArgKind, Binary, CpuEntry, CpuImage, CpuKernel, Kernel};
+use gatecl_hal::{Argument, ErrorKind, Job, Launch, Result, downcast};
+use gatecl_loader::Image;
+use memmap2::{MmapMut, MmapOptions};
+
+use crate::pool::Pool;
+use crate::tiling::Tiling;
+use crate::{LOCAL_MEMORY_BYTES, machine, memory};
+
+/// A thread keeps its scratch memory between launches, up to this size.
+const KEPT_SCRATCH_BYTES: usize = 16 << 20;
+
+pub struct Loaded {
+    binary: Arc<Binary>,
+    entries: Vec<(CpuEntry, CpuKernel)>,
+    _image: Image,
+}
+
+impl Loaded {
+    pub fn new(binary: &Arc<Binary>, object: &[u8]) -> Result<Loaded> {
+        let image = Image::load(object).map_err(|error| ErrorKind::InvalidBinary.because(error))?;
+        let entry = |kernel: &Kernel| {
+            let found = kernel.cpu.clone().and_then(|code| Some((image.entry(code.entry as usize)?, code)));
+            let missing =
+                || ErrorKind::InvalidBinary.because(format!("the binary has no code for `{}`", kernel.name));
+            let (address, code) = found.ok_or_else(missing)?;
+            // SAFETY: the compiler gives each entry point this type, and the image outlives it.
+            Ok((unsafe { std::mem::transmute::<*mut u8, CpuEntry>(address.as_ptr()) }, code))
+        };
+        let entries = binary.manifest().kernels.iter().map(entry).collect::<Result<_>>()?;
+        Ok(Loaded { binary: binary.clone(), entries, _image: image })
+    }
+}
+
+pub fn run(pool: &Pool, launch: &Launch, job: &Job) -> Result<()> {
+    let program = downcast::<Loaded>(&*launch.program)?;
+    let Some((entry, code)) = program.entries.get(launch.kernel) else {
+        return Err(ErrorKind::InvalidWork.because(format!("the program has no kernel {}", launch.kernel)));
+    };
+    let kernel = &program.binary.manifest().kernels[launch.kernel];
+    let tiling = Tiling::new(&launch.range, kernel, code, pool.threads())?;
+    let own_bytes =
+        code.scratch_item_bytes.saturating_mul(tiling.group_items()).saturating_add(code.scratch_bytes);
+    let arguments = Arguments::new(kernel, launch, own_bytes)?;
+    let failure = OnceLock::new();
+    let work = || {
+        let mut scratch = take_scratch(arguments.scratch_bytes)?;
+        while let Some(tiles) = tiling.deal().filter(|_| failure.get().is_none()) {
+            if job.is_cancelled() {
+                return Err(
+                    ErrorKind::Cancelled.because(format!("the launch of `{}` was cancelled", kernel.name))
+                );
+            }
+            // SAFETY: the tile, the arguments and the scratch memory are as the manifest asks, and
+            // the launch keeps its buffers alive. Where the kernel points is its author's affair.
+            tiling.for_each(tiles, |tile| unsafe {
+                entry(tile, arguments.words.as_ptr(), scratch.as_mut_ptr())
+            });
+        }
+        // The thread may be ending, and then the memory is just freed.
+        let _ = SCRATCH.try_with(|kept| kept.set(Some(scratch).filter(|it| it.len() <= KEPT_SCRATCH_BYTES)));
+        Ok(())
+    };
+    let helpers = tiling.count().clamp(1, pool.threads() as u64) - 1;
+    pool.share(helpers as usize, &|| {
+        if let Err(error) = machine::with_standard_floats(work) {
+            failure.get_or_init(|| error);
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
+thread_local! {
+    static SCRATCH: Cell<Option<MmapMut>> = const { Cell::new(None) };
+}
+
+fn take_scratch(bytes: u64) -> Result<MmapMut> {
+    let kept = SCRATCH.try_with(Cell::take).ok().flatten().filter(|kept| kept.len() as u64 >= bytes);
+    kept.map_or_else(|| MmapOptions::new().len(bytes as usize).map_anon(), Ok).map_err(|error| {
+        ErrorKind::OutOfMemory
+            .because(format!("cannot allocate {bytes} bytes of private and local memory: {error}"))
+    })
+}
+
+/// The arguments, as the code takes them.
+struct Arguments {
+    words: Vec<u64>,
+    /// The kernel's own, and then that of its `local` pointers.
+    scratch_bytes: u64,
+    _images: Vec<CpuImage>,
+}
+
+impl Arguments {
+    fn new(kernel: &Kernel, launch: &Launch, own_bytes: u64) -> Result<Arguments> {
+        let refuse =
+            |cause: String| Err(ErrorKind::InvalidWork.because(format!("`{}` {cause}", kernel.name)));
+        if launch.args.len() != kernel.args.len() {
+            return refuse(format!("takes {} arguments, not {}", kernel.args.len(), launch.args.len()));
+        }
+        let padded =
+            |bytes: u64| bytes.min(u64::MAX >> 16).next_multiple_of(CpuKernel::PADDING) + CpuKernel::PADDING;
+        let (mut scratch_bytes, mut local_bytes) = (padded(own_bytes), kernel.local_bytes);
+        // With room for all, so that none moves.
+        let mut images =
+            Vec::with_capacity(launch.args.iter().filter(|it| matches!(it, Argument::Image(..))).count());
+        let mut words = Vec::with_capacity(launch.args.len() + 1);
+        for (declared, argument) in kernel.args.iter().zip(&launch.args) {
+            words.push(match (declared.kind(), argument) {
+                (ArgKind::Buffer, Argument::Buffer(None)) => 0,
+                (ArgKind::Buffer, Argument::Buffer(Some(slice))) => memory::address(slice)? as u64,
+                (ArgKind::Local, &Argument::Local(bytes)) => {
+                    local_bytes = local_bytes.saturating_add(bytes);
+                    scratch_bytes += padded(bytes);
+                    scratch_bytes - padded(bytes)
+                }
+                (ArgKind::Value, Argument::Value(bytes))
+                    if declared.value_size() == Some(bytes.len() as u32) =>
+                {
+                    bytes.as_ptr() as u64
+                }
+                (ArgKind::Sampler, Argument::Sampler(flags)) => std::ptr::from_ref(flags) as u64,
+                (ArgKind::Image, Argument::Image(slice, image)) => {
+                    images.push(describe(memory::address(slice)?, image));
+                    &raw const images[images.len() - 1] as u64
+                }
+                _ => return refuse(format!("got a value of the wrong kind or size for `{}`", declared.name)),
+            });
+        }
+        if local_bytes > LOCAL_MEMORY_BYTES {
+            return refuse(format!(
+                "needs {local_bytes} bytes of local memory, and there are {LOCAL_MEMORY_BYTES}"
+            ));
+        }
+        match &launch.printf {
+            Some(slice) => words.push(memory::address(slice)? as u64),
+            None if kernel.printf.is_some() => {
+                return refuse("calls printf, and has no buffer for it".into());
+            }
+            None => {}
+        }
+        Ok(Arguments { words, scratch_bytes, _images: images })
+    }
+}
+
+fn describe(pixels: *mut u8, image: &gatecl_hal::Image) -> CpuImage {
+    CpuImage {
+        pixels: pixels as u64,
+        width: image.width,
+        height: image.height,
+        depth: image.depth,
+        array_size: image.array_size,
+        row_pitch: image.row_pitch,
+        slice_pitch: image.slice_pitch,
+        pixel_bytes: image.pixel_bytes,
+        channel_order: image.channel_order,
+        channel_type: image.channel_type,
+        unused: 0,
+    }
+}
