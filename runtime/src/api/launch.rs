@@ -1,0 +1,137 @@
+//! Launching kernels.
+
+use gatecl_hal::NdRange;
+use opencl_sys::*;
+
+use super::enqueue::Command;
+use super::memory::check_aligned;
+use crate::core::kernel::{Argument, Code, Kernel};
+use crate::core::launch::Launch;
+use crate::core::queue::Queue;
+use crate::edge::{Handle, In};
+use crate::error::Result;
+
+pub fn range(
+    queue: Handle<Queue>,
+    kernel: Handle<Kernel>,
+    dimensions: cl_uint,
+    offset: In<usize>,
+    global: In<usize>,
+    local: In<usize>,
+) -> Result<Command> {
+    command(queue, kernel, CL_COMMAND_NDRANGE_KERNEL, || {
+        require!(
+            (1..=3).contains(&dimensions),
+            CL_INVALID_WORK_DIMENSION,
+            "a range has 1 to 3 dimensions, not {dimensions}"
+        );
+        require!(!global.is_null(), CL_INVALID_GLOBAL_WORK_SIZE, "the global size is null");
+        let padded = |sizes: In<usize>, unused: u64| {
+            std::array::from_fn(|axis| {
+                (axis < dimensions as usize)
+                    .then(|| sizes.at(axis))
+                    .flatten()
+                    .map_or(unused, |size| size as u64)
+            })
+        };
+        Ok(NdRange {
+            dimensions,
+            offset: padded(offset, 0),
+            global: padded(global, 1),
+            local: (!local.is_null()).then(|| padded(local, 1)),
+        })
+    })
+}
+
+pub fn task(queue: Handle<Queue>, kernel: Handle<Kernel>) -> Result<Command> {
+    command(queue, kernel, CL_COMMAND_TASK, || Ok(NdRange { local: Some([1; 3]), ..NdRange::linear(1) }))
+}
+
+fn command(
+    queue: Handle<Queue>,
+    kernel: Handle<Kernel>,
+    kind: cl_command_type,
+    range: impl FnOnce() -> Result<NdRange>,
+) -> Result<Command> {
+    let (queue, kernel) = (queue.get()?, kernel.get()?);
+    let name = &kernel.manifest().name;
+    require!(
+        queue.context == kernel.program.context,
+        CL_INVALID_CONTEXT,
+        "'{name}' and the queue are of different contexts"
+    );
+    let code = kernel.code_for(&queue.device).cloned();
+    let code = code
+        .ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "'{name}' is not built for {}", queue.device))?;
+    let mut launch = Launch { range: range()?, code, arguments: Vec::new(), memories: Default::default() };
+    take_arguments(&kernel, &mut launch)?;
+    if launch.range.global.contains(&0) {
+        return Ok(Command::empty(queue, kind));
+    }
+    check_range(&launch.code, &launch.range)?;
+    let (needed, room) = (kernel.local_bytes(&launch.code), queue.device.info().local_memory_bytes);
+    require!(
+        needed <= room,
+        CL_OUT_OF_RESOURCES,
+        "'{name}' needs {needed} bytes of local memory, and {} has {room}",
+        queue.device
+    );
+    Ok(Command::timed(queue, kind, || launch.run()))
+}
+
+fn take_arguments(kernel: &Kernel, launch: &mut Launch) -> Result<()> {
+    let manifest = kernel.manifest();
+    launch.arguments.reserve_exact(manifest.args.len());
+    for (index, argument) in kernel.arguments.lock().iter().enumerate() {
+        let wrong = |why: &str| {
+            error!(
+                CL_INVALID_KERNEL_ARGS,
+                "argument {index} of '{}' ({}) {why}", manifest.name, manifest.args[index].name
+            )
+        };
+        launch.arguments.push(match argument.as_ref().ok_or_else(|| wrong("has not been set"))? {
+            Argument::Ready(ready) => ready.clone(),
+            Argument::Memory(memory) => {
+                let memory =
+                    memory.upgrade().ok_or_else(|| wrong("is a memory object that has been released"))?;
+                check_aligned(memory.offset, launch.code.device.info().alignment)?;
+                launch.memories.push((index, memory));
+                gatecl_hal::Argument::Buffer(None)
+            }
+        });
+    }
+    Ok(())
+}
+
+fn check_range(code: &Code, &NdRange { offset, global, local, .. }: &NdRange) -> Result<()> {
+    let name = &code.manifest().name;
+    let countable = global.into_iter().try_fold(1, u64::checked_mul).is_some();
+    require!(countable, CL_INVALID_GLOBAL_WORK_SIZE, "a range of {global:?} has 2^64 work-items or more");
+    let fits = (0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some());
+    require!(fits, CL_INVALID_GLOBAL_OFFSET, "a range of {global:?} at {offset:?} reaches past size_t");
+
+    let required = code.manifest().required_group_size.map(|size| size.map(u64::from));
+    let Some(local) = local.or(required) else { return Ok(()) };
+    if let Some(required) = required {
+        require!(
+            local == required,
+            CL_INVALID_WORK_GROUP_SIZE,
+            "'{name}' requires groups of {required:?}, not {local:?}"
+        );
+    }
+    let longest = u64::from(code.device.info().max_group_size);
+    require!(
+        local.iter().all(|&size| size <= longest),
+        CL_INVALID_WORK_ITEM_SIZE,
+        "a group of {local:?} has a side of more than {longest}"
+    );
+    let (items, most) = (local.iter().product::<u64>(), code.largest_group() as u64);
+    require!(
+        (1..=most).contains(&items),
+        CL_INVALID_WORK_GROUP_SIZE,
+        "a group of '{name}' has 1 to {most} work-items, not {items}"
+    );
+    let divides = (0..3).all(|axis| global[axis].is_multiple_of(local[axis]));
+    require!(divides, CL_INVALID_WORK_GROUP_SIZE, "groups of {local:?} do not divide a range of {global:?}");
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! Making programs, and asking about them.
+
+use std::sync::Arc;
+
+use gatecl_bitstreams::Binary;
+use gatecl_client::Source;
+use opencl_sys::*;
+
+use crate::core::context::Context;
+use crate::core::kernel::names;
+use crate::core::platform::Device;
+use crate::core::program::{Build, Product, Program};
+use crate::edge::{Handle, In, Info, Out, Ref, unknown_query};
+use crate::error::Result;
+
+pub fn with_source(
+    context: Handle<Context>,
+    count: cl_uint,
+    strings: In<In<u8>>,
+    lengths: In<usize>,
+) -> Result<Ref<Program>> {
+    let context = context.get()?;
+    require!(count > 0, CL_INVALID_VALUE, "the source has no strings");
+    let mut source = Vec::new();
+    for (index, string) in strings.list(count, "strings")?.enumerate() {
+        let bytes = match lengths.at(index) {
+            None | Some(0) => string.c_string(),
+            Some(length) => string.bytes(length),
+        };
+        let bytes = bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "string {index} of the source is null"))?;
+        // Many programs count the zero that ends a string in its length.
+        source.extend(&bytes[..bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]);
+    }
+    Ok(Program::from_source(context, Source::OpenClC(source)))
+}
+
+/// One device of the context or more, in the application's order.
+fn devices_of(context: &Context, count: cl_uint, devices: In<Handle<Device>>) -> Result<Vec<Ref<Device>>> {
+    require!(count > 0, CL_INVALID_VALUE, "the program needs a device");
+    let checked =
+        |device: Handle<Device>| device.get().and_then(|device| context.check_has(&device).map(|()| device));
+    devices.list(count, "devices")?.map(checked).collect()
+}
+
+pub fn with_binary(
+    context: Handle<Context>,
+    count: cl_uint,
+    devices: In<Handle<Device>>,
+    lengths: In<usize>,
+    binaries: In<In<u8>>,
+    statuses: Out<cl_int>,
+) -> Result<Ref<Program>> {
+    let context = context.get()?;
+    let devices = devices_of(&context, count, devices)?;
+    let binaries = lengths.list(count, "lengths")?.zip(binaries.list(count, "binaries")?);
+    let accept = |(device, (length, binary)): (&Ref<Device>, (usize, In<u8>))| {
+        let bytes = binary.bytes(length).filter(|bytes| !bytes.is_empty());
+        let bytes =
+            bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "the binary for {device} is null or empty"))?;
+        let binary = Binary::parse(bytes).map_err(|cause| error!(CL_INVALID_BINARY, "{cause}"))?;
+        Ok(Build::not_started(Some(Product::accept(device, Arc::new(binary))?)))
+    };
+    let builds: Vec<Result<Build>> = devices.iter().zip(binaries).map(accept).collect();
+    statuses
+        .set_all(builds.iter().map(|build| build.as_ref().map_or_else(|error| error.code, |_| CL_SUCCESS)));
+    Ok(Program::new(context, devices, None, builds.into_iter().collect::<Result<_>>()?))
+}
+
+pub fn with_built_in_kernels(
+    context: Handle<Context>,
+    count: cl_uint,
+    devices: In<Handle<Device>>,
+    names: In<u8>,
+) -> Result<Ref<Program>> {
+    devices_of(&*context.get()?, count, devices)?;
+    Err(error!(
+        CL_INVALID_VALUE,
+        "no device has built-in kernels, so none has '{}'",
+        names.text().unwrap_or_default()
+    ))
+}
+
+pub fn info(program: Handle<Program>, name: cl_program_info) -> Result<Info> {
+    let program = program.get()?;
+    let binaries = || -> Vec<Option<Arc<Binary>>> {
+        program.state.lock().builds.iter().map(|build| Some(build.product.as_ref()?.binary.clone())).collect()
+    };
+    Ok(match name {
+        CL_PROGRAM_REFERENCE_COUNT => Info::uint(Handle::references(&program)),
+        CL_PROGRAM_CONTEXT => Info::of(&program.context),
+        CL_PROGRAM_NUM_DEVICES => Info::uint(program.devices.len() as cl_uint),
+        CL_PROGRAM_DEVICES => Info::list(&program.devices),
+        CL_PROGRAM_SOURCE => match &program.source {
+            Some(Source::OpenClC(text)) => Info::text(text),
+            _ => Info::text(""),
+        },
+        CL_PROGRAM_IL => match &program.source {
+            Some(Source::Il(bytes)) => Info::Bytes(bytes.clone()),
+            _ => Info::EMPTY,
+        },
+        CL_PROGRAM_BINARY_SIZES => Info::list(
+            binaries().iter().map(|binary| binary.as_ref().map_or(0, |binary| binary.bytes().len())),
+        ),
+        CL_PROGRAM_BINARIES => Info::Blobs(
+            binaries()
+                .iter()
+                .map(|binary| binary.as_ref().map_or(Vec::new(), |binary| binary.bytes().to_vec()))
+                .collect(),
+        ),
+        CL_PROGRAM_NUM_KERNELS => Info::size(program.any_executable()?.manifest().kernels.len()),
+        CL_PROGRAM_KERNEL_NAMES => Info::text(names(&*program.any_executable()?, ";")),
+        CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => Info::of(false),
+        _ => return Err(unknown_query(name)),
+    })
+}

@@ -1,0 +1,17 @@
+//! The work behind the API, on values that have been checked.
+
+pub mod context;
+pub mod event;
+pub mod host;
+pub mod image;
+pub mod kernel;
+pub mod launch;
+pub mod memory;
+pub mod platform;
+pub mod printf;
+pub mod program;
+pub mod queue;
+pub mod sampler;
+pub mod scheduler;
+pub mod storage;
+pub mod transfer;
