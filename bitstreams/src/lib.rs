@@ -16,4 +16,4 @@ pub use container::{Binary, BinaryError, Section};
 pub use cpu::{CpuEntry, CpuImage, CpuKernel, CpuTarget, CpuTile};
 pub use kernel_xml::read_kernel_xml;
 pub use manifest::{Arg, Control, FORMAT, Fault, FaultKind, Hardware, Kernel, Manifest, Stage};
-pub use printf::{PrintfBuffer, PrintfFormat};
+pub use printf::PrintfBuffer;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ArgKind, ArgType, CpuKernel, CpuTarget, PrintfBuffer, PrintfFormat};
+use crate::{ArgKind, ArgType, CpuKernel, CpuTarget, PrintfBuffer};
 
 /// The version of the manifest's form.
 pub const FORMAT: u32 = 1;
@@ -27,8 +27,9 @@ pub struct Manifest {
     pub hardware: Option<Hardware>,
     #[serde(default, rename = "kernel", skip_serializing_if = "is_default")]
     pub kernels: Vec<Kernel>,
+    /// The formats and literals that `printf`'s records name.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub printf: Vec<PrintfFormat>,
+    pub printf: Vec<String>,
 }
 
 impl Default for Manifest {

@@ -1,16 +1,11 @@
 //! What a manifest says of `printf`. Kernels write records to a hidden buffer, and the host formats them.
+//!
+//! The buffer is of 64-bit slots. The first counts the slots in use after it, and starts at 0. A record
+//! is a header (the format's index in [`crate::Manifest::printf`] in the lower half, the number of
+//! values in the upper) and a slot for each scalar: an integer zero-extended, a float as a `double`,
+//! a string as its index in the same list.
 
 use serde::{Deserialize, Serialize};
-
-/// One call of `printf`. A record names it by its index in [`crate::Manifest::printf`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct PrintfFormat {
-    pub format: String,
-    /// The bytes that each argument takes in a record.
-    #[serde(default)]
-    pub sizes: Vec<u32>,
-}
 
 /// The registers of the hidden buffer, as for a buffer argument. A CPU kernel has none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,4 +13,12 @@ pub struct PrintfFormat {
 pub struct PrintfBuffer {
     pub offset: Option<u32>,
     pub size_offset: Option<u32>,
+}
+
+impl PrintfBuffer {
+    /// No record starts at or after this many slots.
+    pub const SLOTS: u32 = 1 << 17;
+    /// In slots, with its header.
+    pub const LONGEST_RECORD: u32 = 512;
+    pub const BYTES: u64 = 8 * (1 + Self::SLOTS + Self::LONGEST_RECORD) as u64;
 }

@@ -1,0 +1,84 @@
+//! Answers requests to compile and to link: the front end, then the target's back end.
+
+use gatecl_bitstreams::{Binary, Manifest, Section, Stage};
+use gatecl_client::{Build, Failure, FailureKind, Link, Output, Response, Source, Target};
+
+use crate::front::clang::{self, Product};
+use crate::front::{self, Lowered, Options};
+
+fn parse_options(text: &str) -> Result<Options, Failure> {
+    Options::parse(text)
+        .map_err(|cause| Failure { kind: FailureKind::Options, log: format!("error: {cause}\n") })
+}
+
+pub fn preprocess(build: &Build) -> Response {
+    match &build.source {
+        Source::OpenClC(source) => {
+            clang::run(build, source, &parse_options(&build.options)?, Product::Preprocessed)
+        }
+        Source::Il(bytes) => Ok(Output { bytes: bytes.clone(), log: String::new() }),
+    }
+}
+
+pub fn build(build: &Build, progress: &mut dyn FnMut(&str)) -> Response {
+    let options = parse_options(&build.options)?;
+    let object = match &build.source {
+        Source::OpenClC(source) => clang::run(build, source, &options, Product::Bitcode)?,
+        Source::Il(bytes) => Output { bytes: bytes.clone(), log: String::new() },
+    };
+    after_log(&object.log, finish(&[&object.bytes], &options, &build.target, build.stage, progress))
+}
+
+pub fn link(link: &Link, progress: &mut dyn FnMut(&str)) -> Response {
+    let options = parse_options(&link.options)?;
+    let binaries: Vec<_> = link
+        .inputs
+        .iter()
+        .map(|bytes| Binary::parse(&bytes[..]).map_err(failure))
+        .collect::<Result<_, _>>()?;
+    let objects: Option<Vec<_>> = binaries.iter().map(|binary| binary.section(Section::Bitcode)).collect();
+    let objects = objects.ok_or_else(|| failure("only compiled objects and libraries can be linked"))?;
+    finish(&objects, &options, &link.target, link.stage, progress)
+}
+
+pub fn failure(cause: impl std::fmt::Display) -> Failure {
+    Failure::program(format!("error: {cause}\n"))
+}
+
+fn after_log(earlier: &str, mut response: Response) -> Response {
+    let (Ok(Output { log, .. }) | Err(Failure { log, .. })) = &mut response;
+    log.insert_str(0, earlier);
+    response
+}
+
+fn finish(
+    objects: &[&[u8]],
+    options: &Options,
+    target: &Target,
+    stage: Stage,
+    progress: &mut dyn FnMut(&str),
+) -> Response {
+    let (cpu, board) = match target {
+        Target::Cpu(cpu) => (Some(cpu.clone()), None),
+        Target::Board(board) => (None, Some(board.name.clone())),
+    };
+    if stage != Stage::Executable {
+        let manifest = Manifest { cpu, board, stage, ..Manifest::default() };
+        return pack(manifest, vec![(Section::Bitcode, front::link(objects)?)], String::new());
+    }
+    let Lowered { program, manifest, warnings } = front::lower(objects, options)?;
+    let manifest = Manifest { cpu, board, ..manifest };
+    let _ = (program, progress);
+    after_log(
+        &warnings,
+        match target {
+            Target::Cpu(_) => pack(manifest, Vec::new(), String::new()),
+            Target::Board(_) => pack(manifest, Vec::new(), String::new()),
+        },
+    )
+}
+
+pub fn pack(manifest: Manifest, sections: Vec<(Section, Vec<u8>)>, log: String) -> Response {
+    let binary = Binary::new(manifest, sections).map_err(failure)?;
+    Ok(Output { bytes: binary.bytes().to_vec(), log })
+}

@@ -1,0 +1,121 @@
+//! Runs Clang, in a process of its own so that its crash is only a failed build.
+
+use std::io::Write;
+use std::path::{Component, Path};
+use std::process::{Command, Stdio};
+
+use gatecl_client::{Build, Failure, FailureKind, Header, Output, Target};
+
+use super::options::Options;
+use super::vendors;
+
+include!("../../builtins/clang_command.rs");
+
+const FOR_PROGRAMS: &str = "-cl-std=CL1.2 -D__OPENCL_VERSION__=300 -cl-kernel-arg-info -disable-llvm-passes \
+    -fno-finite-loops -Wtautological-unsigned-zero-compare -Wunknown-pragmas -ferror-limit 20 -dwarf-version=5";
+const EXTENSIONS: &str = "-cl-ext=-all,+cl_khr_byte_addressable_store,+cl_khr_fp64,+__opencl_c_fp64,+__opencl_c_int64,\
+    +cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,+cl_khr_local_int32_base_atomics,\
+    +cl_khr_local_int32_extended_atomics,+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics";
+const IMAGES: &str = ",+__opencl_c_images,+__opencl_c_3d_image_writes,+cl_khr_3d_image_writes";
+
+/// What Clang is to give.
+#[derive(Clone, Copy)]
+pub enum Product {
+    Bitcode,
+    Preprocessed,
+}
+
+pub fn run(build: &Build, source: &[u8], options: &Options, product: Product) -> Result<Output, Failure> {
+    let mut command = clang_command();
+    command.args(FOR_PROGRAMS.split_whitespace()).args(vendors::macros());
+    match build.target {
+        Target::Cpu(_) => command.arg(format!("{EXTENSIONS}{IMAGES}")),
+        Target::Board(_) => command.args([EXTENSIONS, "-U__IMAGE_SUPPORT__"]),
+    };
+    command.arg(if options.debug { "-debug-info-kind=limited" } else { "-debug-info-kind=line-tables-only" });
+    command.arg(match product {
+        Product::Bitcode => "-emit-llvm-bc",
+        Product::Preprocessed => "-E",
+    });
+    let headers = (!build.headers.is_empty()).then(|| write_headers(&build.headers)).transpose()?;
+    let folder = headers.as_ref().map(|folder| format!("{}/", folder.path().display()));
+    if let Some(folder) = &folder {
+        command.args([
+            format!("-I{folder}"),
+            format!("-fdebug-prefix-map={folder}="),
+            format!("-fmacro-prefix-map={folder}="),
+        ]);
+    }
+    if let Some(beside) = Path::new(&build.name).parent().filter(|folder| !folder.as_os_str().is_empty()) {
+        command.arg("-iquote").arg(beside);
+    }
+    if build.directory.is_dir() {
+        command.current_dir(&build.directory);
+    }
+    command.args(&options.for_clang).args(["-I.", "-o", "-", "-"]).env("LLVM_DISABLE_SYMBOLIZATION", "1");
+
+    let name = build.name.replace('\\', "\\\\").replace('"', "\\\"").replace(['\n', '\r'], " ");
+    let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
+    let input = [format!("#line 1 \"{name}\"\n").as_bytes(), &vendors::translate_pragmas(source)].concat();
+    let done = pipe_through(&mut command, &input, "clang-22")?;
+    // The folder's name differs from build to build.
+    let without_folder = |text: &[u8]| match &folder {
+        Some(folder) => String::from_utf8_lossy(text).replace(folder, ""),
+        None => String::from_utf8_lossy(text).into_owned(),
+    };
+    let log = without_folder(&done.stderr);
+    match (done.status.code(), product) {
+        (Some(0), Product::Bitcode) => Ok(Output { bytes: done.stdout, log }),
+        (Some(0), Product::Preprocessed) if folder.is_none() => Ok(Output { bytes: done.stdout, log }),
+        (Some(0), Product::Preprocessed) => Ok(Output { bytes: without_folder(&done.stdout).into(), log }),
+        (Some(1), _) => Err(Failure::program(log)),
+        _ => {
+            let before = log.split("PLEASE submit a bug report").next().unwrap_or_default();
+            let cause = "source that nests too deeply is the usual cause";
+            Err(Failure::program(format!("{before}error: Clang crashed ({}); {cause}\n", done.status)))
+        }
+    }
+}
+
+/// Runs a tool that reads all its input before it writes much. Debian has it in `package`.
+pub fn pipe_through(
+    command: &mut Command,
+    input: &[u8],
+    package: &str,
+) -> Result<std::process::Output, Failure> {
+    let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    let finished = spawned.and_then(|mut child| {
+        let mut stdin = child.stdin.take().expect("it is piped");
+        std::thread::scope(|scope| {
+            // A tool that ends early says why in its own output.
+            scope.spawn(move || stdin.write_all(input));
+            child.wait_with_output()
+        })
+    });
+    finished.map_err(|error| Failure {
+        kind: FailureKind::Unavailable,
+        log: format!(
+            "error: cannot run {}: {error}; install the package {package}\n",
+            command.get_program().display()
+        ),
+    })
+}
+
+fn write_headers(headers: &[Header]) -> Result<tempfile::TempDir, Failure> {
+    let failed =
+        |error: std::io::Error| Failure::program(format!("error: cannot write the headers: {error}\n"));
+    let folder = tempfile::tempdir().map_err(failed)?;
+    // Of two with one name, the first counts.
+    for Header { name, text } in headers.iter().rev() {
+        if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        {
+            return Err(Failure::program(format!(
+                "error: the header's name `{name}` must be relative, with no `..`\n"
+            )));
+        }
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap_or(folder.path())).map_err(failed)?;
+        std::fs::write(path, text).map_err(failed)?;
+    }
+    Ok(folder)
+}

@@ -1,0 +1,79 @@
+//! Build options, as `clBuildProgram`, `clCompileProgram` and `clLinkProgram` take them.
+
+/// Options that Clang takes as they are.
+const FOR_CLANG: [&str; 12] = [
+    "-cl-single-precision-constant",
+    "-cl-mad-enable",
+    "-cl-no-signed-zeros",
+    "-cl-unsafe-math-optimizations",
+    "-cl-finite-math-only",
+    "-cl-fast-relaxed-math",
+    "-cl-std=CL1.0",
+    "-cl-std=CL1.1",
+    "-cl-std=CL1.2",
+    "-cl-std=CL2.0",
+    "-cl-std=CL3.0",
+    "-w",
+];
+/// Options that permit what gatecl has no use for, or ask for what it always does.
+const WITHOUT_EFFECT: [&str; 12] = [
+    "-cl-denorms-are-zero",
+    "-cl-fp32-correctly-rounded-divide-sqrt",
+    "-cl-kernel-arg-info",
+    "-cl-no-signed-zeroes",
+    "-cl-no-subgroup-ifp",
+    "-cl-strict-aliasing",
+    "-cl-uniform-work-group-size",
+    "-create-library",
+    "-enable-link-options",
+    "-spir-std=1.2",
+    "-x",
+    "spir",
+];
+pub const MOST_LANES: u32 = 64;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Options {
+    pub for_clang: Vec<String>,
+    /// `-cl-opt-disable`.
+    pub unoptimised: bool,
+    /// `-g`.
+    pub debug: bool,
+    pub lanes: Option<u32>,
+}
+
+impl Options {
+    pub fn parse(text: &str) -> Result<Options, String> {
+        let mut options = Options::default();
+        let words = shlex::split(text).ok_or("the build options have a quotation mark that is not closed")?;
+        let mut words = words.into_iter();
+        while let Some(word) = words.next() {
+            match word.as_str() {
+                "-cl-opt-disable" => options.unoptimised = true,
+                "-g" => options.debug = true,
+                "-D" | "-U" | "-I" => {
+                    let value = words.next().filter(|value| !value.is_empty());
+                    let value = value.ok_or_else(|| format!("the build option {word} needs a value"))?;
+                    options.for_clang.push(word + &value);
+                }
+                known if WITHOUT_EFFECT.contains(&known) => {}
+                known if FOR_CLANG.contains(&known) => options.for_clang.push(word),
+                _ if ["-D", "-U", "-I", "-W"].iter().any(|start| word.starts_with(start)) => {
+                    options.for_clang.push(word)
+                }
+                _ => {
+                    let lanes = word.strip_prefix("-gatecl-lanes=");
+                    let lanes = lanes.ok_or_else(|| format!("the build option `{word}` is unknown"))?;
+                    let lanes = lanes.parse().ok().filter(|lanes| (1..=MOST_LANES).contains(lanes));
+                    options.lanes =
+                        Some(lanes.ok_or_else(|| format!("`{word}` needs a number from 1 to {MOST_LANES}"))?);
+                }
+            }
+        }
+        Ok(options)
+    }
+
+    pub fn hides_warnings(&self) -> bool {
+        self.for_clang.iter().any(|option| option == "-w")
+    }
+}

@@ -1,0 +1,136 @@
+//! Makes a module whole, and ready to be inlined into its kernels.
+
+use gatecl_ir::{ParamKind, Space};
+use rustc_hash::FxHashMap;
+
+use super::Error;
+use super::library::{self, plain_name};
+use super::lower::{BARRIER, PRINTF, query};
+use super::raw::{Builder, FUNCTION, Linkage, Module, Val};
+use super::signature::Signature;
+
+/// The most LLVM instructions that a kernel may have with everything inlined.
+const MOST_INSTRUCTIONS: u64 = 2_000_000;
+const LARGEST_GROUP: u64 = 4096;
+
+pub fn prepare(module: &Module, kernels: &[Signature]) -> Result<(), Error> {
+    let is_kernel = |function| kernels.iter().any(|kernel| kernel.function == function);
+    for table in ["llvm.used", "llvm.compiler.used"].into_iter().filter_map(|name| module.global(name)) {
+        table.delete_global();
+    }
+    for function in module.functions().into_iter().filter(|&it| !it.is_declaration() && !is_kernel(it)) {
+        function.set_linkage(Linkage::LLVMInternalLinkage);
+    }
+    module.run("globaldce");
+    // LLVM would take it for the C library's.
+    if let Some(printf) = module.function("printf").filter(|function| function.is_declaration()) {
+        printf.rename(PRINTF);
+    }
+    library::link(module)?;
+    let mut sizes = FxHashMap::default();
+    for kernel in kernels {
+        if inlined_size(kernel.function, &mut sizes)? > MOST_INSTRUCTIONS {
+            let message =
+                format!("with its calls inlined, the kernel has more than {MOST_INSTRUCTIONS} operations");
+            return Err(Error::at(Some(kernel.function), message));
+        }
+    }
+    let has_barriers = module.function(BARRIER).is_some();
+    for function in module.functions() {
+        if function.is_declaration() {
+            describe_primitive(function);
+        } else {
+            make_inlinable(function, has_barriers);
+        }
+    }
+    Ok(())
+}
+
+/// `sizes` holds `None` for the functions that are on the way here.
+fn inlined_size(function: Val, sizes: &mut FxHashMap<Val, Option<u64>>) -> Result<u64, Error> {
+    sizes.insert(function, None);
+    let mut size = 0u64;
+    for inst in function.insts() {
+        let mut cost = 1;
+        if inst.as_call().is_some() {
+            let callee =
+                inst.callee().as_function().filter(|callee| callee.value_type() == inst.called_type());
+            let unknown = || Error::at(Some(inst), "this call does not match the definition of any function");
+            let callee = callee.ok_or_else(unknown)?;
+            cost += match sizes.get(&callee) {
+                Some(&Some(known)) => known,
+                Some(None) => {
+                    let name = plain_name(&callee.name()).replace("__clang_ocl_kern_imp_", "");
+                    return Err(Error::at(
+                        Some(inst),
+                        format!("`{name}` is recursive, which OpenCL C does not allow"),
+                    ));
+                }
+                None => inlined_size(callee, sizes)?,
+            };
+        }
+        size = size.saturating_add(cost).min(MOST_INSTRUCTIONS + 1);
+    }
+    sizes.insert(function, Some(size));
+    Ok(size)
+}
+
+fn describe_primitive(function: Val) {
+    let name = function.name();
+    function.use_plain_calling_convention();
+    if name == BARRIER {
+        function.add_attribute(FUNCTION, "convergent");
+    } else if let Some(query) = query(&name) {
+        function.remove_attribute(FUNCTION, "convergent");
+        // An attribute of `memory` with no bits set says that it touches none.
+        for promise in ["speculatable", "willreturn", "nounwind", "memory"] {
+            function.add_attribute(FUNCTION, promise);
+        }
+        match query {
+            gatecl_ir::Query::LocalId => function.set_result_range(0, LARGEST_GROUP),
+            gatecl_ir::Query::LocalSize => function.set_result_range(1, LARGEST_GROUP + 1),
+            _ => {}
+        }
+    }
+}
+
+fn make_inlinable(function: Val, has_barriers: bool) {
+    let calls = function.insts().filter_map(Val::as_call);
+    for site in calls.chain([function]) {
+        site.use_plain_calling_convention();
+        for unwanted in ["noinline", "optnone", "convergent", "noduplicate", "mustprogress"] {
+            site.remove_attribute(FUNCTION, unwanted);
+        }
+    }
+    function.add_attribute(FUNCTION, "alwaysinline");
+    // An access through NULL must stay, to be caught.
+    function.add_attribute(FUNCTION, "null_pointer_is_valid");
+    // LLVM would move a `restrict` pointer's accesses across a barrier, though other work-items use it too.
+    for place in (1..=function.params().len() as u32).filter(|_| has_barriers) {
+        function.remove_attribute(place, "noalias");
+    }
+}
+
+/// Tells LLVM which arguments never change. The kernel works on a copy of each struct, which LLVM
+/// drops where it is only read.
+pub fn freeze_arguments(module: &Module, kernel: &Signature) {
+    let function = kernel.function;
+    for ((index, value), param) in (0..).zip(function.params()).zip(&kernel.params) {
+        if let Some(ty) = function.by_value_type(index) {
+            let builder = Builder::at_start(module, function);
+            let copy = builder.alloca(ty);
+            value.replace_uses(copy);
+            builder.copy(copy, value, ty);
+            function.remove_attribute(index + 1, "byval");
+        }
+        let is_fixed =
+            matches!(param.kind, ParamKind::Bytes { .. } | ParamKind::Buffer { space: Space::Constant, .. });
+        if is_fixed && value.ty().is_pointer() {
+            for stale in ["readnone", "writeonly"] {
+                function.remove_attribute(index + 1, stale);
+            }
+            function.add_attribute(index + 1, "noalias");
+            function.add_attribute(index + 1, "readonly");
+        }
+    }
+}

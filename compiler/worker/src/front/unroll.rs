@@ -1,0 +1,135 @@
+//! Chooses the loops to unroll: those with a pragma, and short ones that keep a private array from
+//! becoming registers.
+
+use gatecl_ir::{BlockId, Cfg, Kernel, LoopId, Op, Space, Terminator, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::raw::Val;
+
+const FULLY: &str = "llvm.loop.unroll.full";
+const IF_POSSIBLE: &str = "llvm.loop.unroll.enable";
+/// Limits on what is unrolled unasked: passes of one loop, an array's bytes, and operations afterwards.
+const MOST_PASSES: u64 = 64;
+const LARGEST_ARRAY: u32 = 512;
+const MOST_OPERATIONS: u64 = 4096;
+
+/// Whether a latch's terminator still asks to be unrolled.
+pub fn is_asked_for(terminator: Val) -> bool {
+    terminator.metadata("llvm.loop").iter().any(|it| matches!(it.tag().as_deref(), Some(FULLY | IF_POSSIBLE)))
+}
+
+/// Marks loops for LLVM through the terminators that their blocks came from. Returns whether
+/// there is anything to unroll.
+pub fn mark(kernel: &Kernel, terminators: &FxHashMap<BlockId, Val>) -> bool {
+    let cfg = Cfg::new(kernel);
+    let chosen = Loops { kernel, cfg: &cfg, homes: kernel.homes() }.indexing_private_arrays();
+    let mut any = false;
+    for id in cfg.loop_ids() {
+        let Some(&terminator) = terminators.get(&cfg[id].latch) else { continue };
+        let properties = terminator.metadata("llvm.loop");
+        let has = |tag| properties.iter().any(|it| it.tag().as_deref() == Some(tag));
+        if has("llvm.loop.unroll.count") || has(FULLY) {
+            any = true;
+        } else if has(IF_POSSIBLE) || (chosen.contains(&id) && !has("llvm.loop.unroll.disable")) {
+            // Left to itself, LLVM unrolls a loop of unknown length in part.
+            let kept = properties.iter().skip(1).filter(|it| it.tag().as_deref() != Some(IF_POSSIBLE));
+            terminator.set_loop_properties(kept.copied(), FULLY);
+            any = true;
+        }
+    }
+    any
+}
+
+struct Loops<'a> {
+    kernel: &'a Kernel,
+    cfg: &'a Cfg,
+    homes: Vec<Option<BlockId>>,
+}
+
+impl Loops<'_> {
+    fn indexing_private_arrays(&self) -> FxHashSet<LoopId> {
+        let kernel = self.kernel;
+        let mut needs: FxHashMap<u32, Option<FxHashSet<LoopId>>> = FxHashMap::default();
+        for address in kernel.insts.iter().filter_map(|inst| inst.op.address()) {
+            if kernel[address].ty != gatecl_ir::Type::Ptr(Space::Private) {
+                continue;
+            }
+            let (variables, loops) = self.sources(address);
+            for variable in variables {
+                let need = needs.entry(variable).or_insert_with(|| Some(FxHashSet::default()));
+                *need = need.take().zip(loops.as_ref()).map(|(need, more)| &need | more);
+            }
+        }
+        let passes: Vec<_> = self.cfg.loop_ids().map(|id| self.passes(id)).collect();
+        let is_cheap = |loops: &FxHashSet<LoopId>| {
+            let copies = |block| {
+                let around = loops.iter().filter(|&&id| self.cfg.contains(id, block));
+                around.map(|id| passes[id.0 as usize]).try_fold(1u64, |all, own| all.checked_mul(own?))
+            };
+            let blocks: FxHashSet<_> = loops.iter().flat_map(|&id| &self.cfg[id].blocks).collect();
+            let sizes =
+                blocks.into_iter().map(|&block| copies(block)?.checked_mul(kernel[block].insts.len() as u64));
+            // A loop that stays would be copied with the one around it.
+            loops.iter().all(|&id| self.cfg[id].children.iter().all(|inner| loops.contains(inner)))
+                && sizes
+                    .into_iter()
+                    .try_fold(0u64, |all, own| all.checked_add(own?))
+                    .is_some_and(|all| all <= MOST_OPERATIONS)
+        };
+        let small = needs
+            .into_iter()
+            .filter(|(variable, _)| kernel.variables[*variable as usize].size <= LARGEST_ARRAY);
+        small.filter_map(|(_, loops)| loops.filter(is_cheap)).flatten().collect()
+    }
+
+    /// The variables that an address may point into, and the loops whose counters alone decide it.
+    fn sources(&self, address: Value) -> (Vec<u32>, Option<FxHashSet<LoopId>>) {
+        let (mut variables, mut loops, mut is_decided) = (Vec::new(), FxHashSet::default(), true);
+        let (mut seen, mut work) = (FxHashSet::default(), vec![address]);
+        while let Some(value) = work.pop() {
+            match &self.kernel[value].op {
+                _ if !seen.insert(value) => continue,
+                Op::Variable(index) => variables.push(*index),
+                Op::Phi(_) => {
+                    match self.homes[value.0 as usize].and_then(|home| self.cfg.loop_headed_by(home)) {
+                        Some(id) => _ = loops.insert(id),
+                        None => is_decided = false,
+                    }
+                }
+                Op::Param(_) | Op::Query(..) | Op::Load { .. } | Op::Atomic { .. } => {
+                    is_decided = false;
+                    continue;
+                }
+                _ => {}
+            }
+            work.extend(self.kernel[value].op.operands());
+        }
+        (variables, is_decided.then_some(loops))
+    }
+
+    /// How often a short loop's body runs, found by running its counters.
+    fn passes(&self, id: LoopId) -> Option<u64> {
+        let (kernel, shape) = (self.kernel, &self.cfg[id]);
+        let Terminator::Branch { condition, then, .. } = kernel[shape.latch].terminator else { return None };
+        let mut known: FxHashMap<Value, u128> = FxHashMap::default();
+        for pass in 1..=MOST_PASSES {
+            let from = if pass == 1 { shape.preheader } else { shape.latch };
+            let before = std::mem::take(&mut known);
+            for &value in shape.blocks.iter().flat_map(|&block| &kernel[block].insts) {
+                let result = match &kernel[value].op {
+                    Op::Phi(incoming) if self.homes[value.0 as usize] == Some(shape.header) => {
+                        let entering = incoming.iter().find(|entry| entry.0 == from)?.1;
+                        kernel.constant(entering).or(before.get(&entering).copied())
+                    }
+                    op => kernel
+                        .evaluate(op, kernel[value].ty, |it| kernel.constant(it).or(known.get(&it).copied())),
+                };
+                known.extend(result.map(|result| (value, result)));
+            }
+            if (*known.get(&condition)? == 1) != (then == shape.header) {
+                return Some(pass);
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,22 @@
+//! `gatecl-worker`: answers the requests of one client, on its standard input and output.
+
+use gatecl_client::{Request, Response};
+use gatecl_worker::build;
+
+/// LLVM and the front end recurse as deep as the program nests. Only the part in use takes memory.
+const STACK_BYTES: usize = 512 << 20;
+
+fn answer(request: Request, progress: &mut dyn FnMut(&str)) -> Response {
+    match request {
+        Request::Build(request) => build::build(&request, progress),
+        Request::Preprocess(request) => build::preprocess(&request),
+        Request::Link(request) => build::link(&request, progress),
+        Request::Pack(_) | Request::Model { .. } => Err(build::failure("this worker cannot do that")),
+    }
+}
+
+fn main() -> std::io::Result<()> {
+    let serving =
+        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| gatecl_client::serve(answer))?;
+    serving.join().unwrap_or_else(|_| Err(std::io::Error::other("the compiler panicked")))
+}
