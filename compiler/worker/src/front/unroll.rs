@@ -91,10 +91,7 @@ impl Loops<'_> {
                 _ if !seen.insert(value) => continue,
                 Op::Variable(index) => variables.push(*index),
                 Op::Phi(_) => {
-                    match self.homes[value.0 as usize].and_then(|home| self.cfg.loop_headed_by(home)) {
-                        Some(id) => _ = loops.insert(id),
-                        None => is_decided = false,
-                    }
+                    loops.extend(self.homes[value.0 as usize].and_then(|home| self.cfg.loop_headed_by(home)))
                 }
                 Op::Param(_) | Op::Query(..) | Op::Load { .. } | Op::Atomic { .. } => {
                     is_decided = false;
