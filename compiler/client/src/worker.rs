@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, OsStr};
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::io::{self, BufReader, Read, Seek};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
@@ -14,7 +14,6 @@ use std::sync::{LazyLock, Mutex};
 
 use nix::libc;
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::socket::MsgFlags;
 
 use crate::protocol::{self, GREETING, Reply};
 use crate::{Failure, FailureKind, Request, Response};
@@ -131,19 +130,6 @@ struct Worker {
     stderr: File,
 }
 
-/// Writes without `SIGPIPE`, which would end the application when a worker has died.
-struct Quiet<'a>(&'a UnixStream);
-
-impl Write for Quiet<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(nix::sys::socket::send(self.0.as_raw_fd(), bytes, MsgFlags::MSG_NOSIGNAL)?)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 impl Worker {
     fn start(location: &Location) -> Result<Self, Failure> {
         let mut worker = Self::spawn(location)
@@ -173,6 +159,7 @@ impl Worker {
             // Ctrl-C is for the application, and so is what it preloads. The worker ends with its input.
             command.process_group(0).env_remove("LD_PRELOAD");
         }
+        // Unlike a pipe, a `UnixStream` raises no `SIGPIPE` in the application when the worker has died.
         let (ours, theirs) = UnixStream::pair()?;
         let stderr = File::from(memfd_create(WORKER, MFdFlags::MFD_CLOEXEC)?);
         command
@@ -183,7 +170,7 @@ impl Worker {
     }
 
     fn ask(&mut self, request: &Request, progress: &mut dyn FnMut(&str)) -> io::Result<Response> {
-        protocol::send(&mut Quiet(self.link.get_ref()), request)?;
+        protocol::send(self.link.get_mut(), request)?;
         loop {
             match protocol::receive(&mut self.link)? {
                 Reply::Progress(step) => progress(&step),

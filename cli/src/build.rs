@@ -1,0 +1,95 @@
+//! `gatecl build`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Error, Result, anyhow};
+use gatecl_bitstreams::{CpuTarget, Stage};
+use gatecl_client::{Built, Link, Request, Source, Target};
+
+use crate::files;
+
+#[derive(clap::Args)]
+pub struct Build {
+    /// OpenCL C, or SPIR-V (.spv) or SPIR (.bc); several are linked together
+    #[arg(required = true)]
+    sources: Vec<PathBuf>,
+    /// The binary to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// A board's name or file [default: GATECL_BOARD, or sim]
+    #[arg(long)]
+    board: Option<String>,
+    /// Build for a CPU instead: a triple, or `native` for this machine
+    #[arg(long, value_name = "TRIPLE", conflicts_with = "board")]
+    target: Option<String>,
+    /// The processor model for the triple, as LLVM names it [default: the architecture's baseline]
+    #[arg(long, value_name = "MODEL", requires = "target")]
+    cpu: Option<String>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    define: Vec<String>,
+    /// Look for headers in a folder
+    #[arg(short = 'I', value_name = "FOLDER")]
+    include: Vec<String>,
+    /// Further options, as for clBuildProgram
+    #[arg(long, default_value = "", hide_default_value = true, allow_hyphen_values = true)]
+    options: String,
+}
+
+impl Build {
+    pub fn run(self) -> Result<()> {
+        let target = self.target()?;
+        let built = if let [source] = &self.sources[..] {
+            self.compile(source, &target, Stage::Executable)?
+        } else {
+            let objects = self.sources.iter().map(|source| self.compile(source, &target, Stage::Object));
+            let inputs = objects.map(|object| Ok(object?.binary.bytes().to_vec())).collect::<Result<_>>()?;
+            let own = self.options.split_whitespace().filter(|option| option.starts_with("-gatecl-"));
+            let options = own.collect::<Vec<_>>().join(" ");
+            ask(&Request::Link(Link { inputs, options, target, stage: Stage::Executable }))?
+        };
+        files::write(&self.output, built.binary.bytes())
+    }
+
+    fn target(&self) -> Result<Target> {
+        let Some(triple) = self.target.clone() else {
+            return Ok(Target::Board(Box::new(gatecl_devices::board_to_build_for(self.board.as_deref())?)));
+        };
+        let host = gatecl_devices::host_cpu();
+        Ok(Target::Cpu(match (triple.as_str(), self.cpu.as_deref()) {
+            ("native", None) => host?,
+            ("native", model) => CpuTarget::named(&host?.triple, model).map_err(Error::msg)?,
+            (triple, model) => CpuTarget::named(triple, model).map_err(Error::msg)?,
+        }))
+    }
+
+    fn compile(&self, path: &Path, target: &Target, stage: Stage) -> Result<Built> {
+        let source = match path.extension().and_then(|extension| extension.to_str()) {
+            Some("spv" | "bc" | "spir") => Source::Il(files::read(path)?),
+            _ => Source::OpenClC(files::read(path)?),
+        };
+        let beside = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        let flags = [("-I", &beside.display().to_string())]
+            .into_iter()
+            .chain(self.include.iter().map(|folder| ("-I", folder)))
+            .chain(self.define.iter().map(|definition| ("-D", definition)))
+            .map(|(flag, value)| format!("{flag} {} ", quoted(value)))
+            .collect::<String>();
+        let build = gatecl_client::Build::new(source, &(flags + &self.options), target.clone());
+        ask(&Request::Build(gatecl_client::Build { name: path.display().to_string(), stage, ..build }))
+    }
+}
+
+fn quoted(word: &str) -> String {
+    format!("\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+/// Shows the compiler's progress and its log.
+pub fn ask(request: &Request) -> Result<Built> {
+    let built = gatecl_client::build_with_progress(request, &mut |step| eprintln!("{step}"));
+    let log = built.as_ref().map_or_else(|failure| &failure.log, |built| &built.log).trim_end();
+    if !log.is_empty() {
+        eprintln!("{log}");
+    }
+    built.map_err(|_| anyhow!("the build failed"))
+}

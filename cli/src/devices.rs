@@ -1,0 +1,27 @@
+//! `gatecl devices`.
+
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use gatecl_hal::DeviceKind;
+
+pub fn list() -> Result<()> {
+    let opened = gatecl_devices::open();
+    for device in &opened.devices {
+        let info = device.info();
+        let (kind, units) = match info.kind {
+            DeviceKind::Accelerator(_) => ("accelerator", String::new()),
+            DeviceKind::Cpu(_) => ("cpu", format!("{} threads, ", info.compute_units)),
+        };
+        let (name, clock, memory) = (&info.name, info.clock_mhz, size(info.memory_bytes));
+        writeln!(std::io::stdout(), "{kind:12} {name}: {units}{clock} MHz, {memory}")?;
+    }
+    ensure!(opened.errors.is_empty(), "not every device that the settings ask for could be opened");
+    Ok(())
+}
+
+pub fn size(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog(1024) as usize).min(3);
+    let figure = bytes as f64 / (1u64 << (10 * power)) as f64;
+    format!("{} {}", (figure * 10.0).round() / 10.0, ["bytes", "KiB", "MiB", "GiB"][power])
+}
