@@ -39,7 +39,7 @@ impl Records {
     pub fn print(&self, device: &Device, manifest: &Manifest) -> Result<()> {
         let used = self.read(device, 0, 1)?[0] as u32 as usize;
         let slots = self.read(device, 1, used.min((CAPACITY + LONGEST_RECORD) / SLOT))?;
-        let string = |index: u64| manifest.printf.get(index as usize).map_or("", |entry| &entry.format[..]);
+        let string = |index: u64| manifest.printf.get(index as usize).map_or("", String::as_str);
         let (mut text, mut at) = (Vec::new(), 0);
         while at < used.min(CAPACITY / SLOT) {
             let end = at + 1 + (slots[at] >> 32) as usize;
