@@ -1,7 +1,7 @@
 //! A netlist that the simulator can clock.
 
 use gatecl_netlist::Netlist;
-use gatecl_plan::Layout;
+use gatecl_plan::{Interpreter, Layout, Plan, Variant};
 
 pub struct Design {
     pub netlist: Netlist,
@@ -14,5 +14,9 @@ impl Design {
     pub fn decode(encoded: &[u8]) -> Result<Design, String> {
         let netlist = Netlist::from_bytes(encoded).map_err(|error| error.to_string())?;
         Ok(Design { layout: Layout::of(&netlist)?, netlist, encoded: encoded.into() })
+    }
+
+    pub fn interpreter(&self, variant: Variant) -> Interpreter {
+        Interpreter::new(Plan::new(&self.netlist, &self.layout, variant))
     }
 }

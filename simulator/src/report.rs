@@ -4,7 +4,6 @@ use gatecl_netlist::Probe;
 use gatecl_plan::Variant;
 
 use crate::bench::Bench;
-use crate::engine::Interpreter;
 
 /// The most units that one message names.
 const MAX_UNITS: usize = 24;
@@ -17,7 +16,7 @@ pub fn unit_name(probe: &Probe) -> String {
 pub fn waits(bench: &mut Bench) -> Option<String> {
     let design = &bench.design;
     let mut shown = bench.state.clone();
-    Interpreter::new(design, Variant { observe: true, ..Variant::default() }).step(shown.bytes_mut());
+    design.interpreter(Variant { observe: true, ..Variant::default() }).step(shown.bytes_mut());
     let shown = shown.bytes();
     let (mut lines, mut busy) = (Vec::new(), Vec::new());
     for (probe, slots) in design.netlist.probes.iter().zip(&design.layout.observed_probes) {

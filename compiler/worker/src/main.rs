@@ -1,7 +1,7 @@
 //! `gatecl-worker`: answers the requests of one client, on its standard input and output.
 
-use gatecl_client::{Request, Response};
-use gatecl_worker::build;
+use gatecl_client::{Output, Request, Response};
+use gatecl_worker::{build, model};
 
 /// LLVM and the front end recurse as deep as the program nests. Only the part in use takes memory.
 const STACK_BYTES: usize = 512 << 20;
@@ -11,7 +11,10 @@ fn answer(request: Request, progress: &mut dyn FnMut(&str)) -> Response {
         Request::Build(request) => build::build(&request, progress),
         Request::Preprocess(request) => build::preprocess(&request),
         Request::Link(request) => build::link(&request, progress),
-        Request::Pack(_) | Request::Model { .. } => Err(build::failure("this worker cannot do that")),
+        Request::Model { input } => {
+            model::compile(&input).map(|bytes| Output { bytes, log: String::new() }).map_err(build::failure)
+        }
+        Request::Pack(_) => Err(build::failure("this worker cannot do that")),
     }
 }
 

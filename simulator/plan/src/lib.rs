@@ -1,8 +1,9 @@
 //! Turns a netlist into the program of one clock cycle: guarded stores into a block of state.
-//! The interpreter runs that program and the worker compiles it, so either can take over from the
+//! The interpreter here runs that program and the worker compiles it, so either can take over from the
 //! other between two cycles. It knows the buses' pins, but not their protocol, and nothing of LLVM.
 
 mod graph;
+mod interpreter;
 mod layout;
 mod lower;
 mod order;
@@ -12,6 +13,7 @@ mod plan;
 mod request;
 mod schedule;
 
+pub use interpreter::Interpreter;
 pub use layout::{Layout, Slot, storage_bytes};
 pub use lower::fifo_fault;
 pub use pins::{AddressPins, Bus, BusPins, Header, Interface, Pin};

@@ -26,9 +26,9 @@ pub fn outline(graph: &mut Graph, effects: &Effects) -> Vec<Statement> {
     let overruling = group(graph, &effects.overruling);
     let ordered = readers_first(graph, &groups).into_iter().map(|index| &groups[index]);
     let mut statements = Vec::new();
-    for group in ordered.chain(&overruling) {
+    for (group, seldom) in ordered.map(|it| (it, false)).chain(overruling.iter().map(|it| (it, true))) {
         let guarded = !graph.is(group.guard, 1);
-        statements.extend(guarded.then_some(Statement::If(group.guard)));
+        statements.extend(guarded.then_some(Statement::If { guard: group.guard, seldom }));
         statements.extend(group.stores.iter().copied().map(Statement::Store));
         statements.extend(guarded.then_some(Statement::End));
     }

@@ -45,7 +45,10 @@ pub enum Statement {
     /// Makes a value available until the enclosing `End`. Constants are always available.
     Compute(Value),
     Store(Store),
-    If(Value),
+    If {
+        guard: Value,
+        seldom: bool,
+    },
     End,
 }
 

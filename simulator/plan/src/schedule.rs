@@ -24,7 +24,7 @@ impl Scopes {
         for (position, statement) in outline.iter().enumerate() {
             opener.push(open.last().copied());
             match statement {
-                Statement::If(_) => open.push(position),
+                Statement::If { .. } => open.push(position),
                 Statement::End => closer[open.pop().expect("an End has its If")] = position,
                 _ => {}
             }
@@ -67,7 +67,7 @@ pub fn schedule(values: &[Definition], outline: &[Statement]) -> Vec<Statement> 
     let mut first_store = FxHashMap::default();
     for (position, statement) in outline.iter().enumerate() {
         match statement {
-            Statement::If(guard) => uses[guard.0 as usize].push(position),
+            Statement::If { guard, .. } => uses[guard.0 as usize].push(position),
             Statement::Store(store) => {
                 store.operands().for_each(|it| uses[it.0 as usize].push(position));
                 first_store.entry(store.place.cell).or_insert(position);

@@ -1,16 +1,14 @@
 //! The ways of running one cycle of a design, and the choice between them.
 
 mod compiled;
-mod interpreter;
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use gatecl_plan::Variant;
+use gatecl_plan::{Interpreter, Variant};
 
 use self::compiled::Compiled;
-pub use self::interpreter::Interpreter;
 use crate::EngineChoice;
 use crate::design::Design;
 use crate::state::State;
@@ -33,7 +31,7 @@ pub enum Upgrade {
 
 impl Engine {
     pub fn new(design: &Design, choice: EngineChoice, variant: Variant) -> Result<Engine, String> {
-        let interpreter = || Interpreter::new(design, Variant { check: true, ..variant });
+        let interpreter = || design.interpreter(Variant { check: true, ..variant });
         Ok(match choice {
             EngineChoice::Interpreter => Engine::Interpreter(interpreter(), Upgrade::Never),
             EngineChoice::Compiled => Engine::Compiled(Compiled::new(design, variant)?),

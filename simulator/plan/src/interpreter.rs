@@ -1,10 +1,9 @@
 //! Runs the plan of a cycle statement by statement. It starts at once, and needs no compiler.
 
 use gatecl_netlist::Op;
-use gatecl_plan::{Expr, Place, Plan, Statement, Store, Value, Variant, storage_bytes};
 use smallvec::{SmallVec, smallvec};
 
-use crate::design::Design;
+use crate::{Expr, Place, Plan, Statement, Store, Value, storage_bytes};
 
 /// An index in [`Interpreter::words`]. Word 0 is always zero.
 type Word = u32;
@@ -35,8 +34,7 @@ pub struct Interpreter {
 }
 
 impl Interpreter {
-    pub fn new(design: &Design, variant: Variant) -> Interpreter {
-        let plan = Plan::new(&design.netlist, &design.layout, variant);
+    pub fn new(plan: Plan) -> Interpreter {
         let (mut homes, mut words) = (Vec::new(), vec![0]);
         for definition in &plan.values {
             homes.push(words.len() as Word);
@@ -73,7 +71,7 @@ impl Interpreter {
                     Instruction::Store { to: self.address(place), from: self.home(value), bytes }
                 }
                 Statement::Store(store) => Instruction::StoreLanes(store.into()),
-                Statement::If(guard) => {
+                Statement::If { guard, .. } => {
                     open.push(code.len());
                     Instruction::SkipUnless { guard: self.home(guard), to: 0 }
                 }
