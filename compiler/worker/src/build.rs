@@ -1,8 +1,9 @@
 //! Answers requests to compile and to link: the front end, then the target's back end.
 
-use gatecl_bitstreams::{Binary, Manifest, Section, Stage};
+use gatecl_bitstreams::{Binary, CpuTarget, Manifest, Section, Stage};
 use gatecl_client::{Build, Failure, FailureKind, Link, Output, Response, Source, Target};
 
+use crate::cpu;
 use crate::front::clang::{self, Product};
 use crate::front::{self, Lowered, Options};
 
@@ -68,14 +69,29 @@ fn finish(
     }
     let Lowered { program, manifest, warnings } = front::lower(objects, options)?;
     let manifest = Manifest { cpu, board, ..manifest };
-    let _ = (program, progress);
+    let _ = progress;
     after_log(
         &warnings,
         match target {
-            Target::Cpu(_) => pack(manifest, Vec::new(), String::new()),
+            Target::Cpu(target) => for_cpu(&program, manifest, target, options),
             Target::Board(_) => pack(manifest, Vec::new(), String::new()),
         },
     )
+}
+
+fn for_cpu(
+    program: &gatecl_ir::Program,
+    mut manifest: Manifest,
+    target: &CpuTarget,
+    options: &Options,
+) -> Response {
+    let options = cpu::Options { optimise: !options.unoptimised, debug: options.debug };
+    let code = cpu::compile(program, target, options).map_err(failure)?;
+    for (kernel, code) in manifest.kernels.iter_mut().zip(code.kernels) {
+        kernel.preferred_group_multiple = Some(code.lanes);
+        kernel.cpu = Some(code);
+    }
+    pack(manifest, vec![(Section::Object, code.object)], String::new())
 }
 
 pub fn pack(manifest: Manifest, sections: Vec<(Section, Vec<u8>)>, log: String) -> Response {
