@@ -15,11 +15,12 @@ once = [ "$$(cat "$(TOOLS)/$1.done" 2>/dev/null)" = "$2" ] \
 	|| { echo "Installing $(TOOLS)/$1" && $3 && echo "$2" > "$(TOOLS)/$1.done"; }
 conda = $(call once,$1,$2,$(CONDA) "$(TOOLS)/$1" $2)
 
-.PHONY: build demo check test lint bench packages python eda test-tools peers
+.PHONY: build random-kernels demo check test lint bench packages python eda test-tools peers
 .NOTPARALLEL:
 
 build: packages
 	cargo build --release --locked
+	runtime/drop_in/build.sh $(RELEASE)
 
 demo: build
 	$(CC) -O2 -Wall -Wextra -o target/mandelbrot examples/c/mandelbrot.c -lOpenCL
@@ -38,6 +39,9 @@ lint: packages python
 	cargo clippy --release --locked --all-targets -- -D warnings
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
+
+random-kernels: build python
+	GATECL_STALLS=1 $(EXEC) $(PYTHON) -B -m tests.random_kernels 0 10000
 
 bench: build eda peers
 	$(ACCEPTANCE)/measure.py
