@@ -1,26 +1,22 @@
 //! Prints what a kernel's `printf` calls left in their hidden buffer.
-//!
-//! The buffer is made of 8-byte slots. The first counts those in use after it. A record is a slot with
-//! its format's index and its number of values, then a slot for each scalar or element of a vector.
 
 use std::ffi::{CString, c_char};
 
-use gatecl_bitstreams::Manifest;
+use gatecl_bitstreams::{Manifest, PrintfBuffer};
 use gatecl_hal::{Buffer, HostBytes, Shape, Slice, Work};
 
 use super::platform::Device;
 use crate::error::Result;
 
 /// Records that start past this many bytes are lost.
-pub const CAPACITY: usize = 1 << 20;
+pub const CAPACITY: usize = PrintfBuffer::SLOTS as usize * SLOT;
 const SLOT: usize = 8;
-const LONGEST_RECORD: usize = 4096;
 
 pub struct Records(Buffer);
 
 impl Records {
     pub fn new(device: &Device) -> Result<Records> {
-        Ok(Records(device.allocate((SLOT + CAPACITY + LONGEST_RECORD) as u64)?))
+        Ok(Records(device.allocate(PrintfBuffer::BYTES)?))
     }
 
     pub fn slice(&self) -> Slice {
@@ -38,7 +34,7 @@ impl Records {
 
     pub fn print(&self, device: &Device, manifest: &Manifest) -> Result<()> {
         let used = self.read(device, 0, 1)?[0] as u32 as usize;
-        let slots = self.read(device, 1, used.min((CAPACITY + LONGEST_RECORD) / SLOT))?;
+        let slots = self.read(device, 1, used.min(PrintfBuffer::BYTES as usize / SLOT - 1))?;
         let string = |index: u64| manifest.printf.get(index as usize).map_or("", String::as_str);
         let (mut text, mut at) = (Vec::new(), 0);
         while at < used.min(CAPACITY / SLOT) {

@@ -200,8 +200,21 @@ extern "C" fn platform_extension_function(platform: cl_platform_id, name: *const
     }
 }
 
-/// The one symbol that the library exports: loaders find the rest through it.
+/// ICD loaders find the rest through this.
 #[unsafe(no_mangle)]
 extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void {
     extension_function(name)
+}
+
+/// The way in for the drop-in `libOpenCL.so.1`, which has a `clGetExtensionFunctionAddress` of its own.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clIcdGetPlatformIDsKHR(
+    room: cl_uint,
+    ids: *mut cl_platform_id,
+    count: *mut cl_uint,
+) -> cl_int {
+    // SAFETY: the caller's arguments, for the function whose other name this is.
+    table()
+        .clGetPlatformIDs
+        .map_or(CL_PLATFORM_NOT_FOUND_KHR, |function| unsafe { function(room, ids, count) })
 }
