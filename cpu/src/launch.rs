@@ -10,7 +10,7 @@ use memmap2::{MmapMut, MmapOptions};
 
 use crate::pool::Pool;
 use crate::tiling::Tiling;
-use crate::{LOCAL_MEMORY_BYTES, machine, memory};
+use crate::{LOCAL_MEMORY_BYTES, memory};
 
 /// A thread keeps its scratch memory between launches, up to this size.
 const KEPT_SCRATCH_BYTES: usize = 16 << 20;
@@ -68,7 +68,7 @@ pub fn run(pool: &Pool, launch: &Launch, job: &Job) -> Result<()> {
     };
     let helpers = tiling.count().clamp(1, pool.threads() as u64) - 1;
     pool.share(helpers as usize, &|| {
-        if let Err(error) = machine::with_standard_floats(work) {
+        if let Err(error) = gatecl_loader::with_standard_floats(work) {
             failure.get_or_init(|| error);
         }
     });

@@ -65,28 +65,6 @@ fn likely_models() -> Vec<&'static str> {
     Vec::new()
 }
 
-/// Runs `work` with rounding to nearest, denormals and no traps, whatever the application has set.
-pub fn with_standard_floats<T>(work: impl FnOnce() -> T) -> T {
-    let theirs = swap_float_control(STANDARD_FLOATS);
-    let result = work();
-    swap_float_control(theirs);
-    result
-}
-
-const STANDARD_FLOATS: u64 = if cfg!(target_arch = "x86_64") { 0x1f80 } else { 0 };
-
-fn swap_float_control(new: u64) -> u64 {
-    let mut old = 0;
-    // SAFETY: it sets the state that Rust assumes, or puts back the one that was found.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &raw mut old, in(reg) &raw const new, options(nostack));
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("mrs {}, fpcr", "msr fpcr, {}", inout(reg) old, in(reg) new, options(nostack));
-    }
-    old
-}
-
 /// What the system tells of the machine. A figure that it does not tell is 0.
 pub struct Facts {
     pub memory_bytes: u64,

@@ -6,6 +6,7 @@
 //! writable data.
 
 mod debugger;
+mod floats;
 mod imports;
 mod relocate;
 
@@ -18,6 +19,8 @@ use object::{
     Endianness, Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
     SectionIndex, SymbolIndex, SymbolSection, elf,
 };
+
+pub use floats::with_standard_floats;
 
 /// The section that holds the addresses of an object's entry points.
 pub const ENTRY_SECTION: &str = ".gatecl.entries";
