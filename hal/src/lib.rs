@@ -8,6 +8,7 @@ mod driver;
 mod error;
 mod job;
 mod pool;
+pub mod timeline;
 mod transfer;
 mod work;
 

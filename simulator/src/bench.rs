@@ -37,7 +37,8 @@ pub struct Bench {
 }
 
 impl Bench {
-    pub fn new(design: Arc<Design>, engine: Engine, timing: Timing) -> Bench {
+    pub fn new(design: Arc<Design>, mut engine: Engine, timing: Timing) -> Bench {
+        engine.power_on();
         let mut state = State::at_power_on(&design.netlist, &design.layout);
         let buses = Buses::new(&design.layout.interface, timing, &mut state);
         let waves = Vec::new();

@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::ErrorKind::AlreadyExists;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gatecl_bitstreams::{Binary, Section};
 use gatecl_boards::BoardSpec;
+use gatecl_hal::timeline::{self, Activity};
 use gatecl_hal::{
     AddressRange, Board, BoardInfo, DeviceAddress, Error, ErrorKind, LaunchScope, Result, Wake,
 };
@@ -20,11 +21,20 @@ use crate::bus::{Stalls, Transfer};
 use crate::design::Design;
 use crate::engine::Engine;
 use crate::memory::Memory;
+use crate::profile::Profile;
+use crate::progress::Progress;
 use crate::waves::Waves;
-use crate::{Settings, report};
+use crate::{EngineChoice, Settings, report};
 
 /// How many designs keep their engines while another is loaded.
 const SPARE_ENGINES: usize = 8;
+
+struct Running {
+    scope: LaunchScope,
+    profile: Option<Profile>,
+    progress: Progress,
+    _activity: Activity,
+}
 
 pub struct Simulator {
     info: BoardInfo,
@@ -32,7 +42,7 @@ pub struct Simulator {
     memory: Memory,
     bench: Option<Bench>,
     spares: VecDeque<(Arc<Design>, Engine)>,
-    launches: Vec<LaunchScope>,
+    launches: Vec<Running>,
     /// The cycles that earlier designs ran.
     earlier_cycles: u64,
     /// The number of the next launch's files.
@@ -48,6 +58,11 @@ impl Simulator {
     }
 
     pub fn with_settings(spec: BoardSpec, settings: Settings) -> Result<Simulator> {
+        if settings.engine == EngineChoice::Verilator && settings.profile.is_some() {
+            return Err(unavailable(
+                "GATECL_PROFILE needs an engine that sees inside the design, which Verilator does not".into(),
+            ));
+        }
         let memory = Memory::new(spec.memory.bytes)?;
         let info = BoardInfo {
             name: format!("gatecl {} (simulated)", spec.name),
@@ -71,12 +86,6 @@ impl Simulator {
         })
     }
 
-    fn loaded(&mut self) -> Result<(&mut Bench, &mut Memory)> {
-        let bench =
-            self.bench.as_mut().ok_or_else(|| ErrorKind::InvalidWork.because("no design is loaded"))?;
-        Ok((bench, &mut self.memory))
-    }
-
     fn engine_for(&mut self, encoded: &[u8]) -> Result<(Arc<Design>, Engine)> {
         let spare = self.spares.iter().position(|(design, _)| design.encoded == encoded);
         if let Some(spare) = spare.and_then(|index| self.spares.remove(index)) {
@@ -90,7 +99,7 @@ impl Simulator {
     }
 
     fn transfer(&mut self, transfer: Transfer) -> Result<u32> {
-        let (bench, memory) = self.loaded()?;
+        let (bench, memory) = (self.bench.as_mut().ok_or_else(no_design)?, &mut self.memory);
         let (Transfer::Read { offset } | Transfer::Write { offset, .. }) = transfer;
         let verb = if matches!(transfer, Transfer::Read { .. }) { "read" } else { "write" };
         Err(ErrorKind::Fault.because(match (bench.transfer(transfer, memory), &bench.fault) {
@@ -105,23 +114,29 @@ impl Simulator {
     }
 
     /// Makes a file that no earlier launch, of this process or another, has made.
-    fn claim(&mut self, folder: &Path, kernel: &str, extension: &str) -> Result<PathBuf> {
+    fn claim(&mut self, folder: Option<PathBuf>, kernel: &str, extension: &str) -> Result<Option<PathBuf>> {
+        let Some(folder) = folder else { return Ok(None) };
         let kernel: String =
             kernel.chars().filter(|it| it.is_alphanumeric() || *it == '_').take(48).collect();
         let refusal = |error| unavailable(format!("cannot write to {}: {error}", folder.display()));
-        std::fs::create_dir_all(folder).map_err(refusal)?;
+        std::fs::create_dir_all(&folder).map_err(refusal)?;
         loop {
             let path = folder.join(format!("{:04}-{kernel}.{extension}", self.next_file));
             match File::create_new(&path) {
                 Err(error) if error.kind() == AlreadyExists => self.next_file += 1,
-                created => return created.map(|_| path).map_err(refusal),
+                created => return created.map(|_| Some(path)).map_err(refusal),
             }
         }
     }
 
     fn grant(&mut self) {
-        self.memory.grants = self.launches.iter().flat_map(|launch| launch.grants.iter().copied()).collect();
+        self.memory.grants =
+            self.launches.iter().flat_map(|launch| launch.scope.grants.iter().copied()).collect();
     }
+}
+
+fn no_design() -> Error {
+    ErrorKind::InvalidWork.because("no design is loaded")
 }
 
 fn unavailable(cause: String) -> Error {
@@ -181,35 +196,39 @@ impl Board for Simulator {
     }
 
     fn begin_launch(&mut self, launch: &LaunchScope) -> Result<()> {
-        let waves = self.settings.waves.clone().map(|it| self.claim(&it, &launch.name, "fst")).transpose()?;
+        let waves = self.claim(self.settings.waves.clone(), &launch.name, "fst")?;
+        let profile = self.claim(self.settings.profile.clone(), &launch.name, "txt")?;
         self.next_file += 1;
-        let (is_alone, stalls, clock_mhz) =
-            (self.launches.is_empty(), self.settings.stalls, self.info.spec.clock_mhz);
-        let (bench, memory) = self.loaded()?;
-        if is_alone {
-            bench.restart(stalls.map(Stalls::new), memory);
+        let bench = self.bench.as_mut().ok_or_else(no_design)?;
+        if self.launches.is_empty() {
+            bench.restart(self.settings.stalls.map(Stalls::new), &mut self.memory);
         }
         if let Some(path) = waves {
-            bench
-                .waves
-                .push((launch.kernel, Waves::create(path, &bench.design, clock_mhz).map_err(unavailable)?));
+            let waves = Waves::create(path, bench, self.info.spec.clock_mhz).map_err(unavailable)?;
+            bench.waves.push((launch.kernel, waves));
         }
-        self.launches.push(launch.clone());
+        self.launches.push(Running {
+            scope: launch.clone(),
+            profile: profile.map(|path| Profile::begin(path, &launch.name, bench)),
+            progress: Progress::new(bench.total_cycles()),
+            _activity: timeline::on_device(&format!("{} on {}", launch.name, self.info.name)),
+        });
         self.grant();
         Ok(())
     }
 
     fn end_launch(&mut self, launch: &LaunchScope) -> Result<()> {
-        self.launches.retain(|it| it.kernel != launch.kernel);
-        let (is_last, fault_is_known) = (self.launches.is_empty(), self.fault_is_known);
-        let (bench, memory) = self.loaded()?;
+        let running = self.launches.extract_if(.., |it| it.scope.kernel == launch.kernel).next();
+        let (bench, is_last) = (self.bench.as_mut().ok_or_else(no_design)?, self.launches.is_empty());
         if is_last {
-            bench.drain(memory);
+            bench.drain(&mut self.memory);
         }
         let waves = bench.waves.extract_if(.., |(kernel, _)| *kernel == launch.kernel).next();
-        let fault = bench.fault.clone().filter(|_| is_last && !fault_is_known);
+        let waves = waves.map_or(Ok(()), |(_, waves)| waves.finish());
+        let profile = running.and_then(|it| it.profile).map_or(Ok(()), |profile| profile.finish(bench));
+        let fault = bench.fault.clone().filter(|_| is_last && !self.fault_is_known);
         self.grant();
-        waves.map_or(Ok(()), |(_, waves)| waves.finish().map_err(unavailable))?;
+        waves.and(profile).map_err(unavailable)?;
         let cause = match fault {
             Some(Wake::Stuck(cause)) => cause,
             Some(Wake::Stray { address, .. }) => format!("the design reaches {address}, outside its buffers"),
@@ -219,10 +238,19 @@ impl Board for Simulator {
     }
 
     fn wait_interrupt(&mut self, budget: Duration) -> Result<Wake> {
-        let (bench, memory) = self.loaded()?;
-        let started = Instant::now();
+        let (bench, started) = (self.bench.as_mut().ok_or_else(no_design)?, Instant::now());
+        if let Some(oldest) = self.launches.first_mut() {
+            oldest.progress.update(bench.total_cycles(), &oldest.scope.name);
+        }
         loop {
-            let rose = bench.run_slice(u64::MAX, memory);
+            let mut limit = u64::MAX;
+            for profile in self.launches.iter_mut().filter_map(|launch| launch.profile.as_mut()) {
+                if profile.cycles_to_next_sample(bench) == 0 {
+                    profile.sample(bench);
+                }
+                limit = limit.min(profile.cycles_to_next_sample(bench));
+            }
+            let rose = bench.run_slice(limit, &mut self.memory);
             if let Some(fault) = bench.fault.clone() {
                 if matches!(fault, Wake::Stuck(_)) && tracing::enabled!(tracing::Level::DEBUG) {
                     report::waits(bench);

@@ -7,6 +7,8 @@ mod bus;
 mod design;
 mod engine;
 mod memory;
+mod profile;
+mod progress;
 mod report;
 mod settings;
 mod state;

@@ -14,6 +14,12 @@ pub fn unit_name(probe: &Probe) -> String {
 
 /// Says which units wait for what, and logs every named net.
 pub fn waits(bench: &mut Bench) -> Option<String> {
+    let mut lines = if bench.engine.shows_inside() { units(bench) } else { Vec::new() };
+    lines.extend(bench.buses.describe(&mut bench.state));
+    (!lines.is_empty()).then(|| lines.join("; "))
+}
+
+fn units(bench: &Bench) -> Vec<String> {
     let design = &bench.design;
     let mut shown = bench.state.clone();
     design.interpreter(Variant { observe: true, ..Variant::default() }).step(shown.bytes_mut());
@@ -34,11 +40,10 @@ pub fn waits(bench: &mut Bench) -> Option<String> {
         let rest = lines.split_off(MAX_UNITS).len();
         lines.push(format!("{rest} more units wait or are busy"));
     }
-    lines.extend(bench.buses.describe(&mut bench.state));
     for (name, _, slot) in &design.layout.observed {
         tracing::debug!("cycle {}: {name} = 0x{}", bench.cycle, hexadecimal(slot.bytes(shown)));
     }
-    (!lines.is_empty()).then(|| lines.join("; "))
+    lines
 }
 
 fn hexadecimal(bytes: &[u8]) -> String {

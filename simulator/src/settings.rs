@@ -40,7 +40,7 @@ impl Settings {
             engine: parsed("GATECL_ENGINE", &engines, engine)?.unwrap_or_default(),
             stalls: parsed("GATECL_STALLS", "a seed: a whole number from 0", |text| text.parse().ok())?,
             waves: setting("GATECL_WAVES").map(PathBuf::from),
-            profile: setting("GATECL_PROFILE").map(PathBuf::from),
+            profile: gatecl_hal::timeline::profile_folder(),
         })
     }
 }

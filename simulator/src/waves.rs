@@ -10,6 +10,7 @@ use fst_writer::{
 };
 use gatecl_plan::Slot;
 
+use crate::bench::Bench;
 use crate::design::Design;
 use crate::report::unit_name;
 
@@ -26,12 +27,14 @@ pub struct Waves {
     picoseconds_a_cycle: u64,
 }
 
-/// Each signal's scopes and name.
-fn signals(design: &Design) -> Vec<(Vec<String>, Slot)> {
-    let named = design.layout.observed.iter();
+/// Each signal's scopes and name. Without `inside`, only the buses' pins.
+fn signals(design: &Design, inside: bool) -> Vec<(Vec<String>, Slot)> {
+    let is_pin = |name: &str| design.layout.interface.pins.iter().any(|pin| pin.name == name);
+    let named = design.layout.observed.iter().filter(|(name, ..)| inside || is_pin(name));
     let mut signals: Vec<_> =
         named.map(|(name, _, slot)| (name.split('.').map(Into::into).collect(), *slot)).collect();
-    for (probe, slots) in design.netlist.probes.iter().zip(&design.layout.observed_probes) {
+    for (probe, slots) in design.netlist.probes.iter().zip(&design.layout.observed_probes).filter(|_| inside)
+    {
         let names =
             ["busy".into()].into_iter().chain(probe.waits.iter().map(|wait| format!("waits for {}", wait.0)));
         for (name, &slot) in names.zip(slots) {
@@ -46,11 +49,11 @@ fn signals(design: &Design) -> Vec<(Vec<String>, Slot)> {
 }
 
 impl Waves {
-    pub fn create(path: PathBuf, design: &Design, clock_mhz: u32) -> Result<Waves, String> {
-        Waves::declare(path.clone(), design, clock_mhz).map_err(|error| failure(&path, error))
+    pub fn create(path: PathBuf, bench: &Bench, clock_mhz: u32) -> Result<Waves, String> {
+        Waves::declare(path.clone(), bench, clock_mhz).map_err(|error| failure(&path, error))
     }
 
-    fn declare(path: PathBuf, design: &Design, clock_mhz: u32) -> fst_writer::Result<Waves> {
+    fn declare(path: PathBuf, bench: &Bench, clock_mhz: u32) -> fst_writer::Result<Waves> {
         let info = FstInfo {
             start_time: 0,
             timescale_exponent: -12,
@@ -63,7 +66,7 @@ impl Waves {
         header.scope("design", "", FstScopeType::Module)?;
         let clock = header.var("ap_clk", FstSignalType::bit_vec(1), kind, direction, None)?;
         let (mut open, mut declared) = (Vec::new(), Vec::new());
-        for (mut scopes, slot) in signals(design) {
+        for (mut scopes, slot) in signals(&bench.design, bench.engine.shows_inside()) {
             let name = scopes.pop().unwrap_or_default();
             let shared = open.iter().zip(&scopes).take_while(|(a, b)| a == b).count();
             (shared..open.len()).try_for_each(|_| header.up_scope())?;

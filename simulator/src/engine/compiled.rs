@@ -13,12 +13,23 @@ pub struct Compiled {
     _code: Image,
 }
 
+fn request(design: &Design, variant: Variant) -> Request {
+    Request::Model { input: gatecl_plan::model_request(&design.encoded, &design.layout, variant) }
+}
+
 impl Compiled {
     pub fn new(design: &Design, variant: Variant) -> Result<Compiled, String> {
-        let input = gatecl_plan::model_request(&design.encoded, &design.layout, variant);
-        let object = gatecl_client::ask(&Request::Model { input });
+        let object = gatecl_client::ask(&request(design, variant));
         let object = object.map_err(|failure| format!("cannot compile the design's model: {failure}"))?;
-        let code = Image::load(&object.bytes).map_err(|error| error.to_string())?;
+        Compiled::load(design, &object.bytes)
+    }
+
+    pub fn cached(design: &Design, variant: Variant) -> Option<Compiled> {
+        Compiled::load(design, &gatecl_client::cached(&request(design, variant))?.bytes).ok()
+    }
+
+    fn load(design: &Design, object: &[u8]) -> Result<Compiled, String> {
+        let code = Image::load(object).map_err(|error| error.to_string())?;
         let entry = code.entry(0).ok_or("the design's model has no entry point")?;
         // SAFETY: the worker's model has this one entry point, of this type.
         let step = unsafe { std::mem::transmute::<*mut u8, unsafe extern "C" fn(*mut u8)>(entry.as_ptr()) };

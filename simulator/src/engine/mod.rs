@@ -1,6 +1,7 @@
 //! The ways of running one cycle of a design, and the choice between them.
 
 mod compiled;
+mod verilator;
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use gatecl_plan::{Interpreter, Variant};
 
 use self::compiled::Compiled;
+use self::verilator::Verilated;
 use crate::EngineChoice;
 use crate::design::Design;
 use crate::state::State;
@@ -20,6 +22,7 @@ const PATIENCE_FOR_EACH_INSTRUCTION: Duration = Duration::from_micros(20);
 pub enum Engine {
     Interpreter(Interpreter, Upgrade),
     Compiled(Compiled),
+    Verilator(Verilated),
 }
 
 /// How far the interpreter is from giving way to the compiled model.
@@ -35,13 +38,26 @@ impl Engine {
         Ok(match choice {
             EngineChoice::Interpreter => Engine::Interpreter(interpreter(), Upgrade::Never),
             EngineChoice::Compiled => Engine::Compiled(Compiled::new(design, variant)?),
-            EngineChoice::Verilator => return Err("the Verilator engine is not built in".into()),
+            EngineChoice::Verilator => Engine::Verilator(Verilated::new(design, variant.observe)?),
             EngineChoice::Auto => {
-                let interpreter = interpreter();
-                let patience = PATIENCE_FOR_EACH_INSTRUCTION * interpreter.instructions() as u32;
-                Engine::Interpreter(interpreter, Upgrade::After(patience, variant))
+                Compiled::cached(design, variant).map(Engine::Compiled).unwrap_or_else(|| {
+                    let interpreter = interpreter();
+                    let patience = PATIENCE_FOR_EACH_INSTRUCTION * interpreter.instructions() as u32;
+                    Engine::Interpreter(interpreter, Upgrade::After(patience, variant))
+                })
             }
         })
+    }
+
+    /// Whether the state holds the whole design, and not only its pins.
+    pub fn shows_inside(&self) -> bool {
+        !matches!(self, Engine::Verilator(_))
+    }
+
+    pub fn power_on(&mut self) {
+        if let Engine::Verilator(model) = self {
+            model.power_on();
+        }
     }
 
     /// `state` is that of the design that the engine was made for.
@@ -49,6 +65,7 @@ impl Engine {
     pub fn step(&mut self, state: &mut State) {
         match self {
             Engine::Compiled(model) => model.step(state),
+            Engine::Verilator(model) => model.step(state),
             Engine::Interpreter(interpreter, _) => interpreter.step(state.bytes_mut()),
         }
     }
