@@ -1,1 +1,50 @@
-//! The hardware back end.
+//! The hardware back end: from the IR to a netlist. It knows nothing of LLVM or of any simulator.
+//!
+//! A kernel goes through [`convert`], [`memory`], [`narrow`] and [`schedule`] as a [`graph`], and
+//! [`emit`] builds it from pipelines and [`units`]. `docs/hardware.md` describes the result.
+
+mod bits;
+mod convert;
+mod design;
+mod emit;
+mod graph;
+mod limits;
+mod memory;
+mod narrow;
+mod objects;
+mod registers;
+mod report;
+mod schedule;
+mod shape;
+mod synthesis;
+mod units;
+
+use gatecl_boards::BoardSpec;
+use gatecl_ir::{Kernel, Location, Op};
+
+pub use design::{Design, compile};
+use objects::Object;
+use shape::Shape;
+
+/// A kernel, and what is settled about it before it is converted.
+struct Subject<'a> {
+    kernel: &'a Kernel,
+    files: &'a [String],
+    board: &'a BoardSpec,
+    objects: Vec<Object<'a>>,
+    shape: Shape,
+}
+
+impl Subject<'_> {
+    fn file(&self, at: Location) -> &str {
+        self.files.get(at.file as usize).map_or("", String::as_str)
+    }
+
+    fn beat_bytes(&self) -> u32 {
+        self.board.memory.data_bits / 8
+    }
+
+    fn is_one_dimensional(&self) -> bool {
+        !self.kernel.insts.iter().any(|inst| matches!(inst.op, Op::Query(_, 1..)))
+    }
+}

@@ -74,7 +74,7 @@ fn finish(
         &warnings,
         match target {
             Target::Cpu(target) => for_cpu(&program, manifest, target, options),
-            Target::Board(_) => pack(manifest, Vec::new(), String::new()),
+            Target::Board(board) => for_board(&program, manifest, board),
         },
     )
 }
@@ -92,6 +92,22 @@ fn for_cpu(
         kernel.cpu = Some(code);
     }
     pack(manifest, vec![(Section::Object, code.object)], String::new())
+}
+
+fn for_board(
+    program: &gatecl_ir::Program,
+    mut manifest: Manifest,
+    board: &gatecl_boards::BoardSpec,
+) -> Response {
+    let design = gatecl_hardware::compile(program, board, &mut manifest)
+        .map_err(|line| Failure::program(line + "\n"))?;
+    let warnings: String = design.warnings.iter().map(|warning| format!("warning: {warning}\n")).collect();
+    let log = warnings + &design.report;
+    pack(
+        manifest,
+        vec![(Section::Netlist, design.netlist.to_bytes()), (Section::Report, design.report.into())],
+        log,
+    )
 }
 
 pub fn pack(manifest: Manifest, sections: Vec<(Section, Vec<u8>)>, log: String) -> Response {

@@ -1,0 +1,190 @@
+//! If-conversion: from blocks and branches to predicated nodes in a tree of loops.
+
+mod accesses;
+mod arithmetic;
+mod groups;
+mod pointers;
+
+use gatecl_bitstreams::FaultKind;
+use gatecl_ir::{BlockId, Cfg, Kernel, LoopId, Op, Terminator, Value};
+use rustc_hash::FxHashMap;
+
+pub use accesses::size_of;
+pub use groups::{in_slot, slot, ticket};
+use pointers::Targets;
+
+use crate::Subject;
+use crate::graph::{Graph, Id, Kind, Scope};
+
+pub fn convert(subject: &Subject) -> Graph {
+    let kernel = subject.kernel;
+    let cfg = Cfg::new(kernel);
+    let mut converter = Converter {
+        subject,
+        kernel,
+        cfg: &cfg,
+        targets: pointers::targets(kernel, &subject.objects),
+        graph: Graph::default(),
+        values: vec![None; kernel.insts.len()],
+        edges: FxHashMap::default(),
+    };
+    converter.graph.scopes.push(Scope { at: kernel.at, ..Scope::default() });
+    let always = converter.graph.constant(1, 1);
+    converter.region(None, always);
+    converter.retire();
+    converter.graph
+}
+
+struct Converter<'a> {
+    subject: &'a Subject<'a>,
+    kernel: &'a Kernel,
+    cfg: &'a Cfg,
+    targets: Vec<Targets>,
+    graph: Graph,
+    values: Vec<Option<Id>>,
+    /// Whether the work-item takes each edge, in this pass of the loops around it.
+    edges: FxHashMap<(BlockId, BlockId), Id>,
+}
+
+impl Converter<'_> {
+    /// Converts the kernel's body or a loop's. An inner loop counts as one member: its header.
+    fn region(&mut self, region: Option<LoopId>, active: Id) {
+        let cfg = self.cfg;
+        let blocks = region.map_or(&cfg.order, |id| &cfg[id].blocks);
+        let inner_loop = |block| cfg.loop_headed_by(block).filter(|&id| cfg[id].parent == region);
+        let is_member = |&block: &BlockId| cfg.loop_of(block) == region || inner_loop(block).is_some();
+        let members: Vec<BlockId> = blocks.iter().copied().filter(is_member).collect();
+        let position: FxHashMap<BlockId, usize> = members.iter().copied().zip(0..).collect();
+
+        // A member that every path from an earlier one must reach, and that is reached only through
+        // it, shares its predicate. So the end of an `if` costs nothing and is known to be reached.
+        let end = members.len();
+        let mut joins = vec![end; end];
+        for (at, &member) in members.iter().enumerate().rev() {
+            let targets: Vec<BlockId> = match inner_loop(member) {
+                Some(id) => cfg[id].exits.iter().map(|exit| exit.1).collect(),
+                None => self.kernel[member].terminator.successors().collect(),
+            };
+            let later =
+                targets.iter().map(|to| position.get(to).copied().filter(|&to| to > at).unwrap_or(end));
+            joins[at] = later.reduce(|a, b| meet(&joins, a, b)).unwrap_or(end);
+        }
+        let mut predicates = vec![None; end];
+        predicates[0] = Some(active);
+        for (at, &member) in members.iter().enumerate() {
+            let predicate = predicates[at].unwrap_or_else(|| self.reached(member));
+            if joins[at] < end && cfg.dominates(member, members[joins[at]]) {
+                predicates[joins[at]].get_or_insert(predicate);
+            }
+            match inner_loop(member) {
+                Some(id) => self.inner_loop(id, predicate),
+                None => self.block(member, predicate),
+            }
+        }
+    }
+
+    fn reached(&mut self, block: BlockId) -> Id {
+        let never = self.graph.constant(1, 0);
+        let edges = self.cfg.predecessors(block).iter().filter_map(|&from| self.edges.get(&(from, block)));
+        edges.fold(never, |any, &edge| self.graph.or(any, edge))
+    }
+
+    /// A work-item that skips the loop makes one pass in which nothing happens.
+    fn inner_loop(&mut self, id: LoopId, active: Id) {
+        let (kernel, info) = (self.kernel, &self.cfg[id]);
+        let latch = &kernel[info.latch];
+        self.graph.at = latch.at;
+        if info.exits.is_empty() {
+            return self.graph.add_fault(FaultKind::EndlessLoop, None, active);
+        }
+        let phis: Vec<Value> = kernel[info.header]
+            .insts
+            .iter()
+            .copied()
+            .filter(|&it| matches!(kernel[it].op, Op::Phi(_)))
+            .collect();
+        let initial: Vec<Id> = phis.iter().map(|&phi| self.incoming(phi, info.preheader)).collect();
+
+        let (outer, scope) = (self.graph.scope, self.graph.scopes.len());
+        self.graph.scopes.push(Scope {
+            parent: Some(outer),
+            depth: info.depth,
+            at: latch.at,
+            independent_passes: latch.independent_passes,
+        });
+        self.graph.scope = scope;
+        let first = self.graph.add(Kind::First, 1, &[]);
+        for (&phi, initial) in phis.iter().zip(initial) {
+            let node = self.graph.add(Kind::Phi, kernel[phi].ty.bits(), &[initial, first]);
+            self.values[phi.0 as usize] = Some(node);
+        }
+        self.region(Some(id), active);
+        self.graph.at = latch.at;
+        for phi in phis {
+            let args = [self.value(phi), self.incoming(phi, info.latch)];
+            self.graph.add(Kind::Next, 0, &args);
+        }
+        self.graph.add(Kind::Again, 0, &[self.edges[&(info.latch, info.header)]]);
+        self.graph.scope = outer;
+        self.graph.add(Kind::Loop(scope), 0, &[]);
+    }
+
+    fn block(&mut self, id: BlockId, active: Id) {
+        let block = &self.kernel[id];
+        for &value in &block.insts {
+            self.graph.at = self.kernel[value].at;
+            let node = match &self.kernel[value].op {
+                Op::Phi(_) if self.cfg.loop_headed_by(id).is_some() => continue,
+                Op::Phi(incoming) => Some(self.merge(value, incoming, id)),
+                Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. } => self.access(value, active),
+                Op::Barrier { .. } => self.barrier(active),
+                Op::Fence => Some(self.graph.add(Kind::Fence, 0, &[])),
+                _ => Some(self.compute(value)),
+            };
+            self.values[value.0 as usize] = node;
+        }
+        self.graph.at = block.at;
+        match block.terminator {
+            Terminator::Jump(to) => _ = self.edges.insert((id, to), active),
+            Terminator::Branch { condition, then, otherwise } => {
+                let condition = self.value(condition);
+                self.edges.insert((id, then), self.graph.and(active, condition));
+                self.edges.insert((id, otherwise), self.graph.and_not(active, condition));
+            }
+            Terminator::Return => {}
+            Terminator::Unreachable => self.graph.add_fault(FaultKind::Unreachable, None, active),
+        }
+    }
+
+    fn merge(&mut self, phi: Value, incoming: &[(BlockId, Value)], block: BlockId) -> Id {
+        let mut merged = None;
+        for &(from, value) in incoming {
+            if self.kernel[value].op != Op::Undefined {
+                let (taken, node) = (self.edges[&(from, block)], self.value_as(value, phi));
+                merged = Some(merged.map_or(node, |others| self.graph.mux(taken, node, others)));
+            }
+        }
+        merged.unwrap_or_else(|| self.graph.constant(self.kernel[phi].ty.bits(), 0))
+    }
+
+    fn incoming(&mut self, phi: Value, from: BlockId) -> Id {
+        let Op::Phi(incoming) = &self.kernel[phi].op else { unreachable!("not a phi") };
+        let value = incoming.iter().find(|it| it.0 == from).expect("a phi has every predecessor").1;
+        self.value_as(value, phi)
+    }
+
+    fn value(&mut self, value: Value) -> Id {
+        if self.kernel[value].op.is_leaf() {
+            return self.compute(value);
+        }
+        self.values[value.0 as usize].expect("a definition comes before its uses")
+    }
+}
+
+/// The first member that all paths from both `a` and `b` reach.
+fn meet(joins: &[usize], mut a: usize, mut b: usize) -> usize {
+    while a != b {
+        (a, b) = (joins[a.min(b)], a.max(b));
+    }
+    a
+}

@@ -1,0 +1,91 @@
+//! A program's kernels as one design, behind one control port and one memory port.
+
+use gatecl_bitstreams::{Hardware, Manifest};
+use gatecl_boards::BoardSpec;
+use gatecl_ir::Program;
+use gatecl_netlist::{Circuit, Driver, Netlist, Op};
+
+use crate::emit::control_port::{ControlPort, Window};
+use crate::objects::{Storage, objects};
+use crate::registers::{HASH, Layout};
+use crate::shape::{LARGEST_GROUP, Shape};
+use crate::units::bus::Bus;
+use crate::{Subject, emit, limits, report, synthesis};
+
+const TOP_MODULE: &str = "gatecl_design";
+
+pub struct Design {
+    pub netlist: Netlist,
+    pub report: String,
+    pub warnings: Vec<String>,
+}
+
+/// `manifest` lists the program's kernels in order, and gains their registers, limits and faults.
+/// An error is a line for the build log.
+pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) -> Result<Design, String> {
+    let mut subjects = Vec::new();
+    for (kernel, entry) in program.kernels.iter().zip(&mut manifest.kernels) {
+        let objects = objects(kernel, board.local_memory_bytes);
+        let (shape, layout) = (Shape::new(kernel, &objects, board), Layout::new(kernel, &objects, entry));
+        let subject = Subject { kernel, files: &program.files, board, objects, shape };
+        limits::check(&subject)?;
+        subjects.push((subject, layout));
+    }
+    let window_bytes = subjects.iter().map(|it| it.1.end.next_power_of_two()).max().unwrap_or(0).max(0x100);
+    let address_bits = (window_bytes * subjects.len() as u32).next_power_of_two().ilog2().max(12);
+
+    let circuit = Circuit::default();
+    let mut port = ControlPort::new(&circuit, address_bits);
+    let hash = circuit.wire(32);
+    Window { port: &mut port, base: 0 }.show(HASH, hash);
+    let (mut attachments, mut report) = (Vec::new(), String::new());
+    for ((index, (mut subject, layout)), entry) in (0..).zip(subjects).zip(&mut manifest.kernels) {
+        let (lowered, schedule) = synthesis::synthesise(&mut subject);
+        let flow = lowered.flow(&subject);
+        entry.base = index * window_bytes;
+        let attachment =
+            emit::kernel(&flow, &schedule, &layout, Window { port: &mut port, base: entry.base });
+        describe_groups(&subject, entry);
+        entry.faults = attachment.faults.clone();
+        report += &report::kernel(&flow, &schedule);
+        attachments.push(attachment);
+    }
+    let bus = Bus {
+        circuit: &circuit,
+        memory: board.memory,
+        reset: port.reset,
+        idle: !circuit.any(attachments.iter().map(|it| it.active)),
+    };
+    bus.connect_readers(&attachments.iter().flat_map(|it| it.readers.clone()).collect::<Vec<_>>());
+    bus.connect_writers(&attachments.iter().flat_map(|it| it.writers.clone()).collect::<Vec<_>>());
+    circuit.output("interrupt", circuit.any(attachments.iter().map(|it| it.interrupt)));
+    port.finish();
+
+    let hash_net = hash.net;
+    let mut netlist = circuit.finish(TOP_MODULE);
+    let hash =
+        u32::from_le_bytes(*blake3::hash(&netlist.to_bytes()).as_bytes().first_chunk().expect("a long hash"));
+    netlist.nets[hash_net.index()].driver =
+        Driver::Op(Op::Const(u128::from(hash).into()), Default::default());
+    netlist
+        .simplify()
+        .map_err(|error| format!("error: gatecl made a wrong netlist, which is its own fault: {error}"))?;
+    manifest.hardware = Some(Hardware {
+        top: Some(TOP_MODULE.into()),
+        hash: Some(hash),
+        hash_offset: Some(HASH),
+        ..Hardware::default()
+    });
+    Ok(Design { netlist, report, warnings: Vec::new() })
+}
+
+fn describe_groups(subject: &Subject, entry: &mut gatecl_bitstreams::Kernel) {
+    let shape = &subject.shape;
+    let bytes_of = |storage| {
+        subject.objects.iter().filter(|it| it.storage == storage).map(|it| u64::from(it.size)).sum()
+    };
+    (entry.local_bytes, entry.private_bytes) = (bytes_of(Storage::Local), bytes_of(Storage::Private));
+    if shape.has_barriers() && shape.capacity < entry.max_group_size.unwrap_or(LARGEST_GROUP) {
+        entry.max_group_size = Some(shape.capacity);
+    }
+}

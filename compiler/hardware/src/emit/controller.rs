@@ -1,0 +1,139 @@
+//! Starts a kernel, and ends it: when its work is in memory, at a fault, or when told to stop.
+//!
+//! To stop, it asks the bus for nothing more, waits for what was granted, and clears itself.
+//! Other kernels of the design notice nothing.
+
+use gatecl_bitstreams::{Fault, FaultKind};
+use gatecl_netlist::Signal;
+
+use super::Attachment;
+use super::control_port::Window;
+use crate::Subject;
+use crate::bits::bits_for;
+use crate::registers::*;
+use crate::units::Environment;
+use crate::units::bus::{Burst, Reader, Writer, most_in_flight};
+use crate::units::parts::{counter, flag, level};
+
+/// What the parts of a kernel tell its controller.
+#[derive(Default)]
+pub struct Activity<'c> {
+    /// All hold when every work-item has ended.
+    pub ended: Vec<Signal<'c>>,
+    /// All hold when no unit keeps anything back from the bus.
+    pub drained: Vec<Signal<'c>>,
+    /// A token moves.
+    pub moves: Vec<Signal<'c>>,
+    /// The most cycles that a token can go without that being seen.
+    pub longest_pipeline: u32,
+    /// In sets, each with a signal that one of them holds.
+    pub faults: Vec<(Signal<'c>, Vec<(Signal<'c>, Fault)>)>,
+    /// Work-items wait at a barrier: the fault to give if nothing moves.
+    pub barriers: Vec<(Signal<'c>, Fault)>,
+    pub readers: Vec<Reader<'c>>,
+    pub writers: Vec<Writer<'c>>,
+}
+
+pub struct Controller<'c> {
+    pub env: Environment<'c>,
+    /// The first cycle of a launch.
+    pub begins: Signal<'c>,
+    name: String,
+    requested: Signal<'c>,
+    active: Signal<'c>,
+    ends: Signal<'c>,
+}
+
+impl<'c> Controller<'c> {
+    pub fn new(window: &mut Window<'_, 'c>, subject: &Subject) -> Self {
+        let (reset, name) = (window.port.reset, subject.kernel.name.clone());
+        let circuit = reset.circuit;
+        let [ends, start, draining] = [(); 3].map(|()| circuit.wire(1));
+        let requested = flag(window.pulse(CONTROL), reset | ends);
+        let active = flag(start, reset | ends).named(&format!("{name}.active"));
+        start.drive(requested & !active);
+        let env = Environment { circuit, memory: subject.board.memory, clear: !active, start, draining };
+        Controller { env, begins: start.delayed(reset), name, requested, active, ends }
+    }
+
+    pub fn finish(
+        self,
+        window: &mut Window<'_, 'c>,
+        prepared: Signal<'c>,
+        activity: Activity<'c>,
+    ) -> Attachment<'c> {
+        let Environment { circuit, clear, start, draining, memory } = self.env;
+        let Activity { mut readers, mut writers, .. } = activity;
+        let reset = window.port.reset;
+        let halting = circuit.wire(1);
+        let mut busy = Vec::new();
+        let mut gate = |bursts: Vec<&mut Burst<'c>>| {
+            let any = |part: fn(&Burst<'c>) -> Signal<'c>| circuit.any(bursts.iter().map(|it| part(it)));
+            let in_flight =
+                level(most_in_flight(&memory), &[any(|it| it.granted)], &[any(|it| it.done)], reset);
+            busy.push(any(|it| it.wanted));
+            bursts.into_iter().for_each(|burst| burst.wanted = burst.wanted & !halting);
+            in_flight.is(0)
+        };
+        let quiet = gate(readers.iter_mut().map(|it| &mut it.burst).collect())
+            & gate(writers.iter_mut().map(|it| &mut it.burst).collect());
+
+        let moves = circuit.any(activity.moves.into_iter().chain(busy)) | !quiet | !prepared | draining;
+        let patience = bits_for(activity.longest_pipeline + 64);
+        let stuck = counter(patience + 1, circuit.bit(true), moves.delayed(reset)).at(patience);
+        let plain = |kind| Fault { kind, ..Fault::default() };
+        let mut sets = activity.faults;
+        let causes = activity.barriers.into_iter().chain([(circuit.bit(true), plain(FaultKind::Deadlock))]);
+        sets.push((stuck, causes.collect()));
+        sets.push((window.pulse(STOP), vec![(circuit.bit(true), plain(FaultKind::Stopped))]));
+        let (faulted, code, faults) = encode(&sets);
+        let halts = faulted & self.active & !halting;
+        halting.drive(flag(halts, start | reset).named(&format!("{}.halting", self.name)));
+        let code = circuit.wire(code.width()).latch(code, halts, start | reset);
+
+        draining.drive(flag(prepared & circuit.all(activity.ended), clear));
+        self.ends.drive(self.active & quiet & (halting | draining & circuit.all(activity.drained)));
+        let cycles = counter(64, self.active, start | reset);
+        window.show(FAULT, code);
+        window.show(CYCLES, cycles.slice(0, 32));
+        window.show(CYCLES + 4, cycles.above(32));
+        Attachment { readers, writers, active: self.active, interrupt: self.handshake(window), faults }
+    }
+
+    /// Vitis's `ap_ctrl_hs`. Gives the interrupt.
+    fn handshake(&self, window: &mut Window<'_, 'c>) -> Signal<'c> {
+        let (circuit, reset) = (self.env.circuit, window.port.reset);
+        let done = circuit.wire(1);
+        let read = window.show(CONTROL, circuit.concat(&[self.requested, done, !self.requested, done]));
+        done.latch(self.ends, self.ends | read | self.env.start, reset);
+        let [allowed, enabled] = [GLOBAL_INTERRUPT_ENABLE, INTERRUPT_ENABLE].map(|offset| {
+            let value = window.register(offset).at(0);
+            window.show(offset, value);
+            value
+        });
+        let pending = circuit.wire(1);
+        pending.drive((self.ends & enabled | (pending ^ window.pulse(INTERRUPT_STATUS))).delayed(reset));
+        window.show(INTERRUPT_STATUS, pending);
+        allowed & pending
+    }
+}
+
+/// Whether any fault holds, the number of the first that does, and the table for those numbers.
+fn encode<'c>(sets: &[(Signal<'c>, Vec<(Signal<'c>, Fault)>)]) -> (Signal<'c>, Signal<'c>, Vec<Fault>) {
+    let (circuit, mut table) = (sets[0].0.circuit, Vec::new());
+    for (_, fault) in sets.iter().flat_map(|set| &set.1) {
+        if !table.contains(fault) {
+            table.push(fault.clone());
+        }
+    }
+    let none = circuit.constant(bits_for(table.len() as u32), 0);
+    let number =
+        |fault: &Fault| none.like(table.iter().position(|it| it == fault).map_or(0, |at| at as u128 + 1));
+    let code = sets.iter().rev().fold(none, |later, (any, members)| {
+        any.mux(
+            members.iter().rev().fold(none, |later, (holds, fault)| holds.mux(number(fault), later)),
+            later,
+        )
+    });
+    (circuit.any(sets.iter().map(|set| set.0)), code, table)
+}

@@ -1,0 +1,91 @@
+//! One copy of a kernel's datapath: the stages of each scope in a row, with loops and barriers between.
+
+use gatecl_netlist::{Queue, Signal};
+use rustc_hash::FxHashMap;
+
+use super::controller::Activity;
+use super::dispatch::Dispatcher;
+use super::servers::Needs;
+use super::stage::Events;
+use super::{Context, Tokens};
+use crate::graph::{Id, ScopeId, TOP};
+use crate::schedule::Release;
+use crate::units::parts::flag;
+
+/// A ring around what is being built.
+pub struct Ring<'c> {
+    /// It may take another work-item.
+    pub has_room: Signal<'c>,
+    /// Work-items at a barrier are not in the ring: they leave it there, and come in again.
+    pub entries: Vec<Signal<'c>>,
+    pub exits: Vec<Signal<'c>>,
+}
+
+pub struct Lane<'l, 'a, 'c> {
+    pub context: &'l Context<'a, 'c>,
+    pub activity: &'l mut Activity<'c>,
+    pub name: String,
+    pub needs: Needs<'c>,
+    pub rings: Vec<Ring<'c>>,
+    /// For each phi of a streamed loop, a wire with what the pass before left for it.
+    pub carried: FxHashMap<Id, Signal<'c>>,
+}
+
+impl<'l, 'a, 'c> Lane<'l, 'a, 'c> {
+    pub fn build(
+        context: &'l Context<'a, 'c>,
+        index: usize,
+        groups: Queue<'c>,
+        activity: &'l mut Activity<'c>,
+    ) -> Needs<'c> {
+        let name = context.name(&format!("lane{index}"));
+        let (dispatcher, items) = Dispatcher::new(context, &name, groups, activity);
+        let mut lane = Lane {
+            context,
+            activity,
+            name,
+            needs: Needs::default(),
+            rings: Vec::new(),
+            carried: FxHashMap::default(),
+        };
+        let (ended, _) = lane.body(TOP, items);
+        dispatcher.retire(context, ended);
+        lane.needs
+    }
+
+    /// A name that leads back to the source.
+    pub fn name_of(&self, what: &str, id: Id) -> String {
+        format!("{}.{what}_line{}_{}", self.name, self.context.flow.graph[id].at.line, id.0)
+    }
+
+    /// Gives the tokens that leave the last stage, and what happens in each stage.
+    pub fn body(&mut self, scope: ScopeId, mut tokens: Tokens<'c>) -> (Tokens<'c>, Vec<Events<'c>>) {
+        let (context, circuit) = (self.context, self.context.circuit);
+        let body = &context.schedule.bodies[scope];
+        let held: Vec<_> = body.locks.iter().map(|_| circuit.wire(1)).collect();
+        let mut events = Vec::new();
+        for (index, stage) in body.stages.iter().enumerate() {
+            let locked =
+                circuit.any(body.locks.iter().zip(&held).filter(|it| it.0.from == index).map(|it| *it.1));
+            let (out, happened) = self.stage(scope, index, tokens, locked);
+            events.push(happened);
+            tokens = match stage.then.map(|id| (id, context.flow.loop_of(id))) {
+                None => out,
+                Some((id, None)) => self.barrier(id, out, &stage.resumed),
+                Some((id, Some(inner))) if context.flow.is_ring(inner) => self.ring(id, inner, out),
+                Some((id, Some(inner))) => self.streamed_loop(id, inner, out),
+            };
+        }
+        for (lock, wire) in body.locks.iter().zip(held) {
+            let release = match lock.release {
+                Release::At(time) => events[lock.to].present[time as usize],
+                Release::Leaving => events[lock.to].leaves,
+            };
+            wire.drive(flag(
+                events[lock.from].enters & context.holds(&lock.when),
+                release | context.env.clear,
+            ));
+        }
+        (tokens, events)
+    }
+}

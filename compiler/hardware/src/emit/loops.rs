@@ -1,0 +1,88 @@
+//! The two ways to run a loop.
+
+use gatecl_netlist::Signal;
+
+use super::Tokens;
+use super::lane::{Lane, Ring};
+use super::stage::Events;
+use crate::graph::{Id, Kind, ScopeId};
+use crate::units::parts::level;
+
+impl<'c> Lane<'_, '_, 'c> {
+    /// Many work-items go round at once, each a pass at a time, so none waits for its own last pass.
+    /// One that comes round again goes before a new one. They leave in any order.
+    pub fn ring(&mut self, id: Id, scope: ScopeId, input: Tokens<'c>) -> Tokens<'c> {
+        let context = self.context;
+        let (circuit, flow) = (context.circuit, context.flow);
+        let [returning, has_room, enters] = [(); 3].map(|()| circuit.wire(1));
+        let is_phi = |id: Id| flow.graph[id].kind == Kind::Phi && flow.graph[id].scope == scope;
+        let carried = &context.schedule.bodies[scope].inputs;
+        let round: Vec<_> = carried.iter().map(|&id| circuit.wire(flow.graph.width(id))).collect();
+        let merge = |(&id, &again): (&Id, &Signal<'c>)| {
+            let first = if is_phi(id) { context.operand(id, 0, &input.fields) } else { input.fields[&id] };
+            (id, returning.mux(again, first))
+        };
+        let fields = carried.iter().zip(&round).map(merge).collect();
+        let admitted = enters & !returning;
+        input.pop.drive(admitted);
+
+        self.rings.push(Ring { has_room, entries: vec![admitted], exits: Vec::new() });
+        let (end, events) =
+            self.body(scope, Tokens { valid: returning | input.valid & has_room, pop: enters, fields });
+        let mut ring = self.rings.pop().expect("the ring is there");
+        for (&id, wire) in carried.iter().zip(round) {
+            wire.drive(if is_phi(id) {
+                context.operand(flow.nexts[&id], 1, &end.fields)
+            } else {
+                end.fields[&id]
+            });
+        }
+        let again = context.operand(flow.again(scope), 0, &end.fields);
+        returning.drive(end.valid & again);
+        let out = Tokens { valid: end.valid & !again, pop: circuit.wire(1), fields: end.fields };
+        end.pop.drive(out.pop | returning & enters);
+
+        ring.exits.push(out.pop);
+        let limit = context.schedule.ring_limit(flow, scope);
+        let inside = level(limit + ring.entries.len() as u32, &ring.entries, &ring.exits, context.env.clear);
+        has_room.drive(
+            inside
+                .named(&format!("{}.work_items", self.name_of("loop", id)))
+                .below(inside.like(limit.into())),
+        );
+        self.probe_loop(scope, &events, &out);
+        out
+    }
+
+    /// One work-item's passes follow each other down the pipeline. It stays at the head of the
+    /// queue before the loop until its last pass has started, and goes on as that pass.
+    pub fn streamed_loop(&mut self, id: Id, scope: ScopeId, input: Tokens<'c>) -> Tokens<'c> {
+        let context = self.context;
+        let (circuit, flow) = (context.circuit, context.flow);
+        let running = circuit.wire(1).named(&format!("{}.running", self.name_of("loop", id)));
+        let mut fields = input.fields;
+        fields.extend(flow.members_of_kind(scope, Kind::First).map(|first| (first, !running)));
+        let (end, events) = self.body(scope, Tokens { valid: input.valid, pop: circuit.wire(1), fields });
+        let (known, goes_on) = events.iter().find_map(|events| events.again).expect("a loop has a condition");
+        running.latch(goes_on, known, context.env.clear);
+        input.pop.drive(known & !goes_on);
+
+        let again = context.operand(flow.again(scope), 0, &end.fields);
+        let out = Tokens { valid: end.valid & !again, pop: circuit.wire(1), fields: end.fields };
+        end.pop.drive(out.pop | end.valid & again);
+        self.probe_loop(scope, &events, &out);
+        out
+    }
+
+    fn probe_loop(&self, scope: ScopeId, events: &[Events<'c>], out: &Tokens<'c>) {
+        let (context, busy) = (self.context, events[0].enters);
+        let idle_for =
+            |part: fn(&Events<'c>) -> Signal<'c>| !busy & context.circuit.any(events.iter().map(part));
+        let waits = [
+            ("memory", idle_for(|events| events.waits_for_memory)),
+            ("an earlier pass", idle_for(|events| events.waits_for_pass)),
+            ("what follows it", !busy & out.valid & !out.pop),
+        ];
+        context.probe("loop".into(), context.flow.graph.scopes[scope].at, busy, &waits);
+    }
+}

@@ -1,0 +1,96 @@
+//! Builds the units and memories that the lanes' accesses need, as planned.
+
+use gatecl_netlist::{Bits, Signal};
+
+use super::Context;
+use super::controller::Activity;
+use crate::memory::Server;
+use crate::objects::Storage;
+use crate::units::parts::Memory;
+use crate::units::port::Port;
+use crate::units::{Site, atomics, loader, storer};
+
+/// A load from a copy of its own.
+pub struct Read<'c> {
+    pub name: String,
+    pub index: usize,
+    pub address: Signal<'c>,
+    pub enable: Signal<'c>,
+    pub data: Signal<'c>,
+}
+
+/// One lane's accesses, each with its index.
+#[derive(Default)]
+pub struct Needs<'c> {
+    pub sites: Vec<(usize, Site<'c>)>,
+    pub reads: Vec<Read<'c>>,
+}
+
+pub fn build<'c>(context: &Context<'_, 'c>, lanes: Vec<Needs<'c>>, activity: &mut Activity<'c>) {
+    let (circuit, flow, env) = (context.circuit, context.flow, &context.env);
+    let sites = || lanes.iter().flat_map(|lane| &lane.sites);
+    // For each access, that the memory acknowledges a write of it from any lane.
+    let mut written = vec![circuit.bit(false); flow.graph.accesses.len()];
+
+    let (indices, shared): (Vec<usize>, Vec<Site>) =
+        sites().filter(|it| flow.plan.servers[it.0] == Server::Atomics).cloned().unzip();
+    if let Some(word) = shared.first().and_then(|site| flow.words.of(site.access.object)) {
+        let overlaps = circuit.any(shared.iter().map(|site| context.overlaps(site.access.object)));
+        let unit =
+            atomics::build(env, &context.name("atomics"), &shared, word, flow.plan.atomic_lines, overlaps);
+        indices.iter().for_each(|&index| written[index] = unit.writer.burst.done);
+        activity.readers.push(unit.reader);
+        activity.writers.push(unit.writer);
+        activity.drained.push(unit.idle);
+    }
+    for (index, site) in sites().filter(|it| flow.plan.servers[it.0] == Server::Storer) {
+        let unit = storer::build(env, site, context.holds(&flow.hazards.acknowledged[*index]));
+        written[*index] = written[*index] | unit.writer.burst.done;
+        activity.writers.push(unit.writer);
+        activity.drained.push(unit.idle);
+    }
+    for (index, site) in sites() {
+        if let Server::Loader(cache) = flow.plan.servers[*index] {
+            let stale =
+                flow.hazards.stale_after[*index].iter().map(|(by, when)| written[*by] & context.holds(when));
+            activity.readers.push(loader::build(env, site, cache, circuit.any(stale)));
+        }
+    }
+    for (lane, needs) in lanes.iter().enumerate() {
+        for object in (0..flow.subject.objects.len()).filter(|&it| !flow.subject.objects[it].is_buffer()) {
+            on_chip(context, lane, needs, object);
+        }
+    }
+}
+
+fn on_chip<'c>(context: &Context<'_, 'c>, lane: usize, needs: &Needs<'c>, object: usize) {
+    let (circuit, flow, clear) = (context.circuit, context.flow, context.env.clear);
+    let Some(word) = flow.words.of(object) else { return };
+    let info = &flow.subject.objects[object];
+    let initial: Vec<Bits> = match info.storage {
+        Storage::Rom(contents) => contents.chunks(word as usize).map(Bits::from_le_bytes).collect(),
+        _ => Vec::new(),
+    };
+    let name = context.name(&format!("lane{lane}.{}", info.name.replace('.', "_")));
+    let mut memory = Memory {
+        name: &name,
+        width: word * 8,
+        depth: flow.words.depth(object, flow.subject),
+        initial: &initial,
+        write: None,
+    };
+
+    let sites: Vec<Site> =
+        needs.sites.iter().map(|it| &it.1).filter(|site| site.access.object == object).cloned().collect();
+    if !sites.is_empty() {
+        let (always, read) = (circuit.bit(true), circuit.wire(word * 8));
+        let port = Port::new(&sites, word, always, clear);
+        let write = port.finish(port.starts.delayed(clear), read, always);
+        memory.write = sites.iter().any(|site| site.access.writes()).then_some(write);
+        read.drive(if port.reads() { memory.read(port.starting_address, port.starts) } else { read.like(0) });
+    }
+    for read in needs.reads.iter().filter(|read| flow.graph.accesses[read.index].object == object) {
+        read.data
+            .drive(Memory { name: &format!("{}.copy", read.name), ..memory }.read(read.address, read.enable));
+    }
+}

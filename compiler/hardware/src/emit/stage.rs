@@ -1,0 +1,206 @@
+//! A stage: a pipeline that never stalls, and the queues in which its tokens wait for their answers.
+//!
+//! A token enters only if there is a place for it at the end. What it merely carries takes that
+//! place at once, and what the pipeline computes joins it there.
+
+use std::collections::BTreeMap;
+
+use gatecl_netlist::Signal;
+
+use super::Tokens;
+use super::datapath::Datapath;
+use super::lane::Lane;
+use super::servers::Read;
+use crate::bits::bits_for;
+use crate::graph::{Action, Id, Kind, ScopeId};
+use crate::schedule::Stage;
+use crate::units::Site;
+
+pub struct Events<'c> {
+    pub enters: Signal<'c>,
+    /// For each time in the pipeline, whether a token is there.
+    pub present: Vec<Signal<'c>>,
+    pub leaves: Signal<'c>,
+    /// A token could enter but for an earlier pass.
+    pub waits_for_pass: Signal<'c>,
+    /// The oldest token lacks an answer.
+    pub waits_for_memory: Signal<'c>,
+    /// If a streamed loop's condition is computed here: that it is known, and whether it holds.
+    pub again: Option<(Signal<'c>, Signal<'c>)>,
+}
+
+impl<'c> Lane<'_, '_, 'c> {
+    pub fn stage(
+        &mut self,
+        scope: ScopeId,
+        index: usize,
+        input: Tokens<'c>,
+        locked: Signal<'c>,
+    ) -> (Tokens<'c>, Events<'c>) {
+        let context = self.context;
+        let (circuit, clear, graph) = (context.circuit, context.env.clear, context.flow.graph);
+        let stage = &context.schedule.bodies[scope].stages[index];
+        let name = format!("{}.line{}_scope{scope}_stage{index}", self.name, graph.scopes[scope].at.line);
+        let enters = circuit.wire(1).named(&format!("{name}.enters"));
+        let mut datapath = Datapath::new(context, name.clone(), enters, &input.fields);
+        let present: Vec<_> =
+            (0..=stage.latency).map(|time| if time == 0 { enters } else { datapath.present(time) }).collect();
+        let again = self.compute(stage, &mut datapath, &present);
+
+        let (end, pop) = (stage.latency, circuit.wire(1));
+        let (mut carried, mut computed) = (Vec::new(), Vec::new());
+        for &id in stage.outputs.iter().filter(|id| !stage.requests.contains(id)) {
+            match stage.nodes.binary_search(&id) {
+                Ok(_) => computed.push((id, datapath.tap(id, end))),
+                Err(_) => carried.push((id, input.fields[&id])),
+            }
+        }
+        // A request's own field says whether it was issued.
+        let issued: Vec<_> =
+            stage.requests.iter().map(|&id| (id, datapath.tap(graph[id].args[0], end))).collect();
+        computed.extend(issued.iter().filter(|it| it.1.as_constant().is_none()));
+        if end == 0 {
+            carried.append(&mut computed);
+        }
+        let mut fields = BTreeMap::new();
+        let mut queue = |part: &str, push, entry: &[(Id, Signal<'c>)]| {
+            let inputs: Vec<_> = entry.iter().map(|it| it.1).collect();
+            let queue = circuit.fifo(&format!("{name}.{part}"), stage.depth, push, &inputs, clear);
+            queue.pop.drive(pop);
+            fields.extend(entry.iter().map(|it| it.0).zip(queue.head));
+            (queue.not_empty, queue.full)
+        };
+        let (mut arrived, full) = queue("tokens", enters, &carried);
+        if end > 0 {
+            arrived = queue("results", present[end as usize], &computed).0;
+        }
+
+        let mut answered = circuit.bit(true);
+        for (id, active) in issued {
+            let was_active = fields.remove(&id).unwrap_or(active);
+            let operands = graph[id].args[1..].iter().map(|&arg| datapath.tap(arg, end)).collect();
+            let site = self.site(id, stage.depth, present[end as usize] & active, operands, pop & was_active);
+            let lacking = was_active & !site.answered;
+            context.probe(self.describe(id), graph[id].at, site.request, &[("memory", arrived & lacking)]);
+            fields.extend(site.result.map(|result| (id, was_active.mux(result, result.like(0)))));
+            answered = answered & !lacking;
+        }
+        datapath.finish();
+
+        let mut too_soon = locked;
+        if let Some((interval, _)) = stage.interval {
+            let wait = circuit.wire(bits_for(interval));
+            wait.latch(
+                enters.mux(wait.like((interval - 1).into()), wait.plus(u128::MAX)),
+                enters | !wait.is(0),
+                clear,
+            );
+            too_soon = too_soon | !wait.is(0);
+        }
+        enters.drive(input.valid & !full & !too_soon);
+        input.pop.drive(enters);
+        self.activity.moves.push(enters);
+        self.activity.longest_pipeline =
+            self.activity.longest_pipeline.max(stage.latency + stage.depth * stage.requests.len() as u32);
+        let (waits_for_pass, waits_for_memory) = (input.valid & too_soon, arrived & !answered);
+        (
+            Tokens { valid: arrived & answered, pop, fields },
+            Events { enters, present, leaves: pop, waits_for_pass, waits_for_memory, again },
+        )
+    }
+
+    fn compute(
+        &mut self,
+        stage: &Stage,
+        datapath: &mut Datapath<'_, '_, 'c>,
+        present: &[Signal<'c>],
+    ) -> Option<(Signal<'c>, Signal<'c>)> {
+        let context = self.context;
+        let (circuit, graph, places) = (context.circuit, context.flow.graph, &context.schedule.places);
+        let (mut again, mut conditions, mut faults) = (None, Vec::new(), Vec::new());
+        for &id in &stage.nodes {
+            let (node, place) = (&graph[id], places[id.index()]);
+            let here = present[place.start as usize];
+            match node.kind {
+                Kind::Phi => datapath.phi(id, *self.carried.entry(id).or_insert(circuit.wire(node.width))),
+                Kind::Next => {
+                    let (next, read) =
+                        (datapath.tap(node.args[1], place.start), places[node.args[0].index()]);
+                    let forwarded = read.stage == place.stage && place.is_forwarded(read.start);
+                    let kept = next.held(here);
+                    self.carried[&node.args[0]].drive(if forwarded { here.mux(next, kept) } else { kept });
+                }
+                Kind::Again => again = Some((here, datapath.tap(node.args[0], place.start))),
+                Kind::Access(index) => {
+                    let [active, address] = [0, 1].map(|at| datapath.tap(node.args[at], place.start));
+                    let read = Read {
+                        name: self.access_name(id),
+                        index,
+                        address,
+                        enable: here & active,
+                        data: circuit.wire(node.width),
+                    };
+                    context.probe(self.describe(id), node.at, read.enable, &[]);
+                    datapath.receive(id, read.data, place.start + 1);
+                    self.needs.reads.push(read);
+                }
+                Kind::Fault(kind, object) => {
+                    conditions.push(node.args[0]);
+                    faults.push(context.fault(kind, object, node.at));
+                }
+                _ => datapath.compute(id),
+            }
+        }
+        if !faults.is_empty() {
+            let bits = datapath.tap_together(&conditions, stage.latency);
+            let any = present[stage.latency as usize] & !bits.is(0);
+            self.activity
+                .faults
+                .push((any, (0..).map(|at| bits.at(at)).take(faults.len()).zip(faults).collect()));
+        }
+        again
+    }
+
+    fn site(
+        &mut self,
+        id: Id,
+        depth: u32,
+        request: Signal<'c>,
+        operands: Vec<Signal<'c>>,
+        taken: Signal<'c>,
+    ) -> Site<'c> {
+        let (circuit, flow) = (self.context.circuit, self.context.flow);
+        let (index, name, width) = (flow.access_index(id), self.access_name(id), flow.graph.width(id));
+        let site = Site {
+            access: flow.graph.accesses[index],
+            depth,
+            request: request.named(&format!("{name}.request")),
+            answered: circuit.wire(1).named(&format!("{name}.answered")),
+            result: (width > 0).then(|| circuit.wire(width).named(&format!("{name}.result"))),
+            operands,
+            taken,
+            name,
+        };
+        site.operands
+            .iter()
+            .zip(["address", "data", "expected"])
+            .for_each(|(it, part)| _ = it.named(&format!("{}.{part}", site.name)));
+        self.needs.sites.push((index, site.clone()));
+        site
+    }
+
+    fn describe(&self, id: Id) -> String {
+        let flow = self.context.flow;
+        let access = &flow.graph.accesses[flow.access_index(id)];
+        let action = match access.action {
+            Action::Load => "load of",
+            Action::Store => "store to",
+            Action::Atomic(_) => "atomic on",
+        };
+        format!("{action} {}", flow.subject.objects[access.object].name)
+    }
+
+    fn access_name(&self, id: Id) -> String {
+        self.name_of(&self.describe(id).replace([' ', '.'], "_"), id)
+    }
+}

@@ -1,0 +1,94 @@
+//! The order that accesses must keep, and what it takes to keep it.
+
+use std::collections::BTreeSet;
+
+use super::aliasing::Aliasing;
+use crate::graph::{Access, Graph, Id, Kind, ScopeId, TOP};
+use crate::objects::{Object, ObjectId};
+
+/// The launches in which a hazard is real.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct When {
+    pub always: bool,
+    /// Those in which both arguments of a pair overlap another.
+    pub overlapping: BTreeSet<(ObjectId, ObjectId)>,
+}
+
+impl When {
+    pub const ALWAYS: When = When { always: true, overlapping: BTreeSet::new() };
+
+    fn between(a: &Access, b: &Access) -> When {
+        let pair = (a.object != b.object).then_some((a.object.min(b.object), a.object.max(b.object)));
+        When { always: pair.is_none(), overlapping: pair.into_iter().collect() }
+    }
+
+    pub fn include(&mut self, other: &When) {
+        self.always |= other.always;
+        self.overlapping.extend(&other.overlapping);
+    }
+}
+
+/// `later` depends on `earlier` of an earlier pass of the loop.
+pub struct Carried {
+    pub scope: ScopeId,
+    pub earlier: usize,
+    pub later: usize,
+    pub when: When,
+}
+
+/// Accesses go by their index.
+pub struct Hazards {
+    /// For each access, those in the same pass that must be over before it starts.
+    pub after: Vec<Vec<usize>>,
+    pub carried: Vec<Carried>,
+    /// For each write: when it is over only once the memory has acknowledged it.
+    pub acknowledged: Vec<When>,
+    /// For each load: the writes that make its cache stale.
+    pub stale_after: Vec<Vec<(usize, When)>>,
+}
+
+impl Hazards {
+    pub fn new(graph: &Graph, objects: &[Object]) -> Hazards {
+        let (aliasing, count) = (Aliasing::new(graph, objects), graph.accesses.len());
+        let of_kind = |kind: Kind| graph.ids().filter(|&id| graph[id].kind == kind).collect::<Vec<Id>>();
+        let (barriers, fences) = (of_kind(Kind::Barrier), of_kind(Kind::Fence));
+        let can_precede = |a: Id, b: Id| a < b || graph.common_scope(graph[a].scope, graph[b].scope) != TOP;
+        let mut hazards = Hazards {
+            after: vec![Vec::new(); count],
+            carried: Vec::new(),
+            acknowledged: vec![When::default(); count],
+            stale_after: vec![Vec::new(); count],
+        };
+        for (earlier, a) in graph.accesses.iter().enumerate() {
+            if a.volatile || fences.iter().any(|&fence| can_precede(a.node, fence)) {
+                hazards.acknowledged[earlier] = When::ALWAYS;
+            }
+            for (later, b) in graph.accesses.iter().enumerate() {
+                // What goes through one unit stays in order by itself.
+                if earlier == later || !aliasing.related(a, b) {
+                    continue;
+                }
+                let when = When::between(a, b);
+                let mut follows = earlier < later && aliasing.meet(a, b);
+                if follows && graph[a.node].scope == graph[b.node].scope {
+                    hazards.after[later].push(earlier);
+                }
+                let common = graph.common_scope(graph[a.node].scope, graph[b.node].scope);
+                let mut loops = graph.ancestry(common).filter(|&scope| scope != TOP);
+                // An inner loop that keeps the order of the two keeps it for the outer ones as well.
+                if let Some(scope) = loops.find(|&scope| aliasing.meet_across_passes(a, b, scope)) {
+                    hazards.carried.push(Carried { scope, earlier, later, when: when.clone() });
+                    follows = true;
+                }
+                // Through these, another work-item's write can come before, at any address.
+                follows |= barriers.iter().any(|&it| can_precede(a.node, it) && can_precede(it, b.node));
+                follows |= fences.iter().any(|&fence| can_precede(fence, b.node));
+                if follows && a.writes() {
+                    hazards.acknowledged[earlier].include(&when);
+                    hazards.stale_after[later].push((earlier, when));
+                }
+            }
+        }
+        hazards
+    }
+}

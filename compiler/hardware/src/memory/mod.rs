@@ -1,0 +1,12 @@
+//! From the accesses of the source to those of the hardware, and the order that they must keep.
+
+mod aliasing;
+mod coalesce;
+mod guard;
+mod hazards;
+mod plan;
+
+pub use coalesce::coalesce;
+pub use guard::{Words, checked, guard};
+pub use hazards::{Hazards, When};
+pub use plan::{Cache, Plan, Server, blocks};

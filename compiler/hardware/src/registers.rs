@@ -1,0 +1,78 @@
+//! Where a kernel's registers are in its window of the control port.
+
+use std::collections::BTreeMap;
+
+use gatecl_bitstreams::{self as manifest, PrintfBuffer};
+use gatecl_ir::{Kernel, ParamKind};
+
+use crate::graph::Setting;
+use crate::objects::Object;
+
+// The first four are as in Vitis.
+pub const CONTROL: u32 = 0x00;
+pub const GLOBAL_INTERRUPT_ENABLE: u32 = 0x04;
+pub const INTERRUPT_ENABLE: u32 = 0x08;
+pub const INTERRUPT_STATUS: u32 = 0x0c;
+/// In the first window only, where it is in every design.
+pub const HASH: u32 = 0x10;
+pub const FAULT: u32 = 0x14;
+pub const CYCLES: u32 = 0x18;
+pub const STOP: u32 = 0x20;
+const SETTINGS: u32 = 0x28;
+
+pub struct Layout {
+    pub offsets: BTreeMap<Setting, u32>,
+    pub end: u32,
+}
+
+impl Layout {
+    /// Gives every setting a register, and writes its offset into the kernel's entry.
+    pub fn new(kernel: &Kernel, objects: &[Object], entry: &mut manifest::Kernel) -> Layout {
+        let mut layout = Layout { offsets: BTreeMap::new(), end: SETTINGS };
+        for (param, info) in (0..).zip(&kernel.params) {
+            let index = param as usize;
+            let mut words = |bytes: u32| {
+                layout.place((0..bytes.div_ceil(4).max(1)).map(|word| Setting::Word { param, word }))
+            };
+            match info.kind {
+                ParamKind::Scalar(ty) => entry.args[index].offset = Some(words(ty.bytes())),
+                ParamKind::Bytes { size, .. } => entry.args[index].offset = Some(words(size)),
+                ParamKind::Buffer { .. } => {
+                    entry.args[index].offset = Some(words(8));
+                    entry.args[index].size_offset = Some(layout.place([Setting::Size(param)]));
+                    entry.args[index].overlap_offset = Some(layout.place([Setting::Overlap(param)]));
+                }
+                ParamKind::Printf => {
+                    let offset = Some(words(8));
+                    entry.printf = Some(PrintfBuffer {
+                        offset,
+                        size_offset: Some(layout.place([Setting::Size(param)])),
+                    });
+                }
+                ParamKind::Local => {
+                    entry.args[index].offset = Some(layout.place([Setting::Size(param)]));
+                    entry.args[index].max_size = Some(objects[index].size);
+                }
+            }
+        }
+        let mut for_dimensions =
+            |setting: fn(u8) -> Setting| (0..3).map(|it| layout.place([setting(it)])).collect();
+        entry.global_size = for_dimensions(Setting::GlobalSize);
+        entry.local_size = for_dimensions(Setting::LocalSize);
+        entry.num_groups = for_dimensions(Setting::NumGroups);
+        entry.global_offset = for_dimensions(Setting::GlobalOffset);
+        entry.work_dim = Some(layout.place([Setting::WorkDim]));
+        (entry.fault, entry.stop, entry.cycles) = (Some(FAULT), Some(STOP), Some(CYCLES));
+        layout
+    }
+
+    /// Gives the offset of the first.
+    fn place(&mut self, settings: impl IntoIterator<Item = Setting>) -> u32 {
+        let first = self.end;
+        for setting in settings {
+            self.offsets.insert(setting, self.end);
+            self.end += 4;
+        }
+        first
+    }
+}

@@ -1,0 +1,82 @@
+//! A store to the bus. It gathers neighbouring stores into a beat, and neighbouring beats into a burst.
+
+use gatecl_netlist::Signal;
+
+use super::bus::{Burst, Writer, most_in_flight};
+use super::parts::{counter, spread};
+use super::{Environment, Pieces, Site, grain, overhang};
+use crate::bits::{bits_for, index_bits};
+
+pub struct Storer<'c> {
+    pub writer: Writer<'c>,
+    /// It holds nothing that the bus has not granted.
+    pub idle: Signal<'c>,
+}
+
+/// While `acknowledged` holds, a request is answered only once the memory has it.
+pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, acknowledged: Signal<'c>) -> Storer<'c> {
+    let circuit = env.circuit;
+    let name = |part: &str| format!("{}.{part}", site.name);
+    let pieces = Pieces::new(env, site);
+    let (data, mask) = placed(env, site, &pieces);
+    let (valid, take) = (pieces.requests.not_empty, pieces.take);
+
+    let [evict, ends_burst, gathering] = [(); 3].map(|()| circuit.wire(1));
+    let beat = pieces.beat.held(take);
+    let gathered = circuit.wire(data.width()).latch(data, take.mux(mask, mask.like(0)), circuit.bit(false));
+    let strobe = circuit.wire(mask.width());
+    strobe.latch(evict.mux(mask, strobe | mask), take, env.clear | evict & !take);
+    gathering.latch(take, take | evict, env.clear);
+
+    let depth = (2 * env.memory.burst_beats).max(16);
+    let beats = circuit.fifo(&name("beats"), depth, evict, &[gathered, strobe], env.clear);
+    let close = evict & ends_burst;
+    let length = counter(index_bits(env.memory.burst_beats), evict, env.clear | close);
+    let bursts =
+        circuit.fifo(&name("bursts"), depth, close, &[beat - length.resize(beat.width()), length], env.clear);
+    let room = !beats.full & !bursts.full;
+
+    // Someone may be waiting for what is gathered, so it goes soon after the requests pause.
+    let paused = (!valid & (!valid).delayed(env.clear)).delayed(env.clear);
+    let flush = !valid & (env.draining | acknowledged & paused);
+    let moves_on = valid & gathering & !pieces.beat.equals(beat);
+    take.drive(valid & (!moves_on | room));
+    evict.drive(room & (moves_on | gathering & flush));
+    let at_boundary =
+        (beat & beat.like((env.memory.burst_beats - 1).into())).is((env.memory.burst_beats - 1).into());
+    ends_burst.drive(!valid | acknowledged | at_boundary | !pieces.beat.equals(beat.plus(1)));
+
+    let burst = Burst::new(bursts.not_empty, bursts.head[0], bursts.head[1]);
+    bursts.pop.drive(burst.granted);
+    let strobe = spread(beats.head[1], grain(&site.access));
+    let writer = Writer { burst, data: beats.head[0], strobe, taken: beats.pop };
+
+    // A request waits for the number of the burst that it is in. Numbers wrap, far enough apart.
+    let number_bits = bits_for(2 * site.depth + depth + most_in_flight(&env.memory)) + 1;
+    let number = counter(number_bits, close, env.clear) + close.resize(number_bits);
+    let answers = site.answers(pieces.requests.pop, &[number], env.clear);
+    let is_written = (answers.head[0] - counter(number_bits, burst.done, env.clear)).at(number_bits - 1);
+    site.answered.drive(answers.not_empty & (!acknowledged | is_written));
+    Storer { writer, idle: !gathering & !bursts.not_empty }
+}
+
+/// A beat with the piece's data in place, and a bit for each grain that it writes.
+fn placed<'c>(env: &Environment<'c>, site: &Site<'c>, pieces: &Pieces<'c>) -> (Signal<'c>, Signal<'c>) {
+    let (circuit, access) = (env.circuit, &site.access);
+    let (address, beat_bytes) = (pieces.requests.head[0], env.memory.beat_bytes() as u32);
+    let (grain, period) = (grain(access), access.bytes.next_power_of_two());
+    let mut data = pieces.requests.head[1].resize(period * 8);
+    if overhang(access) > 0 {
+        let place = address.slice(grain.ilog2(), (period / grain).ilog2());
+        data = circuit.concat(&[data, data]).extract(place.like(0) - place, grain * 8, period * 8);
+    }
+    let grains = beat_bytes / grain;
+    let mut mask = circuit.ones(access.bytes / grain).resize(grains * (1 + u32::from(overhang(access) > 0)));
+    if grains > 1 {
+        mask = mask.shift_left(address.slice(grain.ilog2(), grains.ilog2()));
+    }
+    if overhang(access) > 0 {
+        mask = pieces.second.mux(mask.above(grains), mask.resize(grains));
+    }
+    (data.replicate(beat_bytes / period), mask)
+}
