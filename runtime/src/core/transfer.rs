@@ -36,7 +36,7 @@ impl Layout {
     }
 
     fn is_packed(self, region: Region) -> bool {
-        self.span(region).len() == region.iter().product()
+        self.span(region).len() == region.iter().product::<usize>()
     }
 
     /// The start of each row, in rising order.
