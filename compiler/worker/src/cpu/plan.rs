@@ -201,6 +201,18 @@ impl Estimate<'_> {
             Some(_) => 1,
         };
         let by_size = (MAX_UNROLLED / kernel.insts.len().max(1)).max(1);
-        by_state.min(1 << by_size.ilog2())
+        // Going lane by lane keeps the units busy as it is, and an address for each needs a register.
+        let by_lanes = if tree.cfg.loops.iter().flat_map(|it| &it.blocks).any(|&it| self.goes_by_lane(it)) {
+            2
+        } else {
+            4
+        };
+        by_state.min(by_lanes).min(1 << by_size.ilog2())
+    }
+
+    fn goes_by_lane(&self, block: BlockId) -> bool {
+        let mut addresses =
+            self.kernel()[block].insts.iter().filter_map(|&value| self.kernel()[value].op.address());
+        addresses.any(|address| self.shapes.of(address) == Shape::Varying)
     }
 }

@@ -75,7 +75,7 @@ impl Emitter<'_> {
         });
         for (&child, mask) in node.children.iter().zip(masks) {
             let mask = self.out.get(mask);
-            self.then_go_on(|this| this.masked(child, mask, false));
+            self.then_go_on(|this| this.masked(child, mask));
         }
         if node.tail.is_none() {
             self.out.jump(self.onward);
@@ -107,32 +107,55 @@ impl Emitter<'_> {
     }
 
     fn divergent_loop(&mut self, id: NodeId) {
-        let (again, top) = (self.out.cell(self.vector_type(Type::BOOL)), self.out.label());
+        let body = Tree::node_of(self.shapes.tree[id].block);
+        let again = self.out.cell(self.vector_type(Type::BOOL));
         self.out.set(again, self.mask.unwrap_or(again.ty.constant(-1)));
+        self.repeats.insert(id, Arrival::Noted { mask: again, untouched_in: None });
+        self.divergent_loops += 1;
+        if self.takes_unmasked_copy(&self.summarise(body)) {
+            let mask = self.passes(body, again, false);
+            let any = self.any(mask);
+            self.out.require(any, self.onward);
+        }
+        self.passes(body, again, true);
+        self.divergent_loops -= 1;
+        self.out.jump(self.onward);
+    }
+
+    /// Repeats a loop's body while any lane goes on, or without a mask while all do.
+    /// Returns the lanes that still go on.
+    fn passes(&mut self, body: NodeId, again: Cell, is_masked: bool) -> Reg {
+        let top = self.out.label();
         self.out.fall_into(top);
         let mask = self.out.get(again);
         self.out.set(again, again.ty.constant(0));
-        self.repeats.insert(id, Arrival::Noted { mask: again, untouched_in: None });
-        self.divergent_loops += 1;
-        self.then_go_on(|this| this.masked(Tree::node_of(this.shapes.tree[id].block), mask, true));
-        self.divergent_loops -= 1;
-        let mask = self.out.get(again);
-        let any = self.any(mask);
-        self.out.branch(any, top, self.onward);
+        let outer = std::mem::replace(&mut self.mask, is_masked.then_some(mask));
+        self.then_go_on(|this| this.subtree(body));
+        self.mask = outer;
+        let (mask, after) = (self.out.get(again), self.out.label());
+        let goes_on = if is_masked { self.any(mask) } else { self.all(mask) };
+        self.out.branch(goes_on, top, after);
+        self.out.start(after);
+        mask
     }
 
-    /// Writes a subtree for some of the current lanes. If it gains by it, there is a second copy
-    /// for when those are all lanes.
-    fn masked(&mut self, node: NodeId, mask: Reg, has_a_lane: bool) {
+    /// Whether code is written a second time, for when all lanes are active.
+    fn takes_unmasked_copy(&mut self, summary: &Summary) -> bool {
+        let takes = self.mask.is_none() && summary.faster_unmasked && summary.size <= self.copy_budget;
+        self.copy_budget -= if takes { summary.size } else { 0 };
+        takes
+    }
+
+    /// Writes a subtree for some of the current lanes.
+    fn masked(&mut self, node: NodeId, mask: Reg) {
         let summary = self.summarise(node);
-        if self.mask.is_none() && summary.faster_unmasked && summary.size <= self.copy_budget {
-            self.copy_budget -= summary.size;
+        if self.takes_unmasked_copy(&summary) {
             let (all, some) = (self.all(mask), self.out.label());
             self.out.require(all, some);
             self.subtree(node);
             self.out.start(some);
         }
-        if !has_a_lane && (summary.needs_a_lane || summary.size > MAX_UNGUARDED) {
+        if summary.needs_a_lane || summary.size > MAX_UNGUARDED {
             let any = self.any(mask);
             self.out.require(any, self.onward);
         }

@@ -30,6 +30,12 @@ impl Row {
         self.element_bytes() * i64::from(self.count)
     }
 
+    /// A row of small integers as one, which is cheaper to take apart than lanes are to shuffle.
+    fn packed(self) -> Option<Row> {
+        let is_packed = self.count > 1 && matches!(self.ty, Type::Int(_)) && matches!(self.bytes(), 2 | 4);
+        is_packed.then(|| Row { ty: Type::Int(8 * self.bytes() as u8), count: 1, ..self })
+    }
+
     /// How many of the first elements are moved in fours, and transposed.
     fn transposed(self) -> u32 {
         if self.ty.bits() == 32 { self.count / 4 * 4 } else { 0 }
@@ -139,6 +145,14 @@ impl Emitter<'_> {
     }
 
     fn load_lanes(&mut self, place: Place, row: Row) -> Vec<Reg> {
+        if let Some(packed) = row.packed() {
+            let (whole, bits) = (self.load_lanes(place, packed)[0], row.ty.bits());
+            let element = |element| {
+                let shifted = self.out.with("lshr", whole, element * bits);
+                self.out.resize("zext", shifted, bits as u8)
+            };
+            return (0..row.count).map(element).collect();
+        }
         if let Place::Strided { first, stride } = place
             && !row.volatile
             && let Some(vectors) = self.load_whole(first, stride, row)
@@ -193,6 +207,15 @@ impl Emitter<'_> {
     }
 
     fn store_lanes(&mut self, place: Place, row: Row, vectors: &[Reg]) {
+        if let Some(packed) = row.packed() {
+            let mut whole = self.vector_type(packed.ty).constant(0);
+            for (element, &vector) in (0..).zip(vectors) {
+                let wide = self.out.resize("zext", vector, packed.ty.bits() as u8);
+                let shifted = self.out.with("shl", wide, element * row.ty.bits());
+                whole = self.out.binary("or", whole, shifted);
+            }
+            return self.store_lanes(place, packed, &[whole]);
+        }
         if let Place::Strided { first, stride } = place
             && !row.volatile
             && self.store_whole(first, stride, row, vectors)

@@ -128,16 +128,27 @@ impl<'a> Emitter<'a> {
     /// One bit for each lane.
     fn bits_of(&mut self, mask: Reg) -> Reg {
         let booleans = self.to_booleans(mask);
-        self.out.cast("bitcast", booleans, Ty::scalar(Type::Int(self.width as u8)))
+        self.out.cast("bitcast", booleans, Ty::scalar(Type::Int(mask.ty.lanes as u8)))
+    }
+
+    /// One bit for each lane of a register, with the mask's registers folded into one by `op`.
+    fn folded_bits(&mut self, op: &str, mut mask: Reg) -> Reg {
+        while mask.ty.lanes * mask.ty.element.bits() > 8 * self.unit.target.vector_bytes() {
+            let half = mask.ty.lanes / 2;
+            let (low, high) =
+                (self.out.shuffle(mask, mask, 0..half), self.out.shuffle(mask, mask, half..2 * half));
+            mask = self.out.binary(op, low, high);
+        }
+        self.bits_of(mask)
     }
 
     fn any(&mut self, mask: Reg) -> Reg {
-        let bits = self.bits_of(mask);
+        let bits = self.folded_bits("or", mask);
         self.out.compare("icmp ne", bits, bits.ty.constant(0))
     }
 
     fn all(&mut self, mask: Reg) -> Reg {
-        let bits = self.bits_of(mask);
+        let bits = self.folded_bits("and", mask);
         self.out.compare("icmp eq", bits, bits.ty.constant(-1))
     }
 

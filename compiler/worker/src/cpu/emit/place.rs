@@ -148,7 +148,12 @@ impl Emitter<'_> {
         match place {
             Place::Strided { first, stride } => self.out.advance(first, stride * i64::from(lane)),
             Place::Offsets { origin, varying, uniform, .. } => {
-                let offset = self.out.extract(varying, lane);
+                // Leaving a vector is slow, so two lanes do so at once.
+                let pairs = self.out.cast("bitcast", varying, Ty::I64.times(self.width / 2));
+                let pair = self.out.extract(pairs, lane / 2);
+                let pair = self.out.freeze(pair);
+                let offset = self.out.with("lshr", pair, lane % 2 * 32);
+                let offset = self.out.resize("zext", offset, 32);
                 let offset = self.out.binary("add", offset, uniform);
                 self.past(origin, offset)
             }
