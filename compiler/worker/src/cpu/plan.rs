@@ -12,6 +12,7 @@ use super::shape::{Shape, Shapes};
 const MAX_VECTORISED: usize = 20_000;
 /// The most instructions, counted once for each register that they span.
 const MAX_UNROLLED: usize = 3_000;
+const MAX_SHORT_BODY: usize = 64;
 const MAX_LANES: u32 = 32;
 const ASSUMED_PASSES: f32 = 16.0;
 
@@ -201,13 +202,17 @@ impl Estimate<'_> {
             Some(_) => 1,
         };
         let by_size = (MAX_UNROLLED / kernel.insts.len().max(1)).max(1);
-        // Going lane by lane keeps the units busy as it is, and an address for each needs a register.
-        let by_lanes = if tree.cfg.loops.iter().flat_map(|it| &it.blocks).any(|&it| self.goes_by_lane(it)) {
-            2
-        } else {
-            4
+        // A long body would spill, and going lane by lane keeps the units busy as it is.
+        let is_busy = |blocks: &[BlockId]| {
+            let varying = blocks
+                .iter()
+                .flat_map(|&it| &kernel[it].insts)
+                .filter(|&&it| !self.shapes.of(it).has_first());
+            varying.count() > MAX_SHORT_BODY || blocks.iter().any(|&block| self.goes_by_lane(block))
         };
-        by_state.min(by_lanes).min(1 << by_size.ilog2())
+        let by_work =
+            if tree.cfg.loops.iter().any(|it| it.children.is_empty() && is_busy(&it.blocks)) { 2 } else { 4 };
+        by_state.min(by_work).min(1 << by_size.ilog2())
     }
 
     fn goes_by_lane(&self, block: BlockId) -> bool {
