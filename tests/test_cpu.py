@@ -155,7 +155,7 @@ def test_code_for_another_machine_is_built_and_refused(cpu_queue, tmp_path):
 
 @pytest.mark.parametrize(("body", "is_vector", "axis"), [
     ("out[x] = in[x] * 2;", True, 0),
-    ("for (int k = 0; k < 99; k++) out[x * in[0] + y] += in[k * in[1] + y];", True, 1),
+    ("for (int k = 0; k < 99; k++) out[x * in[0] + y] += in[x * in[1] + k] * in[k * in[1] + y];", True, 1),
     ("int sum = 0; for (int k = in[x]; k < in[x + 1]; k++) sum += in[in[k]]; out[x] = sum;", False, 0),
 ])
 def test_lanes_are_chosen_by_cost(cpu_queue, body, is_vector, axis):
