@@ -3,6 +3,7 @@
 //!
 //! A [`Netlist`] has one clock. Every net is an unsigned word of at least one bit, with two states.
 
+mod area;
 mod bits;
 mod bodies;
 mod builder;
@@ -20,6 +21,7 @@ mod text;
 mod verify;
 mod verilog;
 
+pub use area::Area;
 pub use bits::Bits;
 pub use builder::{Circuit, Queue, Signal};
 pub use error::Error;

@@ -122,6 +122,13 @@ impl Driver {
 }
 
 impl Source {
+    pub fn net(&self) -> Option<Net> {
+        match *self {
+            Source::Input(net) | Source::Steady(net) => Some(net),
+            Source::Op(..) => None,
+        }
+    }
+
     /// Indices of steps.
     pub fn operands(&self) -> &[u32] {
         match self {

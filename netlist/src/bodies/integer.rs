@@ -4,7 +4,7 @@ use super::shift::{raised, top};
 use crate::{Bits, Op, Signal, Value};
 
 /// The unsigned bits that the two ports of a DSP take.
-const DSP_PORTS: [u32; 2] = [26, 17];
+pub(crate) const DSP_PORTS: [u32; 2] = [26, 17];
 
 pub(super) fn sign(word: Signal<'_>) -> Signal<'_> {
     word.at(word.width() - 1)

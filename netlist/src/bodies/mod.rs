@@ -6,6 +6,7 @@ mod integer;
 mod shift;
 mod stages;
 
+pub(crate) use self::integer::DSP_PORTS;
 use crate::{Bits, Circuit, Error, Netlist, Op};
 
 /// Everything that shapes a body.
