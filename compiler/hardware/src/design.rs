@@ -8,6 +8,7 @@ use gatecl_netlist::{Circuit, Driver, Netlist, Op};
 use crate::emit::control_port::{ControlPort, Window};
 use crate::objects::{Storage, objects};
 use crate::registers::{HASH, Layout};
+use crate::schedule::Flow;
 use crate::shape::{LARGEST_GROUP, Shape};
 use crate::units::bus::Bus;
 use crate::{Subject, emit, limits, report, synthesis};
@@ -41,7 +42,7 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
     let (mut attachments, mut report) = (Vec::new(), String::new());
     for ((index, (mut subject, layout)), entry) in (0..).zip(subjects).zip(&mut manifest.kernels) {
         let (lowered, schedule) = synthesis::synthesise(&mut subject);
-        let flow = lowered.flow(&subject);
+        let flow = Flow::new(&subject, &lowered);
         entry.base = index * window_bytes;
         let attachment =
             emit::kernel(&flow, &schedule, &layout, Window { port: &mut port, base: entry.base });
@@ -76,7 +77,8 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
         hash_offset: Some(HASH),
         ..Hardware::default()
     });
-    Ok(Design { netlist, report, warnings: Vec::new() })
+    let (room, warnings) = report::room(&netlist, board);
+    Ok(Design { netlist, report: report + &room, warnings })
 }
 
 fn describe_groups(subject: &Subject, entry: &mut gatecl_bitstreams::Kernel) {

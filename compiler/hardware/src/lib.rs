@@ -16,6 +16,7 @@ mod registers;
 mod report;
 mod schedule;
 mod shape;
+mod speculate;
 mod synthesis;
 mod units;
 
@@ -38,6 +39,11 @@ struct Subject<'a> {
 impl Subject<'_> {
     fn file(&self, at: Location) -> &str {
         self.files.get(at.file as usize).map_or("", String::as_str)
+    }
+
+    /// A loop whose passes follow each other down the pipeline. Any other is a ring of work-items.
+    fn is_streamed(&self, scope: graph::ScopeId) -> bool {
+        self.shape.task && scope != graph::TOP
     }
 
     fn beat_bytes(&self) -> u32 {

@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
+use gatecl_boards::BoardSpec;
 use gatecl_ir::Location;
+use gatecl_netlist::Netlist;
 
 use crate::graph::{Id, Kind, ScopeId, TOP};
 use crate::memory::Server;
@@ -64,7 +66,7 @@ pub fn kernel(flow: &Flow, schedule: &Schedule) -> String {
 }
 
 /// The cycles for each pass of a scope, and the cause.
-pub fn pace(flow: &Flow, schedule: &Schedule, scope: ScopeId) -> (u32, String) {
+fn pace(flow: &Flow, schedule: &Schedule, scope: ScopeId) -> (u32, String) {
     let (graph, body) = (flow.graph, &schedule.bodies[scope]);
     let mut limits = Vec::new();
     for (cycles, next) in body.stages.iter().filter_map(|stage| stage.interval) {
@@ -184,4 +186,25 @@ fn memory(flow: &Flow, object: usize) -> Option<String> {
     let (banks, depth) =
         (counted(flow.words.of(object)? / narrowest, "bank"), flow.words.depth(object, subject));
     Some(format!("{kind}; {banks} of {depth} x {} bits, in {}", narrowest * 8, counted(copies, "copy")))
+}
+/// The design's estimated room, and a warning for each resource that the board is short of.
+pub fn room(netlist: &Netlist, board: &BoardSpec) -> (String, Vec<String>) {
+    let (area, room) = (netlist.area(), board.room);
+    let rows = [
+        ("LUTs", area.luts, room.lut),
+        ("DSPs", area.dsps, room.dsp),
+        ("block RAMs", area.bram36, room.bram),
+        ("URAMs", area.uram, room.uram),
+    ];
+    let (mut parts, mut warnings) = (Vec::new(), Vec::new());
+    for (name, used, there) in rows {
+        parts.push(format!("{used} of {there} {name}"));
+        if used > there.into() {
+            warnings.push(format!(
+                "the design needs about {used} {name}, and the board {} has {there}",
+                board.name
+            ));
+        }
+    }
+    (format!("estimated room on {}: {}\n", board.name, parts.join(", ")), warnings)
 }

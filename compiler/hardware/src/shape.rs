@@ -93,9 +93,7 @@ impl Shape {
             ..*self
         })
     }
-}
 
-impl Shape {
     pub fn smallest(&self, kernel: &Kernel) -> Shape {
         std::iter::successors(Some(*self), |shape| shape.halved(kernel)).last().unwrap_or(*self)
     }

@@ -1,52 +1,98 @@
-//! Takes one kernel through the passes, until its groups fit the board.
+//! Takes one kernel through the passes, again where its schedule shows a better choice.
+
+use std::collections::BTreeSet;
 
 use crate::Subject;
-use crate::graph::{Graph, Kind, TOP};
-use crate::memory::{self, Hazards, Plan, Words, blocks};
+use crate::graph::{Graph, Kind, ScopeId};
+use crate::memory::{self, Hazards, Plan, Server, Words, blocks};
+use crate::objects::{ObjectId, Storage};
 use crate::schedule::{Flow, Schedule};
+use crate::shape::Shape;
+
+/// Enough work-items to cover the latency of memory.
+const FEWEST_TICKETS: u32 = 64;
+
+/// Remedies for streamed loops whose passes would wait long for each other.
+#[derive(Clone, Default, PartialEq)]
+pub struct Remedies {
+    /// Loops whose condition is known late.
+    pub speculative: BTreeSet<ScopeId>,
+    /// Buffers in which a pass reads what the one before wrote. They go in the cache for atomics.
+    pub resident: BTreeSet<ObjectId>,
+}
 
 /// A kernel's graph and all that is decided about its memory.
 pub struct Lowered {
-    graph: Graph,
-    words: Words,
-    plan: Plan,
-    hazards: Hazards,
-    streamed: Vec<bool>,
+    pub graph: Graph,
+    pub words: Words,
+    pub plan: Plan,
+    pub hazards: Hazards,
+    pub remedies: Remedies,
 }
 
 impl Lowered {
-    fn new(subject: &Subject) -> Lowered {
-        let graph = memory::coalesce(&crate::convert::convert(subject), subject);
-        let words = Words::new(&graph, subject);
-        let graph = memory::guard(&graph, subject, &words);
-        let streamed: Vec<bool> =
-            (0..graph.scopes.len()).map(|scope| scope != TOP && subject.shape.task).collect();
-        let plan = Plan::new(&graph, subject, &words, &streamed);
-        let hazards = Hazards::new(&graph, &subject.objects);
-        Lowered { graph: crate::narrow::narrow(&graph), words, plan, hazards, streamed }
-    }
-
-    pub fn flow<'a>(&'a self, subject: &'a Subject) -> Flow<'a> {
-        Flow::new(subject, &self.graph, &self.words, &self.plan, &self.hazards, &self.streamed)
+    fn new(subject: &Subject, remedies: Remedies) -> Lowered {
+        let graph = memory::fuse_updates(&crate::convert::convert(subject), subject);
+        let graph = memory::coalesce(&graph, subject);
+        let words = Words::new(&graph, subject, &remedies.resident);
+        let graph =
+            crate::speculate::speculate(&memory::guard(&graph, subject, &words), &remedies.speculative);
+        let (plan, hazards) = (Plan::new(&graph, subject, &words), Hazards::new(&graph, &subject.objects));
+        Lowered { graph: crate::narrow::narrow(&graph), words, plan, hazards, remedies }
     }
 }
 
-/// Lowers the room at barriers, and with it the largest group, while that takes too much RAM.
 pub fn synthesise(subject: &mut Subject) -> (Lowered, Schedule) {
+    let mut remedies = Remedies::default();
     loop {
-        let lowered = Lowered::new(subject);
-        let schedule = Schedule::new(&lowered.flow(subject));
-        let (graph, capacity) = (&lowered.graph, subject.shape.capacity);
-        let stages = schedule.bodies.iter().flat_map(|body| &body.stages);
-        let barriers = stages.filter(|stage| stage.then.is_some_and(|id| graph[id].kind == Kind::Barrier));
-        let waiting: u32 =
-            barriers.map(|it| blocks(it.resumed.iter().map(|&id| graph.width(id)).sum(), capacity)).sum();
-        let private = if subject.shape.tickets > 0 { lowered.plan.object_blocks } else { 0 };
-        // Below two usual groups the pipelines drain at each barrier, which is worth much RAM to avoid.
-        let share = subject.board.room.bram / if capacity > 512 { 4 } else { 1 };
-        match subject.shape.halved(subject.kernel).filter(|_| waiting + private > share) {
-            Some(smaller) => subject.shape = smaller,
-            None => return (lowered, schedule),
+        let lowered = Lowered::new(subject, remedies.clone());
+        let flow = Flow::new(subject, &lowered);
+        let schedule = Schedule::new(&flow);
+        add_remedies(&flow, &schedule, &mut remedies);
+        match smaller_shape(&flow, &schedule) {
+            Some(shape) => subject.shape = shape,
+            None if remedies == lowered.remedies => return (lowered, schedule),
+            None => {}
         }
     }
+}
+
+fn add_remedies(flow: &Flow, schedule: &Schedule, remedies: &mut Remedies) {
+    let is_innermost =
+        |scope: ScopeId| schedule.bodies[scope].stages.iter().all(|stage| stage.then.is_none());
+    for (scope, body) in schedule.bodies.iter().enumerate().filter(|it| is_innermost(it.0)) {
+        for lock in body.locks.iter().filter(|lock| lock.when.always) {
+            match flow.graph[lock.cause].kind {
+                Kind::Again => _ = remedies.speculative.insert(scope),
+                Kind::Access(index) if flow.plan.servers[index] == Server::Storer => {
+                    remedies.resident.insert(flow.graph.accesses[index].object);
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Fewer work-items in flight, if their memories take too much of the board's RAM.
+fn smaller_shape(flow: &Flow, schedule: &Schedule) -> Option<Shape> {
+    let (graph, subject, shape) = (flow.graph, flow.subject, flow.subject.shape);
+    if shape.hands_out_tickets() {
+        let lacks_copy = |(access, server): (&crate::graph::Access, &Server)| {
+            *server == Server::Port
+                && !access.writes()
+                && subject.objects[access.object].storage == Storage::Private
+        };
+        let crowded = graph.accesses.iter().zip(&flow.plan.servers).any(lacks_copy)
+            || flow.plan.object_blocks > subject.board.room.bram / 2;
+        return (crowded && shape.tickets > FEWEST_TICKETS)
+            .then_some(Shape { tickets: shape.tickets / 2, ..shape });
+    }
+    let stages = schedule.bodies.iter().flat_map(|body| &body.stages);
+    let barriers = stages.filter(|stage| stage.then.is_some_and(|id| graph[id].kind == Kind::Barrier));
+    let waiting: u32 =
+        barriers.map(|it| blocks(it.resumed.iter().map(|&id| graph.width(id)).sum(), shape.capacity)).sum();
+    let private = if shape.tickets > 0 { flow.plan.object_blocks } else { 0 };
+    // Below two usual groups the pipelines drain at each barrier, which is worth much RAM to avoid.
+    let share = subject.board.room.bram / if shape.capacity > 512 { 4 } else { 1 };
+    shape.halved(subject.kernel).filter(|_| waiting + private > share)
 }

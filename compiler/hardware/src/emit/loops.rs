@@ -6,7 +6,7 @@ use super::Tokens;
 use super::lane::{Lane, Ring};
 use super::stage::Events;
 use crate::graph::{Id, Kind, ScopeId};
-use crate::units::parts::level;
+use crate::units::parts::{flag, level};
 
 impl<'c> Lane<'_, '_, 'c> {
     /// Many work-items go round at once, each a pass at a time, so none waits for its own last pass.
@@ -64,8 +64,8 @@ impl<'c> Lane<'_, '_, 'c> {
         fields.extend(flow.members_of_kind(scope, Kind::First).map(|first| (first, !running)));
         let (end, events) = self.body(scope, Tokens { valid: input.valid, pop: circuit.wire(1), fields });
         let (known, goes_on) = events.iter().find_map(|events| events.again).expect("a loop has a condition");
-        running.latch(goes_on, known, context.env.clear);
         input.pop.drive(known & !goes_on);
+        running.drive(flag(events[0].enters, input.pop | context.env.clear));
 
         let again = context.operand(flow.again(scope), 0, &end.fields);
         let out = Tokens { valid: end.valid & !again, pop: circuit.wire(1), fields: end.fields };

@@ -39,7 +39,9 @@ impl<'g> Rebuild<'g> {
         match &self.old[old].kind {
             Kind::Op(op) => self.new.op(op.clone(), width, args),
             &Kind::Access(index) => {
-                self.new.add_access(Access { offset: args[1], ..self.old.accesses[index] }, width, args)
+                let access = self.old.accesses[index];
+                let offset = self.map[access.offset.index()].unwrap_or(args[1]);
+                self.new.add_access(Access { offset, ..access }, width, args)
             }
             kind => self.new.add(kind.clone(), width, args),
         }

@@ -3,6 +3,8 @@
 //! Afterwards an access on the bus has a byte address. Any other has the address of a word, below
 //! which a store or an atomic has the index of its part of the word; it gives back the whole word.
 
+use std::collections::BTreeSet;
+
 use gatecl_bitstreams::FaultKind;
 use gatecl_netlist::Op;
 
@@ -20,10 +22,11 @@ const WIDEST_WORD_FOR_STORES: u32 = 16;
 pub struct Words(Vec<Option<u32>>);
 
 impl Words {
-    pub fn new(graph: &Graph, subject: &Subject) -> Words {
+    /// A buffer goes in words if it has atomics, or is one of `resident`.
+    pub fn new(graph: &Graph, subject: &Subject, resident: &BTreeSet<ObjectId>) -> Words {
         let is_atomic = |access: &&Access| matches!(access.action, Action::Atomic(_));
         let on_buffers = || graph.accesses.iter().filter(|it| subject.objects[it.object].is_buffer());
-        let atomic_word = on_buffers().filter(is_atomic).map(|access| access.bytes).max();
+        let atomic_word = on_buffers().filter(is_atomic).map(|access| access.bytes).max().or(Some(4));
         let mut words = vec![None; subject.objects.len()];
         for access in &graph.accesses {
             let word = &mut words[access.object];
@@ -35,7 +38,7 @@ impl Words {
                     alignment(graph, access),
                     widest,
                 )));
-            } else if is_atomic(&access) {
+            } else if is_atomic(&access) || resident.contains(&access.object) {
                 *word = atomic_word;
             }
         }

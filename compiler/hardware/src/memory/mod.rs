@@ -5,8 +5,10 @@ mod coalesce;
 mod guard;
 mod hazards;
 mod plan;
+mod updates;
 
 pub use coalesce::coalesce;
 pub use guard::{Words, checked, guard};
 pub use hazards::{Hazards, When};
 pub use plan::{Cache, Plan, Server, blocks};
+pub use updates::fuse_updates;

@@ -53,11 +53,10 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `streamed` tells the loops whose passes follow each other from those that mix work-items.
-    pub fn new(graph: &Graph, subject: &Subject, words: &Words, streamed: &[bool]) -> Plan {
+    pub fn new(graph: &Graph, subject: &Subject, words: &Words) -> Plan {
         let room = subject.board.room.bram;
         let beat_bits = subject.board.memory.data_bits;
-        let streams = Streams::new(graph, streamed);
+        let streams = Streams::new(graph, subject);
         let serve =
             |access: &Access| match (subject.objects[access.object].is_buffer(), words.of(access.object)) {
                 (false, _) => Server::Port,
@@ -127,7 +126,7 @@ fn small_cache(subject: &Subject, access: &Access, stride: Option<u32>) -> Cache
 struct Streams<'a> {
     graph: &'a Graph,
     linears: Linears<'a>,
-    streamed: &'a [bool],
+    subject: &'a Subject<'a>,
     /// For each node, whether it differs between work-items that are next to each other.
     varies: Vec<bool>,
     /// From here on, work-items may be out of order.
@@ -135,7 +134,7 @@ struct Streams<'a> {
 }
 
 impl<'a> Streams<'a> {
-    fn new(graph: &'a Graph, streamed: &'a [bool]) -> Self {
+    fn new(graph: &'a Graph, subject: &'a Subject) -> Self {
         let mut varies = Vec::with_capacity(graph.nodes.len());
         for node in &graph.nodes {
             let by_itself = is_along_row(&node.kind) || node.kind == Kind::Phi;
@@ -143,8 +142,9 @@ impl<'a> Streams<'a> {
             let operands = &node.args[usize::from(matches!(node.kind, Kind::Access(_)))..];
             varies.push(by_itself || operands.iter().any(|arg| varies[arg.index()]));
         }
-        let first_ring = graph.ids().find(|&id| graph[id].kind == Kind::First && !streamed[graph[id].scope]);
-        Streams { graph, linears: Linears::new(graph), streamed, varies, first_ring }
+        let first_ring =
+            graph.ids().find(|&id| graph[id].kind == Kind::First && !subject.is_streamed(graph[id].scope));
+        Streams { graph, linears: Linears::new(graph), subject, varies, first_ring }
     }
 
     /// The bytes from one request to the next.
@@ -152,7 +152,7 @@ impl<'a> Streams<'a> {
         let scope: ScopeId = self.graph[access.node].scope;
         if self.graph[access.offset].uniform {
             return Some(0);
-        } else if self.streamed[scope] {
+        } else if self.subject.is_streamed(scope) {
             return self.linears.stride(access.offset, scope).map(i32::unsigned_abs);
         } else if scope != TOP || self.first_ring.is_some_and(|ring| ring < access.node) {
             return None;

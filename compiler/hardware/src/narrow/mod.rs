@@ -117,11 +117,18 @@ impl Narrower<'_> {
         if width == 0 && !node.has_effect() {
             return None;
         }
+        if node.kind == Kind::Phi {
+            // Its first value is cut to size before the loop.
+            pass.new.scope = self.graph.scopes[node.scope].parent.expect("a phi is in a loop");
+            let args = [self.operand(pass, node.args[0], width), pass.get(node.args[1])];
+            pass.new.scope = node.scope;
+            return Some(pass.copy_with(id, width, &args));
+        }
         let wanted = node.args.iter().zip(self.operand_widths(id)).filter(|it| it.1 > 0);
         let args: Vec<Id> = wanted.map(|(&arg, width)| self.operand(pass, arg, width)).collect();
         let op = match &node.kind {
             Kind::Op(op) => op.clone(),
-            Kind::Phi | Kind::Item(_) => return Some(pass.copy_with(id, width, &args)),
+            Kind::Item(_) => return Some(pass.copy_with(id, width, &args)),
             _ => return Some(pass.copy_with(id, node.width, &args)),
         };
         let graph = &mut pass.new;

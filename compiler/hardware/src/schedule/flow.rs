@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::Subject;
 use crate::graph::{Graph, Id, Kind, ScopeId, TOP};
 use crate::memory::{Hazards, Plan, Server, Words};
+use crate::synthesis::{Lowered, Remedies};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -35,8 +36,7 @@ pub struct Flow<'a> {
     pub words: &'a Words,
     pub plan: &'a Plan,
     pub hazards: &'a Hazards,
-    /// For each scope: a loop whose passes follow each other down the pipeline.
-    pub streamed: &'a [bool],
+    pub remedies: &'a Remedies,
     pub nexts: FxHashMap<Id, Id>,
     /// The nodes of each scope that are scheduled in it, or read at its end.
     pub members: Vec<Vec<Id>>,
@@ -48,14 +48,8 @@ pub struct Flow<'a> {
 }
 
 impl<'a> Flow<'a> {
-    pub fn new(
-        subject: &'a Subject,
-        graph: &'a Graph,
-        words: &'a Words,
-        plan: &'a Plan,
-        hazards: &'a Hazards,
-        streamed: &'a [bool],
-    ) -> Self {
+    pub fn new(subject: &'a Subject, lowered: &'a Lowered) -> Self {
+        let Lowered { graph, words, plan, hazards, remedies } = lowered;
         let scopes = graph.scopes.len();
         let mut flow = Flow {
             subject,
@@ -63,7 +57,7 @@ impl<'a> Flow<'a> {
             words,
             plan,
             hazards,
-            streamed,
+            remedies,
             nexts: graph.nexts(),
             members: vec![Vec::new(); scopes],
             roles: vec![Role::Dead; graph.nodes.len()],
@@ -160,7 +154,7 @@ impl<'a> Flow<'a> {
     }
 
     pub fn is_ring(&self, scope: ScopeId) -> bool {
-        scope != TOP && !self.streamed[scope]
+        scope != TOP && !self.subject.is_streamed(scope)
     }
 
     pub fn loop_of(&self, id: Id) -> Option<ScopeId> {

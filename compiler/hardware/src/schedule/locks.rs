@@ -25,7 +25,7 @@ pub struct Lock {
 }
 
 pub fn find(flow: &Flow, scope: ScopeId, places: &[Place]) -> Vec<Lock> {
-    if !flow.streamed[scope] {
+    if !flow.subject.is_streamed(scope) {
         return Vec::new();
     }
     let mut locks: BTreeMap<(usize, usize, bool), Lock> = BTreeMap::new();
@@ -40,7 +40,7 @@ pub fn find(flow: &Flow, scope: ScopeId, places: &[Place]) -> Vec<Lock> {
     let place = |id: Id| places[id.index()];
 
     let again = flow.again(scope);
-    if (place(again).stage, place(again).start) != (0, 0) {
+    if (place(again).stage, place(again).start) != (0, 0) && !flow.remedies.speculative.contains(&scope) {
         add(0, place(again).stage, Release::At(place(again).start), &When::ALWAYS, again);
     }
     for next in flow.members_of_kind(scope, Kind::Next) {

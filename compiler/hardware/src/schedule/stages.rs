@@ -81,13 +81,14 @@ impl<'a> Order<'a> {
     /// Each member's first possible stage, and whether it must stay there.
     fn earliest(&self) -> (Vec<usize>, Vec<bool>) {
         let (flow, count) = (self.flow, self.members.len());
-        let is_next =
-            |&at: &usize| flow.graph[self.members[at]].kind == Kind::Next && flow.streamed[self.scope];
+        let is_next = |&at: &usize| {
+            flow.graph[self.members[at]].kind == Kind::Next && flow.subject.is_streamed(self.scope)
+        };
         let phi_of = |next: usize| self.index(flow.graph[self.members[next]].args[0]).map(|phi| (next, phi));
         let forward = (0..count).flat_map(|to| self.after[to].iter().map(move |&from| (from, to)));
         let mut stages = vec![0; count];
         let mut pinned: Vec<bool> =
-            self.members.iter().map(|&id| flow.role(id) != Role::Inline || !self.is_pure(id)).collect();
+            self.members.iter().map(|&id| flow.role(id) != Role::Inline || !self.may_wait(id)).collect();
         for knot in knots(count, forward.chain((0..count).filter(is_next).filter_map(phi_of))) {
             knot.iter().for_each(|&at| stages[at] = self.operands_ready(&stages, at));
             // A recurrence that waits for nothing stays in one stage, where its timing is static.
@@ -99,8 +100,9 @@ impl<'a> Order<'a> {
         (stages, pinned)
     }
 
-    fn is_pure(&self, id: Id) -> bool {
-        matches!(self.flow.graph[id].kind, Kind::Op(_) | Kind::Phi)
+    /// A read from a RAM's copy is best late, where the next pass waits least for its write.
+    fn may_wait(&self, id: Id) -> bool {
+        matches!(self.flow.graph[id].kind, Kind::Op(_) | Kind::Phi | Kind::Access(_))
     }
 
     fn latest(&self, earliest: &[usize], pinned: &[bool], last: usize) -> Vec<usize> {
@@ -123,7 +125,7 @@ impl<'a> Order<'a> {
             self.flow.needs(id).iter().for_each(|&it| users.entry(it).or_default().push(at));
         }
         for (at, &id) in self.members.iter().enumerate() {
-            if pinned[at] || graph[id].kind == Kind::Phi {
+            if pinned[at] || graph.as_op(id).is_none() {
                 continue;
             }
             let stage = self.operands_ready(stages, at);
