@@ -1,0 +1,83 @@
+"""Cycles on the reference board, which repeat exactly, and what the report says of them."""
+
+import json
+from statistics import geometric_mean
+
+import pyopencl as cl
+import pytest
+from conftest import ROOT, acceptance
+
+SUITE = ROOT / "tests/hardware_suite/hardware_suite.py"
+
+
+def measured(*arguments, **settings):
+    return json.loads(acceptance("measure.py", "--json", "--seed=1", *arguments, **settings).stdout)
+
+
+@pytest.fixture(scope="module")
+def twelve():
+    return measured()
+
+
+@pytest.mark.slow
+def test_the_twelve_take_about_a_cycle_a_step(twelve):
+    paces = [row["cycles/step"] for row in twelve.values()]
+    assert len(paces) == 12 and max(paces) <= 1.2
+
+
+@pytest.mark.slow
+def test_four_lanes_take_a_third_of_the_cycles(twelve):
+    wide = measured("vadd", "mandelbrot", "nbody", "option_price", "--options=-gatecl-lanes=4")
+    assert {name: row["cycles"] * 3 <= twelve[name]["cycles"] for name, row in wide.items()} == dict.fromkeys(wide, True)
+
+
+@pytest.mark.slow
+def test_harder_kinds_keep_their_pace():
+    paces = {name: row["cycles/step"] for name, row in measured("--suite", SUITE).items()}
+    assert geometric_mean(paces.values()) <= 1.7
+    assert {name for name, pace in paces.items() if pace > 2.6} <= {"dot_product", "edit_distance"}
+
+
+def report(queue, source, options=""):
+    return cl.Program(queue.context, source).build(options).get_build_info(queue.device, cl.program_build_info.LOG)
+
+
+@pytest.mark.parametrize(("kernel", "says"), [
+    ("dot_product", [":4: 4 cycles a pass", "limited by the value from line 5"]),
+    ("tally", [":6: 1 cycle a pass", "memory counts: private; 1 bank of 256 x 32 bits"]),
+    ("butterfly", [":6: 2 cycles a pass", "the accesses that share the port of tile"]),
+    ("search", [":4: 1 cycle a pass", "work-items interleaved", "load with a cache of 32768 bytes"]),
+])
+def test_the_report_gives_each_loop_and_memory(accelerator_queue, kernel, says):
+    text = report(accelerator_queue, (SUITE.parent / f"kernels/{kernel}.cl").read_text())
+    assert [part for part in [*says, "of 117000 LUTs", "of 1248 DSPs", "of 144 block RAMs"] if part not in text] == []
+
+
+def test_restrict_frees_a_loop_from_waiting_for_overlaps(accelerator_queue):
+    source = """kernel void k(global int *QUALIFIER to, global const int *from, int n) {
+        for (int i = 1; i < n; i++) to[i] = from[i - 1] + 3; }"""
+    assert "arguments overlap" in report(accelerator_queue, source, "-DQUALIFIER=")
+    assert "arguments overlap" not in report(accelerator_queue, source, "-DQUALIFIER=restrict")
+
+
+@pytest.mark.parametrize(("attribute", "options"), [
+    ("", "-gatecl-lanes=4"),
+    ("__attribute__((num_simd_work_items(4), reqd_work_group_size(64, 1, 1)))", ""),
+    ("__attribute__((num_simd_work_items(2), num_compute_units(2)))", ""),
+])
+def test_lanes_come_from_the_option_or_the_attributes(accelerator_queue, attribute, options):
+    source = attribute + " kernel void k(global int *p) { p[get_global_id(0)] = 1; }"
+    assert ": 4 lanes" in report(accelerator_queue, source, options)
+
+
+def test_a_design_past_the_room_is_warned_of(accelerator_queue):
+    text = report(accelerator_queue, """kernel void k(global int *p, int n) {
+        int big[1 << 20]; for (int i = 0; i < n; i++) big[p[i]] = i; *p = big[p[1]]; }""")
+    assert "warning: the design needs about" in text
+
+
+def test_what_no_chip_holds_is_an_error_with_its_line(accelerator_queue):
+    with pytest.raises(cl.RuntimeError, match=r":1: error: 'big' has 8388608 bytes"):
+        report(accelerator_queue, """kernel void k(global int *p, int n) {
+            int big[1 << 21];
+            for (int i = 0; i < n; i++) big[p[i]] = i; *p = big[p[1]]; }""")
