@@ -3,3 +3,13 @@
 
 #define BUILTIN __attribute__((overloadable))
 #define HELPER static inline __attribute__((overloadable, always_inline, unused))
+
+// Nothing here needs `a * b + c` to be fused: where one rounding matters, it says `fma`.
+#define fma __builtin_elementwise_fma
+#define fabs __builtin_elementwise_abs
+#define copysign __builtin_elementwise_copysign
+
+// Adding this rounds a small float to an integer, which is then in the sum's lowest bits.
+#define ROUNDER 0x1.8p23f
+
+HELPER float power_of_two(int exponent) { return as_float((exponent + 127) << 23); }

@@ -1,11 +1,11 @@
 //! Makes a module whole, and ready to be inlined into its kernels.
 
-use gatecl_ir::{ParamKind, Space};
+use gatecl_ir::{ParamKind, Query, Space};
 use rustc_hash::FxHashMap;
 
 use super::Error;
 use super::library::{self, plain_name};
-use super::lower::{BARRIER, PRINTF, query};
+use super::lower::{BARRIER, PRINTF, is_identity, query};
 use super::raw::{Builder, FUNCTION, Linkage, Module, Val};
 use super::signature::Signature;
 
@@ -80,15 +80,15 @@ fn describe_primitive(function: Val) {
     function.use_plain_calling_convention();
     if name == BARRIER {
         function.add_attribute(FUNCTION, "convergent");
-    } else if let Some(query) = query(&name) {
+    } else if query(&name).is_some() || is_identity(&name) {
         function.remove_attribute(FUNCTION, "convergent");
         // An attribute of `memory` with no bits set says that it touches none.
         for promise in ["speculatable", "willreturn", "nounwind", "memory"] {
             function.add_attribute(FUNCTION, promise);
         }
-        match query {
-            gatecl_ir::Query::LocalId => function.set_result_range(0, LARGEST_GROUP),
-            gatecl_ir::Query::LocalSize => function.set_result_range(1, LARGEST_GROUP + 1),
+        match query(&name) {
+            Some(Query::LocalId) => function.set_result_range(0, LARGEST_GROUP),
+            Some(Query::LocalSize) => function.set_result_range(1, LARGEST_GROUP + 1),
             _ => {}
         }
     }

@@ -5,6 +5,7 @@
 
 mod accesses;
 mod atomics;
+mod images;
 mod lanes;
 mod mangling;
 
@@ -77,7 +78,7 @@ fn write_body(module: &Module, function: Val) -> Result<(), Error> {
     let written = Overload::parse(&symbol).and_then(|overload| {
         let (args, result) = (function.params(), function.value_type().result());
         let body = Body { builder: Builder::at_start(module, function), overload, args, result };
-        let writers = [accesses::write, atomics::write, lanes::write];
+        let writers = [accesses::write, atomics::write, images::write, lanes::write];
         let is_sound = body.args.len() == body.overload.parameters.len();
         let value = is_sound.then(|| writers.iter().find_map(|write| write(&body)))??;
         (value.ty() == result).then(|| body.builder.finish(value))

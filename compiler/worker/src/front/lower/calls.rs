@@ -10,8 +10,9 @@ use crate::front::raw::Val;
 
 pub const BARRIER: &str = "_Z7barrierj";
 pub const PRINTF: &str = "__gatecl_printf";
+pub const UNWRAP: &str = "__gatecl_unwrap";
 /// Functions that give their argument as another type. The library reads images and samplers so.
-const IDENTITIES: [&str; 2] = ["__translate_sampler_initializer", "__gatecl_unwrap"];
+const IDENTITIES: [&str; 2] = ["__translate_sampler_initializer", UNWRAP];
 const CLK_GLOBAL_MEM_FENCE: u128 = 2;
 const QUERIES: [(&str, Query); 8] = [
     ("_Z13get_global_idj", Query::GlobalId),
@@ -39,7 +40,7 @@ pub fn query(symbol: &str) -> Option<Query> {
     look_up(&QUERIES, symbol)
 }
 
-fn is_identity(symbol: &str) -> bool {
+pub fn is_identity(symbol: &str) -> bool {
     IDENTITIES.iter().any(|name| symbol.starts_with(name))
 }
 

@@ -14,7 +14,7 @@ use std::fmt::Write;
 use gatecl_ir::{BlockId, Kernel, Location, Op, ParamKind, Program, Space, Terminator, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use self::calls::{BARRIER, PRINTF, is_primitive, query};
+pub use self::calls::{BARRIER, PRINTF, UNWRAP, is_identity, is_primitive, query};
 use super::raw::{Bb, Layout, Module, Opcode, Ty, TypeKind, Val};
 use super::signature::Signature;
 use super::{Error, unroll};

@@ -47,7 +47,11 @@ impl Context {
         Ty(ffi!(LLVMVoidTypeInContext(self.0)))
     }
 
-    /// The type that Itanium's mangling writes with this letter.
+    pub fn pointer(&self, space: u32) -> Ty {
+Ty(ffi!(LLVMPointerTypeInContext(self.0, space)))
+}
+
+/// The type that Itanium's mangling writes with this letter.
     pub fn mangled(&self, letter: char) -> Ty {
         match letter {
             'f' => Ty(ffi!(LLVMFloatTypeInContext(self.0))),

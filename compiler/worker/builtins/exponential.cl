@@ -1,0 +1,128 @@
+// The exponentials, logarithms and powers of floats, with no branch, table or division: that keeps
+// them small as hardware, and lets them run in SIMD lanes. The polynomials are minimax fits.
+#include "builtin.h"
+
+// Each first part is short enough that its product with an exponent is exact.
+#define LN2_HIGH 0x1.62e4p-1f
+#define LN2_LOW 0x1.7f7d1cp-20f
+#define LOG10_2_HIGH 0x1.344p-2f
+#define LOG10_2_LOW 0x1.3509f8p-18f
+
+// A NaN passes through.
+HELPER float within(float x, float least, float most) {
+    x = x < least ? least : x;
+    return x > most ? most : x;
+}
+
+// e^r * 2^n for |r| <= ln(2) / 2, where `rounded` is n + ROUNDER. A result that `vanishes` is made
+// 0 without an underflow, which is slow on some processors.
+HELPER float scaled_exp(float r, float rounded, bool vanishes) {
+    float series = 0.008289837f * r + 0.04189853f;
+    series = (((series * r + 0.16667648f) * r + 0.49999145f) * r + 0.9999997f) * r + 1;
+    int n = as_int(rounded) - as_int(ROUNDER), part = n >> 1;
+    return series * power_of_two(part) * (vanishes ? 0 : power_of_two(n - part));
+}
+
+// ln(2) is taken away in two parts, and `reduced` is what is left.
+#define REDUCE_EXP(x)                                     \
+    x = within(x, -104, 89);                              \
+    float rounded = x * M_LOG2E_F + ROUNDER, n = rounded - ROUNDER; \
+    float reduced = n * -LN2_LOW + (n * -LN2_HIGH + x)
+
+BUILTIN float exp(float x) {
+    REDUCE_EXP(x);
+    return scaled_exp(reduced, rounded, x == -104);
+}
+
+BUILTIN float exp2(float x) {
+    x = within(x, -151, 129);
+    float rounded = x + ROUNDER;
+    return scaled_exp((x - (rounded - ROUNDER)) * M_LN2_F, rounded, x == -151);
+}
+
+BUILTIN float exp10(float x) {
+    x = within(x, -46, 39);
+    float rounded = x * (M_LN10_F / M_LN2_F) + ROUNDER, n = rounded - ROUNDER;
+    return scaled_exp((n * -LOG10_2_LOW + (n * -LOG10_2_HIGH + x)) * M_LN10_F, rounded, x == -46);
+}
+
+// x as (1 + fraction) * 2^exponent, with 1 + fraction between sqrt(1/2) and sqrt(2).
+typedef struct { float fraction, exponent; } Split;
+
+HELPER Split split(float x) {
+    // A subnormal number's bits, read as an integer, are that number times 2^149.
+    bool is_tiny = as_uint(x) < 0x800000;
+    int bits = is_tiny ? as_int((as_float(as_int(x) | 0x4b000000) - 0x1p23f)) : as_int(x);
+    int exponent = (int)((uint)bits - 0x3f3504f3) >> 23;
+    return (Split){as_float((uint)bits - ((uint)exponent << 23)) - 1, (short)(exponent - (is_tiny ? 149 : 0))};
+}
+
+HELPER float log_of_one_plus(float f) {
+    float series = ((0.087405376f * f - 0.14309868f) * f + 0.14916763f) * f - 0.1657003f;
+    series = (((series * f + 0.19962157f) * f - 0.25001785f) * f + 0.33333948f) * f - 0.4999999f;
+    return series * (f * f) + f;
+}
+
+// `usual` is a logarithm of x, if x is positive and finite.
+HELPER float with_log_edges(float x, float usual) {
+    return as_uint(x) - 1 < 0x7f7fffff ? usual : x == 0 ? -INFINITY : as_uint(x) == 0x7f800000 ? INFINITY : NAN;
+}
+
+BUILTIN float log(float x) {
+    Split parts = split(x);
+    return with_log_edges(x, parts.exponent * M_LN2_F + log_of_one_plus(parts.fraction));
+}
+
+BUILTIN float log2(float x) {
+    Split parts = split(x);
+    return with_log_edges(x, log_of_one_plus(parts.fraction) * M_LOG2E_F + parts.exponent);
+}
+
+BUILTIN float log10(float x) {
+    Split parts = split(x);
+    float small = parts.exponent * LOG10_2_LOW + log_of_one_plus(parts.fraction) * M_LOG10E_F;
+    return with_log_edges(x, parts.exponent * LOG10_2_HIGH + small);
+}
+
+// x^(y + y_low) for x >= 0. The logarithm is carried in two floats, as y magnifies its error.
+HELPER float power(float x, float y, float y_low) {
+    Split parts = split(x);
+    float f = parts.fraction, square = f * f, square_low = fma(f, f, -square);
+    float series = (((-0.05893287f * f + 0.10544293f) * f - 0.10816289f) * f + 0.11055922f) * f - 0.12427477f;
+    series = ((((series * f + 0.14283456f) * f - 0.16669145f) * f + 0.20000155f) * f - 0.24999973f) * f + 0.3333333f;
+    float near = f - 0.5f * square, near_low = (f - near) - 0.5f * square;
+    float whole = parts.exponent * LN2_HIGH, sum = whole + near, sum_low = (whole - sum) + near;
+    float rest = parts.exponent * LN2_LOW + (sum_low + (near_low - 0.5f * square_low));
+    rest = fma(fma(square, f, square_low * f), series, rest);
+    float logarithm = sum + rest, logarithm_low = (sum - logarithm) + rest;
+
+    float product = y * with_log_edges(x, logarithm);
+    float product_low = fma(y, logarithm, -product) + (y * logarithm_low + y_low * logarithm);
+    product_low = fabs(product) < 104 ? product_low : 0;
+    REDUCE_EXP(product);
+    return scaled_exp(reduced + product_low, rounded, product == -104);
+}
+
+BUILTIN float powr(float x, float y) { return power(x, y, 0); }
+
+BUILTIN float pow(float x, float y) {
+    bool is_whole = __builtin_truncf(y) == y, is_odd = is_whole && __builtin_truncf(y * 0.5f) != y * 0.5f;
+    float result = power(fabs(x), y, 0);
+    result = y == 0 || x == 1 || (x == -1 && is_whole) ? 1 : result;
+    result = is_odd ? copysign(result, x) : result;
+    result = !is_whole && x < 0 && x > -INFINITY ? NAN : result;
+    // With a constant 2, nothing else is left.
+    return y == 2 ? x * x : result;
+}
+
+HELPER float rounding_error(int n) { return (float)(n & 0xff) - ((float)n - (float)(n & ~0xff)); }
+
+BUILTIN float pown(float x, int n) {
+    float result = power(fabs(x), n, rounding_error(n));
+    return n == 0 ? 1 : n == 2 ? x * x : n & 1 ? copysign(result, x) : result;
+}
+
+BUILTIN float rootn(float x, int n) {
+    float inverse = 1.0f / n, result = power(fabs(x), inverse, fma(-inverse, (float)n, 1.0f) * inverse);
+    return n & 1 ? copysign(result, x) : n == 0 || x < 0 ? NAN : result;
+}
