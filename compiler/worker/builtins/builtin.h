@@ -8,6 +8,7 @@
 #define fma __builtin_elementwise_fma
 #define fabs __builtin_elementwise_abs
 #define copysign __builtin_elementwise_copysign
+#define trunc __builtin_elementwise_trunc
 
 // Adding this rounds a small float to an integer, which is then in the sum's lowest bits.
 #define ROUNDER 0x1.8p23f

@@ -8,5 +8,7 @@ fn clang_command() -> std::process::Command {
     command.args(["-internal-isystem", "/usr/lib/llvm-22/lib/clang/22/include"]);
     // One buffer may be two arguments of different types, and an unset variable may be passed on.
     command.args(["-relaxed-aliasing", "-no-enable-noundef-analysis"]);
+    // They would route each `break` through a block that ends lifetimes.
+    command.arg("-disable-lifetime-markers");
     command
 }

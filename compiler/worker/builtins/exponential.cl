@@ -1,6 +1,7 @@
 // The exponentials, logarithms and powers of floats, with no branch, table or division: that keeps
 // them small as hardware, and lets them run in SIMD lanes. The polynomials are minimax fits.
 #include "builtin.h"
+#include "powers.h"
 
 // Each first part is short enough that its product with an exponent is exact.
 #define LN2_HIGH 0x1.62e4p-1f
@@ -103,17 +104,7 @@ HELPER float power(float x, float y, float y_low) {
     return scaled_exp(reduced + product_low, rounded, product == -104);
 }
 
-BUILTIN float powr(float x, float y) { return power(x, y, 0); }
-
-BUILTIN float pow(float x, float y) {
-    bool is_whole = __builtin_truncf(y) == y, is_odd = is_whole && __builtin_truncf(y * 0.5f) != y * 0.5f;
-    float result = power(fabs(x), y, 0);
-    result = y == 0 || x == 1 || (x == -1 && is_whole) ? 1 : result;
-    result = is_odd ? copysign(result, x) : result;
-    result = !is_whole && x < 0 && x > -INFINITY ? NAN : result;
-    // With a constant 2, nothing else is left.
-    return y == 2 ? x * x : result;
-}
+POWERS(float)
 
 HELPER float rounding_error(int n) { return (float)(n & 0xff) - ((float)n - (float)(n & ~0xff)); }
 

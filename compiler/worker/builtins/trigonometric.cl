@@ -62,3 +62,21 @@ BUILTIN float tan(float x) {
     float cosine, sine = sincos(x, &cosine);
     return sine / cosine;
 }
+
+HELPER double sine(double rest, uint quarters, uint sign) {
+    double cosine, sine = sincos(rest, &cosine), result = quarters & 1 ? cosine : sine;
+    return ((quarters << 30) ^ sign) >> 31 ? -result : result;
+}
+
+// Half turns are reduced exactly. Adding 0 makes a zero positive, as the specification has it for x >= 0.
+#define IN_HALF_TURNS(real, PI)                                                          \
+    HELPER real turned(real x, uint more_quarters) {                                     \
+        real within = fabs(x) - 2 * trunc(fabs(x) / 2), n = rint(2 * within);            \
+        return sine((within - n / 2) * PI, (n < 5 ? (int)n : 0) + more_quarters, 0) + 0; \
+    }                                                                                    \
+    BUILTIN real sinpi(real x) { return signbit(x) ? -turned(x, 0) : turned(x, 0); }     \
+    BUILTIN real cospi(real x) { return turned(x, 1); }                                  \
+    BUILTIN real tanpi(real x) { return sinpi(x) / cospi(x); }
+
+IN_HALF_TURNS(float, M_PI_F)
+IN_HALF_TURNS(double, M_PI)

@@ -25,7 +25,7 @@ pub fn build(build: &Build, progress: &mut dyn FnMut(&str)) -> Response {
     let options = parse_options(&build.options)?;
     let object = match &build.source {
         Source::OpenClC(source) => clang::run(build, source, &options, Product::Bitcode)?,
-        Source::Il(bytes) => Output { bytes: bytes.clone(), log: String::new() },
+        Source::Il(bytes) => Output { bytes: front::il::to_bitcode(bytes)?, log: String::new() },
     };
     after_log(&object.log, finish(&[&object.bytes], &options, &build.target, build.stage, progress))
 }

@@ -3,6 +3,7 @@
 //! It treats all devices alike, and knows nothing of what the back ends make of the IR.
 
 pub mod clang;
+pub mod il;
 mod library;
 mod lower;
 mod optimise;

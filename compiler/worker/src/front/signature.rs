@@ -139,8 +139,12 @@ impl Kernel<'_> {
                 let size = layout.size(ty).try_into().map_err(|_| refused())?;
                 (ParamKind::Bytes { size, align: layout.align(ty) }, AddressSpace::Private)
             }
-            _ if is_image => (ParamKind::Bytes { size: size_of::<manifest::CpuImage>() as u32, align: 8 }, AddressSpace::Global),
-            (_, Some(ir::Type::Ptr(space))) if !is_sampler => match space {
+            _ if is_image => (
+                ParamKind::Bytes { size: size_of::<manifest::CpuImage>() as u32, align: 8 },
+                AddressSpace::Global,
+            ),
+            _ if is_sampler => (ParamKind::Scalar(ir::Type::Int(32)), AddressSpace::Private),
+            (_, Some(ir::Type::Ptr(space))) => match space {
                 Space::Global => (ParamKind::Buffer { space, restrict }, AddressSpace::Global),
                 Space::Constant => (ParamKind::Buffer { space, restrict }, AddressSpace::Constant),
                 Space::Local => (ParamKind::Local, AddressSpace::Local),

@@ -33,7 +33,8 @@ pub fn write(body: &Body) -> Option<Val> {
     };
     let read = |sampler, at: Val| {
         let name = if at.ty().scalar() == int { "__gatecl_read_pixel" } else { "__gatecl_sample" };
-        let colour = builder.call(name, int.vector(4), &[image, sampler, place(at), int.constant(dimensions.into())]);
+        let colour =
+            builder.call(name, int.vector(4), &[image, sampler, place(at), int.constant(dimensions.into())]);
         builder.cast(Opcode::LLVMBitCast, colour, *result)
     };
     Some(match (overload.name, &args[1..]) {
@@ -46,7 +47,8 @@ pub fn write(body: &Body) -> Option<Val> {
         (name, _) => {
             let first = QUERIES.iter().find(|query| query.0 == name)?.1;
             let facts = builder.call("__gatecl_describe_image", int.vector(8), &[image]);
-            let fact = |lane| builder.cast(Opcode::LLVMZExt, builder.lane(facts, first + lane), result.scalar());
+            let fact =
+                |lane| builder.cast(Opcode::LLVMZExt, builder.lane(facts, first + lane), result.scalar());
             builder.gather(&(0..result.members().unwrap_or(1)).map(fact).collect::<Vec<_>>())
         }
     })

@@ -48,10 +48,10 @@ impl Context {
     }
 
     pub fn pointer(&self, space: u32) -> Ty {
-Ty(ffi!(LLVMPointerTypeInContext(self.0, space)))
-}
+        Ty(ffi!(LLVMPointerTypeInContext(self.0, space)))
+    }
 
-/// The type that Itanium's mangling writes with this letter.
+    /// The type that Itanium's mangling writes with this letter.
     pub fn mangled(&self, letter: char) -> Ty {
         match letter {
             'f' => Ty(ffi!(LLVMFloatTypeInContext(self.0))),

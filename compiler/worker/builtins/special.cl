@@ -1,0 +1,59 @@
+// Functions that libclc has outside the specification's bounds: powers of doubles, `tgamma`, `erfc`.
+#include "builtin.h"
+#include "powers.h"
+
+// x^(y + y_low) for x >= 0. The logarithm, 2 atanh((m - 1) / (m + 1)), is carried in two doubles.
+HELPER double power(double x, double y, double y_low) {
+    int exponent;
+    double m = frexp(x, &exponent);
+    exponent -= m < M_SQRT1_2;
+    m *= m < M_SQRT1_2 ? 2 : 1;
+    double f = m - 1, inverse = 1 / (2 + f), s = f * inverse, s_low = fma(-s, f, f - 2 * s) * inverse;
+    double square = s * s, cube = square * s;
+    double cube_low = fma(square, s, -cube) + (fma(s, s, -square) * s + 3 * square * s_low);
+    double series = (((2.0 / 25 * square + 2.0 / 23) * square + 2.0 / 21) * square + 2.0 / 19) * square + 2.0 / 17;
+    series = (((series * square + 2.0 / 15) * square + 2.0 / 13) * square + 2.0 / 11) * square + 2.0 / 9;
+    // The last term is what 2.0 / 3 lacks.
+    series = ((series * square + 2.0 / 7) * square + 2.0 / 5) * square + 0x1.5555555555555p-55;
+    double leading = cube * (2.0 / 3), near = 2 * s + leading;
+    double whole = exponent * 0x1.62e42fefa38p-1, sum = whole + near;
+    double rest = fma(cube, 2.0 / 3, -leading) + cube_low * (2.0 / 3 + series) + 2 * s_low + ((2 * s - near) + leading);
+    rest += ((whole - sum) + near) + exponent * 0x1.ef35793c7673p-45 + cube * series;
+    double logarithm = sum + rest, logarithm_low = (sum - logarithm) + rest;
+
+    double product = y * (x > 0 && x < INFINITY ? logarithm : x == 0 ? -INFINITY : x > 0 ? x : NAN);
+    double product_low = fma(y, logarithm, -product) + (y * logarithm_low + y_low * logarithm);
+    return exp(product) * (fabs(product) < 746 ? 1 + product_low : 1);
+}
+
+POWERS(double)
+
+// Stirling's series, from 10 up. Smaller arguments are raised by the recurrence, negative ones reflected.
+BUILTIN double tgamma(double x) {
+    double size = fmin(fabs(x), 200.0), raised = size, product = 1;
+    int steps = 0;
+    for (; raised < 10; raised = size + ++steps)
+        product *= raised;
+    double inverse = 1 / raised, square = inverse * inverse;
+    double series = ((1.0 / 156 * square - 691.0 / 360360) * square + 1.0 / 1188) * square - 1.0 / 1680;
+    series = (((series * square + 1.0 / 1260) * square - 1.0 / 360) * square + 1.0 / 12) * inverse;
+    // Raising rounded the argument, and there the logarithm of the result has a slope near 2.3.
+    series += 2.3 * (size - (raised - steps));
+    // The power comes in two halves, as the whole may overflow where the result does not.
+    double root = powr(raised, raised / 2 - 0.25);
+    double rest = root * exp(-raised) * exp(series) * 2.5066282746310005024 / product;
+    if (!(fabs(x) > 0x1p-60))
+        return 1 / x;
+    return x > 0 ? rest * root : trunc(x) == x ? NAN : M_PI / (size * sinpi(x) * rest) / root;
+}
+
+BUILTIN float tgamma(float x) { return tgamma((double)x); }
+
+// erfc(x) e^(x^2) is smooth in 2 / (2 + x). The polynomial is a minimax fit.
+BUILTIN float erfc(float x) {
+    float size = fabs(x) > 10.2f ? 10.2f : fabs(x), t = 2 / (2 + size), u = t - 0.5f, square = size * size;
+    float series = (((-0.059403993f * u + 0.0484494f) * u + 0.09543238f) * u - 0.10303407f) * u - 0.17188132f;
+    series = (((series * u + 0.14574365f) * u + 0.55893993f) * u + 0.6871609f) * u + 0.51079136f;
+    float tail = t * series * (1 - fma(size, size, -square)) * exp(-square);
+    return x < 0 ? 2 - tail : tail;
+}
