@@ -63,6 +63,8 @@ BUILTIN float tan(float x) {
     return sine / cosine;
 }
 
+BUILTIN double sincos(double x, private double *cosine);
+
 HELPER double sine(double rest, uint quarters, uint sign) {
     double cosine, sine = sincos(rest, &cosine), result = quarters & 1 ? cosine : sine;
     return ((quarters << 30) ^ sign) >> 31 ? -result : result;

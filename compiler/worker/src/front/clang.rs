@@ -52,7 +52,7 @@ pub fn run(build: &Build, source: &[u8], options: &Options, product: Product) ->
     if build.directory.is_dir() {
         command.current_dir(&build.directory);
     }
-    command.args(&options.for_clang).args(["-I.", "-o", "-", "-"]).env("LLVM_DISABLE_SYMBOLIZATION", "1");
+    command.args(&options.for_clang).args(["-I.", "-o", "-", "-"]);
 
     let name = build.name.replace('\\', "\\\\").replace('"', "\\\"").replace(['\n', '\r'], " ");
     let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
@@ -83,6 +83,8 @@ pub fn pipe_through(
     input: &[u8],
     package: &str,
 ) -> Result<std::process::Output, Failure> {
+    // Naming the frames of a crash takes seconds.
+    command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
     let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let finished = spawned.and_then(|mut child| {
         let mut stdin = child.stdin.take().expect("it is piped");

@@ -3,20 +3,34 @@
 use std::process::Command;
 
 use gatecl_client::Failure;
+use rustc_hash::FxHashMap;
 
 use super::Error;
 use super::clang::pipe_through;
 
-const SPIRV_MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
+const SPIRV_MAGIC: u32 = 0x0723_0203;
+const HEADER_WORDS: usize = 5;
+const OP_TYPE_BOOL: u32 = 20;
+const OP_TYPE_INT: u32 = 21;
+const OP_TYPE_FLOAT: u32 = 22;
+const OP_CONSTANT_FALSE: u32 = 42;
+const OP_CONSTANT: u32 = 43;
+const OP_CONSTANT_NULL: u32 = 46;
 
 /// Khronos's translator reads SPIR-V, in a process of its own.
 pub fn to_bitcode(il: &[u8]) -> Result<Vec<u8>, Failure> {
-    if !il.starts_with(&SPIRV_MAGIC) {
+    if !il.starts_with(&SPIRV_MAGIC.to_le_bytes()) {
         return Ok(il.to_vec());
     }
-    check_lengths(il)?;
+    let cut_short =
+        || Error::new("the SPIR-V module is malformed: its instructions do not add up to its length");
+    let words = spell_out_zeros(il).ok_or_else(cut_short)?;
+    let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
+    // The translator cannot read a pipe.
+    let file = tempfile::NamedTempFile::new().and_then(|file| std::fs::write(&file, bytes).map(|()| file));
+    let file = file.map_err(|error| Error::new(format!("cannot write the SPIR-V module: {error}")))?;
     let mut command = Command::new("llvm-spirv-15");
-    let done = pipe_through(command.args(["-r", "-o", "-", "-"]), il, "llvm-spirv-15")?;
+    let done = pipe_through(command.args(["-r", "-o", "-"]).arg(file.path()), &[], "llvm-spirv-15")?;
     if !done.status.success() {
         let report = String::from_utf8_lossy(&done.stderr);
         let cause = report.lines().find(|line| !line.starts_with("PLEASE")).unwrap_or_default();
@@ -29,17 +43,33 @@ pub fn to_bitcode(il: &[u8]) -> Result<Vec<u8>, Failure> {
     Ok(done.stdout)
 }
 
-/// The translator takes a module that is cut short for a whole one.
-fn check_lengths(spirv: &[u8]) -> Result<(), Error> {
-    const HEADER_BYTES: usize = 20;
-    let mut at = HEADER_BYTES;
-    while let Some(&[_, _, low, high]) = spirv.get(at..at + 4).filter(|word| word[2..] != [0, 0]) {
-        at += 4 * usize::from(u16::from_le_bytes([low, high]));
+/// The translator refuses `OpConstantNull` of a scalar, which Clang writes for every 0.
+fn spell_out_zeros(spirv: &[u8]) -> Option<Vec<u32>> {
+    let (words, []) = spirv.as_chunks() else { return None };
+    let words: Vec<u32> = words.iter().copied().map(u32::from_le_bytes).collect();
+    let (header, mut rest) = words.split_at_checked(HEADER_WORDS).filter(|(_, rest)| !rest.is_empty())?;
+    let (mut written, mut words_of_scalar) = (header.to_vec(), FxHashMap::default());
+    while let Some(first) = rest.first() {
+        let (instruction, after) = rest.split_at_checked((first >> 16) as usize)?;
+        rest = after;
+        match (first & 0xffff, instruction.get(1..)?) {
+            (OP_TYPE_BOOL, &[ty]) => _ = words_of_scalar.insert(ty, 0),
+            (OP_TYPE_INT | OP_TYPE_FLOAT, &[ty, bits, ..]) => {
+                _ = words_of_scalar.insert(ty, 1 + u32::from(bits > 32))
+            }
+            (OP_CONSTANT_NULL, &[ty, id]) if words_of_scalar.contains_key(&ty) => {
+                let length = words_of_scalar[&ty];
+                written.extend([
+                    (3 + length) << 16 | if length == 0 { OP_CONSTANT_FALSE } else { OP_CONSTANT },
+                    ty,
+                    id,
+                ]);
+                written.extend((0..length).map(|_| 0));
+                continue;
+            }
+            _ => {}
+        }
+        written.extend(instruction);
     }
-    if at != spirv.len() || at == HEADER_BYTES {
-        return Err(Error::new(
-            "the SPIR-V module is malformed: its instructions do not add up to its length",
-        ));
-    }
-    Ok(())
+    Some(written)
 }

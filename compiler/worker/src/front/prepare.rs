@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::Error;
 use super::library::{self, plain_name};
 use super::lower::{BARRIER, PRINTF, is_identity, query};
-use super::raw::{Builder, FUNCTION, Linkage, Module, Val};
+use super::raw::{Builder, FUNCTION, Linkage, Module, Opcode, Val};
 use super::signature::Signature;
 
 /// The most LLVM instructions that a kernel may have with everything inlined.
@@ -26,6 +26,7 @@ pub fn prepare(module: &Module, kernels: &[Signature]) -> Result<(), Error> {
     if let Some(printf) = module.function("printf").filter(|function| function.is_declaration()) {
         printf.rename(PRINTF);
     }
+    call_fmod_for_remainders(module);
     library::link(module)?;
     let mut sizes = FxHashMap::default();
     for kernel in kernels {
@@ -44,6 +45,21 @@ pub fn prepare(module: &Module, kernels: &[Signature]) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// SPIR and SPIR-V have an instruction for it.
+fn call_fmod_for_remainders(module: &Module) {
+    let insts = module.functions().into_iter().flat_map(Val::insts);
+    for inst in insts.filter(|inst| inst.opcode() == Opcode::LLVMFRem).collect::<Vec<_>>() {
+        let (builder, ty) = (Builder::before(module, inst), inst.ty().scalar());
+        let symbol = if module.layout().size(ty) == 4 { "_Z4fmodff" } else { "_Z4fmoddd" };
+        let lane =
+            |lane| builder.call(symbol, ty, &[0, 1].map(|side| builder.lane(inst.operand(side), lane)));
+        inst.replace_uses(
+            builder.gather(&(0..inst.ty().members().unwrap_or(1)).map(lane).collect::<Vec<_>>()),
+        );
+        inst.erase();
+    }
 }
 
 /// `sizes` holds `None` for the functions that are on the way here.

@@ -8,6 +8,8 @@ mod atomics;
 mod images;
 mod lanes;
 mod mangling;
+#[cfg(test)]
+mod tests;
 
 use std::sync::LazyLock;
 
@@ -62,6 +64,7 @@ fn link_piece(module: &Module, index: usize) -> Result<(), String> {
             Linkage::LLVMInternalLinkage
         });
     }
+    piece.globals().into_iter().for_each(|table| table.set_linkage(Linkage::LLVMInternalLinkage));
     module.link(piece)
 }
 

@@ -29,6 +29,12 @@ impl<'a> Builder<'a> {
         Builder { raw, module }
     }
 
+    pub fn before(module: &'a Module<'a>, inst: Val) -> Builder<'a> {
+        let raw = ffi!(LLVMCreateBuilderInContext(module.context().0));
+        ffi!(LLVMPositionBuilderBefore(raw, inst.0));
+        Builder { raw, module }
+    }
+
     pub fn int(&self, bits: u32) -> Ty {
         self.module.context().int(bits)
     }

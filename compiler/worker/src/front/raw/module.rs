@@ -108,6 +108,11 @@ impl<'a> Module<'a> {
         std::iter::successors(first, |function| function.next_function()).collect()
     }
 
+    pub fn globals(&self) -> Vec<Val> {
+        let first = Option::<Val>::from_llvm(ffi!(LLVMGetFirstGlobal(self.0)));
+        std::iter::successors(first, |global| global.next_global()).collect()
+    }
+
     pub fn function(&self, name: &str) -> Option<Val> {
         FromLlvm::from_llvm(ffi!(LLVMGetNamedFunctionWithLength(self.0, name.as_ptr().cast(), name.len())))
     }

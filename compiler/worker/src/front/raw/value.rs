@@ -221,6 +221,7 @@ impl Val {
         is_read_only: LLVMIsGlobalConstant -> bool;
         delete_global: LLVMDeleteGlobal -> ();
         next_function: LLVMGetNextFunction -> Option<Val>;
+        next_global: LLVMGetNextGlobal -> Option<Val>;
         calling_convention: LLVMGetFunctionCallConv -> u32;
         entry: LLVMGetFirstBasicBlock -> Option<Bb>;
     }
