@@ -20,6 +20,7 @@ mod simplify;
 mod text;
 mod verify;
 mod verilog;
+mod yosys;
 
 pub use area::Area;
 pub use bits::Bits;
@@ -33,3 +34,4 @@ pub use origin::Origin;
 pub use primitives::*;
 pub use verify::*;
 pub use verilog::{CLOCK, verilog_name};
+pub use yosys::YOSYS_PASSES;

@@ -7,3 +7,4 @@ mod gates;
 mod meaning;
 mod passes;
 mod refusals;
+mod yosys;

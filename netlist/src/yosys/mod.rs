@@ -1,0 +1,163 @@
+//! Reads the JSON that Yosys writes for a flattened design.
+//! Undefined and undriven bits are zero, as they are on an FPGA at power-on.
+
+mod cells;
+mod json;
+mod state;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use self::json::{Bit, Cell, Design, Direction, Module, levels, text};
+use crate::{CLOCK, Circuit, Error, Netlist, Op, Signal};
+
+/// What Yosys must do between reading a design and writing its JSON.
+///
+/// Words may feed themselves where no bit does, as in a decoder of Gray code: such cells become
+/// gates. So does a memory with more write ports than a RAM has.
+pub const YOSYS_PASSES: &str = "proc; flatten; delete t:$print t:$check t:$scopeinfo; \
+    opt -nosdff; memory -nomap -nordff -nowiden; memory_map r:WR_PORTS>2; demuxmap; bwmuxmap; \
+    scc -set_attr feeds_itself 1; techmap a:feeds_itself; techmap t:$fa t:$alu t:$lcu; opt_clean";
+
+type Read<T> = Result<T, String>;
+
+struct Reader<'a, 'c> {
+    circuit: &'c Circuit,
+    module: &'a Module,
+    clock: Option<Bit>,
+    /// For each of Yosys's bits, the signal that holds it, and where.
+    places: FxHashMap<u64, (Signal<'c>, u32)>,
+    initially_set: FxHashSet<u64>,
+}
+
+impl Netlist {
+    /// The module `top`, after [`YOSYS_PASSES`], simplified. Its input [`CLOCK`] becomes the clock.
+    pub fn from_yosys(json: &[u8], top: &str) -> Result<Netlist, Error> {
+        let design: Design =
+            serde_json::from_slice(json).map_err(|error| Error::new("Yosys's JSON", error))?;
+        let module = design.modules.get(top).ok_or_else(|| Error::new(top, "there is no such module"))?;
+        let circuit = Circuit::default();
+        let (places, initially_set) = Default::default();
+        Reader { circuit: &circuit, module, clock: None, places, initially_set }.read()?;
+        let mut netlist = circuit.finish(top);
+        netlist.simplify()?;
+        Ok(netlist)
+    }
+}
+
+impl<'c> Reader<'_, 'c> {
+    fn read(&mut self) -> Result<(), Error> {
+        let (circuit, module) = (self.circuit, self.module);
+        let at_port = |name: &str, cause| Error::new(format!("port {name}"), cause);
+        let ports = || {
+            let ports = module.ports.iter().filter(|(_, port)| !port.bits.is_empty());
+            ports.map(|(name, port)| (name.trim_start_matches('\\'), port))
+        };
+        for (name, port) in ports() {
+            match (port.direction, &port.bits[..]) {
+                (Direction::Input, &[bit]) if name.eq_ignore_ascii_case(CLOCK) => self.clock = Some(bit),
+                (Direction::Input, bits) => {
+                    self.place(bits, circuit.input(name, bits.len() as u32))
+                        .map_err(|it| at_port(name, it))?;
+                }
+                (Direction::Inout, _) => return Err(at_port(name, "an inout port is not supported".into())),
+                (Direction::Output, _) => {}
+            }
+        }
+        for wire in module.netnames.values() {
+            for (bit, level) in wire.bits.iter().zip(levels(text(&wire.attributes, "init"))) {
+                if let (&Bit::Wire(bit), true) = (bit, level) {
+                    self.initially_set.insert(bit);
+                }
+            }
+        }
+        // Every output gets its wire first, as cells come in any order.
+        for cell in module.cells.values() {
+            for bits in cell.outputs().filter(|bits| !bits.is_empty()) {
+                self.place(bits, circuit.wire(bits.len() as u32))
+                    .map_err(|cause| self.at_cell(cell, cause))?;
+            }
+        }
+        for cell in module.cells.values() {
+            self.cell(cell).map_err(|cause| self.at_cell(cell, cause))?;
+        }
+        for (name, port) in ports().filter(|(_, port)| port.direction == Direction::Output) {
+            circuit.output(name, self.word(&port.bits).map_err(|cause| at_port(name, cause))?);
+        }
+        for (name, wire) in module.netnames.iter().filter(|(_, wire)| wire.hide_name == 0) {
+            let driven =
+                wire.bits.iter().any(|bit| matches!(bit, Bit::Wire(bit) if self.places.contains_key(bit)));
+            if let Ok(signal) = self.word(&wire.bits)
+                && driven
+                && signal.width() <= crate::MAX_WIDTH
+            {
+                signal.named(name);
+            }
+        }
+        Ok(())
+    }
+
+    fn name_of(&self, bits: &[Bit]) -> Option<&str> {
+        let bit = bits.first().filter(|bit| matches!(bit, Bit::Wire(_)))?;
+        let wires =
+            self.module.netnames.iter().filter(|(_, wire)| wire.hide_name == 0 && wire.bits.contains(bit));
+        wires.map(|(name, _)| name.as_str()).min_by_key(|name| name.len())
+    }
+
+    fn at_cell(&self, cell: &Cell, cause: String) -> Error {
+        // A span reads `file:line.column-line.column`, and several are joined by bars.
+        let span = text(&cell.attributes, "src").split('|').next().and_then(|span| span.rsplit_once(':'));
+        let line = span.map(|(file, rest)| format!("{file}:{}", rest.split('.').next().unwrap_or(rest)));
+        let name = cell.outputs().find_map(|bits| self.name_of(bits)).map(|name| format!("`{name}`"));
+        let place: Vec<_> = line.into_iter().chain(name).collect();
+        Error::new(if place.is_empty() { "the design".into() } else { place.join(": ") }, cause)
+    }
+
+    fn place(&mut self, bits: &[Bit], signal: Signal<'c>) -> Read<()> {
+        for (&bit, index) in bits.iter().zip(0..) {
+            if !matches!(bit, Bit::Wire(bit) if self.places.insert(bit, (signal, index)).is_none()) {
+                return Err("it has more than one driver".into());
+            }
+        }
+        Ok(())
+    }
+
+    /// One zero bit if there are none.
+    fn word(&self, bits: &[Bit]) -> Read<Signal<'c>> {
+        if bits.contains(&Bit::Level('z')) {
+            return Err("a high-impedance value is not supported".into());
+        } else if self.clock.is_some_and(|clock| bits.contains(&clock)) {
+            return Err(format!("it reads {CLOCK} as data, and gated or derived clocks are not supported"));
+        }
+        let place = |bit: &Bit| if let Bit::Wire(bit) = bit { self.places.get(bit).copied() } else { None };
+        let follows = |low: &Bit, high: &Bit| match (place(low), place(high)) {
+            (Some((low, at)), Some((high, next))) => low.net == high.net && at + 1 == next,
+            (low, high) => low.is_none() && high.is_none(),
+        };
+        let run = |run: &[Bit]| match place(&run[0]) {
+            Some((signal, low)) => signal.slice(low, run.len() as u32),
+            None => {
+                let value = run.iter().map(|&bit| bit == Bit::Level('1')).collect();
+                self.circuit.op(Op::Const(value), run.len() as u32, &[])
+            }
+        };
+        let runs: Vec<_> = bits.chunk_by(follows).map(run).collect();
+        let repeats = runs.chunk_by(|a, b| a.net == b.net).map(|same| same[0].replicate(same.len() as u32));
+        let parts: Vec<_> = repeats.collect();
+        Ok(if parts.is_empty() { self.circuit.bit(false) } else { self.circuit.concat(&parts) })
+    }
+
+    fn cell(&self, cell: &Cell) -> Read<()> {
+        match &*cell.kind {
+            "$dff" | "$dffe" | "$adff" | "$adffe" | "$aldff" | "$aldffe" => self.register(cell),
+            "$mem_v2" => self.memory(cell),
+            _ => {
+                let width = cell.port("Y").len() as u32;
+                let result = self.logic(cell, width.max(1))?;
+                if width > 0 {
+                    self.word(cell.port("Y"))?.drive(result.resize(width));
+                }
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The Verilog writer and the reader of Yosys's JSON, with Yosys as the judge.
+
+use std::process::Command;
+
+use gatecl_netlist::*;
+
+use crate::clocked::trace;
+use crate::designs::random_design;
+
+fn through_yosys(verilog: &str, top: &str, script: &str) -> Netlist {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("design.v"), verilog).unwrap();
+    let mut yosys = Command::new("yosys");
+    yosys.current_dir(&folder).args(["-q", "-p", &format!("{script}; write_json")]);
+    let output = yosys.output().expect("`make eda` installs Yosys");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Netlist::from_yosys(&output.stdout, top).unwrap()
+}
+
+#[test]
+fn the_verilog_does_what_the_netlist_does() {
+    let seeds = std::env::var("VERILOG_SEEDS").map_or(4, |count| count.parse().unwrap());
+    for seed in 0..seeds {
+        let mut design = random_design(seed);
+        design.inputs.sort_by_key(|port| verilog_name(&port.name));
+        design.outputs.sort_by_key(|port| verilog_name(&port.name));
+        let script = format!("read_verilog design.v; hierarchy -auto-top; {YOSYS_PASSES}");
+        let mut read = through_yosys(&design.to_verilog().unwrap(), "module", &script);
+        read.inputs.sort_by_key(|port| port.name.clone());
+        assert!(trace(&read, seed, 60) == trace(&design, seed, 60), "seed {seed}");
+    }
+}
+
+#[test]
+fn cells_mean_what_yosys_maps_them_to() {
+    let through = |script: &str| trace(&through_yosys(include_str!("cells.v"), "cells", script), 0, 400);
+    let to_gates =
+        "proc; memory -nordff; async2sync; dffunmap; techmap t:$dff %n; techmap t:$dff %n; opt_clean";
+    let gates = through(&format!("read_verilog design.v; {to_gates}"));
+    for reader in ["read_verilog", "read_slang"] {
+        for (cycle, wanted) in through(&format!("{reader} design.v; {YOSYS_PASSES}")).iter().zip(&gates) {
+            assert_eq!(cycle, wanted, "{reader}");
+        }
+    }
+}
