@@ -15,7 +15,7 @@ once = [ "$$(cat "$(TOOLS)/$1.done" 2>/dev/null)" = "$2" ] \
 	|| { echo "Installing $(TOOLS)/$1" && $3 && echo "$2" > "$(TOOLS)/$1.done"; }
 conda = $(call once,$1,$2,$(CONDA) "$(TOOLS)/$1" $2)
 
-.PHONY: build random-kernels demo check test lint bench packages python eda test-tools peers
+.PHONY: build area random-kernels demo check test lint bench packages python eda test-tools peers
 .NOTPARALLEL:
 
 build: packages
@@ -42,6 +42,9 @@ lint: packages python
 
 random-kernels: build python
 	GATECL_STALLS=1 $(EXEC) $(PYTHON) -B -m tests.random_kernels 0 10000
+
+area: build eda
+	$(PYTHON) -B tests/area.py
 
 bench: build eda peers
 	$(ACCEPTANCE)/measure.py
