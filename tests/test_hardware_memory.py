@@ -58,7 +58,8 @@ def test_wide_accesses_at_every_alignment(board):
 def test_neighbours_that_join(board):
     agree(board, [
         ("short", "out[3 * ID + 1] = in[ID] + in[ID + 3]; out[3 * ID] = 7; out[3 * ID + 2] = ID;"),
-        ("int", "int a = out[2 * ID]; out[2 * ID + 1] = a; out[2 * ID] = out[2 * ID + 1] + in[ID]; out[2 * ID + 1]++;"),
+        ("int", """int a = out[2 * ID]; out[2 * ID + 1] = a;
+            out[2 * ID] = out[2 * ID + 1] + in[ID]; out[2 * ID + 1]++;"""),
         ("uchar4", "out[ID].yw = in[ID * 5].xz;"),
         ("ulong16", "out[ID] = in[127 - ID] + out[ID];"),
         ("int", """int own[24];
@@ -115,7 +116,8 @@ def test_arithmetic_with_constants_and_narrow_ranges():
         (type, "".join(f"out[ID * 32 + {4 * at + kind}] = (ulong)(in[ID] {op} ({type}){by}L);"
                        for at, by in enumerate(constants) for kind, op in enumerate(["/", "%", "* 1ul *"])))
         for type, constants in divisors.items()
-    ] + [("int", "char a = in[ID], b = in[ID] >> 8 | 1; out[ID] = a / b + (a % b << 10) + ((uchar)a / (uchar)b << 20);")])
+    ] + [("int", """char a = in[ID], b = in[ID] >> 8 | 1;
+                     out[ID] = a / b + (a % b << 10) + ((uchar)a / (uchar)b << 20);""")])
 
 
 @pytest.mark.slow

@@ -28,7 +28,7 @@ def test_the_twelve_take_about_a_cycle_a_step(twelve):
 @pytest.mark.slow
 def test_four_lanes_take_a_third_of_the_cycles(twelve):
     wide = measured("vadd", "mandelbrot", "nbody", "option_price", "--options=-gatecl-lanes=4")
-    assert {name: row["cycles"] * 3 <= twelve[name]["cycles"] for name, row in wide.items()} == dict.fromkeys(wide, True)
+    assert len(wide) == 4 and all(row["cycles"] * 3 <= twelve[name]["cycles"] for name, row in wide.items()), wide
 
 
 @pytest.mark.slow
