@@ -56,7 +56,8 @@ def test_files_as_people_save_them_give_the_same_design(folder):
 
     (folder / "en-têtes").mkdir()
     (folder / "en-têtes/width.vh").write_text("`define TOP 8\n")
-    (folder / 'a *"b;.V').write_text('`include "width.vh"\n' + source.replace("sum", "logic").replace("[8:0]", "[`TOP:0]"))
+    source = source.replace("sum", "logic").replace("[8:0]", "[`TOP:0]")
+    (folder / 'a *"b;.V').write_text('`include "width.vh"\n' + source)
     edit(folder / "blend.toml", '"blend.v"', """'a *"b;.V', "en-têtes/width.vh" """)
     pack(folder)
     assert "1001 bytes right" in acceptance("own_rtl/host.py", folder / "blend.gclbin").stdout
