@@ -15,12 +15,27 @@ once = [ "$$(cat "$(TOOLS)/$1.done" 2>/dev/null)" = "$2" ] \
 	|| { echo "Installing $(TOOLS)/$1" && $3 && echo "$2" > "$(TOOLS)/$1.done"; }
 conda = $(call once,$1,$2,$(CONDA) "$(TOOLS)/$1" $2)
 
-.PHONY: build area random-kernels demo check test lint bench packages python eda test-tools peers
+.PHONY: build area random-kernels demo check test lint bench packages python eda test-tools peers build-aarch64 test-aarch64
 .NOTPARALLEL:
 
 build: packages
 	cargo build --release --locked
 	runtime/drop_in/build.sh $(RELEASE)
+
+# conda-forge's Rust comes with the standard library for aarch64, whatever the machine's own has.
+AARCH64 := aarch64-unknown-linux-gnu
+build-aarch64: python
+	@$(APT) build-essential gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+	@$(call conda,rust-aarch64,'rust=1.94' 'rust-std-$(AARCH64)=1.94')
+	PATH="$(TOOLS)/rust-aarch64/bin:$$PATH" CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+		cargo build --release --locked --target $(AARCH64) --target-dir target/cross -p gatecl -p gatecld -p gatecl-runtime
+	mkdir -p target/$(AARCH64)/release
+	cd target/cross/$(AARCH64)/release && cp gatecl gatecld libgatecl.so ../../../$(AARCH64)/release
+	CC=aarch64-linux-gnu-gcc runtime/drop_in/build.sh target/$(AARCH64)/release
+
+test-aarch64: build build-aarch64
+	@$(APT) qemu-user
+	$(PYTHON) -m pytest -q -m aarch64
 
 demo: build
 	$(CC) -O2 -Wall -Wextra -o target/mandelbrot examples/c/mandelbrot.c -lOpenCL
@@ -28,7 +43,7 @@ demo: build
 
 check: lint build test-tools
 	cargo test --release --locked --lib
-	$(PYTHON) -m pytest -q -m "not slow"
+	$(PYTHON) -m pytest -q -m "not slow and not aarch64"
 
 test: lint build test-tools
 	cargo test --release --locked
@@ -52,9 +67,10 @@ bench: build eda peers
 	$(ACCEPTANCE)/engines.py
 	$(WITH_PEERS) $(ACCEPTANCE)/compare.py
 	$(WITH_PEERS) $(ACCEPTANCE)/compare.py overheads
+	cargo run --release --locked --example overheads
 
 packages:
-	@$(APT) build-essential clang-22 llvm-22-dev libclc-22 ocl-icd-opencl-dev
+	@$(APT) build-essential clang-22 llvm-22-dev libclc-22 llvm-spirv-15 ocl-icd-opencl-dev
 
 python:
 	@$(APT) ca-certificates python3-venv
@@ -66,7 +82,7 @@ eda: python
 	@$(call conda,eda,'yosys>=0.69' 'verilator>=5.052')
 
 test-tools: eda
-	@$(APT) clinfo
+	@$(APT) clinfo openssh-client openssh-server
 
 # Intel's runtime needs the C++ library that comes with it, whichever peer is loaded first.
 WITH_PEERS := OCL_ICD_VENDORS="$(TOOLS)/vendors" LD_PRELOAD="$(TOOLS)/intel/lib/libstdc++.so.6"

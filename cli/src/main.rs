@@ -6,6 +6,7 @@ mod exec;
 mod files;
 mod inspect;
 mod pack;
+mod status;
 
 use std::process::ExitCode;
 
@@ -25,6 +26,8 @@ enum Command {
     Inspect(inspect::Inspect),
     /// List the devices that a program would see
     Devices,
+    /// Show who uses the boards of gatecld
+    Status(status::Status),
 }
 
 fn main() -> ExitCode {
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
         Command::Pack(pack) => pack.run(),
         Command::Inspect(inspect) => inspect.run(),
         Command::Devices => devices::list(),
+        Command::Status(status) => status.run(),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     if !files::is_closed_pipe(&error) {

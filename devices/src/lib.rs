@@ -3,16 +3,18 @@
 //! Only this crate knows which kinds of device there are. It knows nothing of OpenCL's API.
 
 mod boards;
+mod daemons;
 
 use std::sync::Arc;
 
 pub use gatecl_cpu::{open as open_cpu, target as host_cpu};
-use gatecl_hal::{Device, Error};
+use gatecl_hal::{Device, DeviceKind, Error, Result};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 pub use crate::boards::{board_to_build_for, open_board};
+pub use crate::daemons::{connect_to_daemons, usual_sockets};
 
 #[derive(Default)]
 pub struct Opened {
@@ -26,16 +28,42 @@ pub struct Opened {
 pub fn open() -> Opened {
     start_log();
     let mut opened = Opened::default();
-    for device in [open_board(setting("GATECL_BOARD").as_deref()).map(|it| Arc::new(it) as _), open_cpu()] {
-        match device {
-            Ok(device) => opened.devices.push(device),
+    let (board, remotes) = (setting("GATECL_BOARD"), std::env::var_os("GATECL_REMOTE").is_some());
+    let daemons = if board.is_some() && !remotes { Vec::new() } else { connect_to_daemons() };
+    let mut daemon_failed = false;
+    for daemon in daemons {
+        let (devices, refusals) =
+            daemon.map_or_else(|error| (Vec::new(), vec![error]), |it| (it.devices, it.refusals));
+        daemon_failed |= !refusals.is_empty();
+        devices
+            .into_iter()
+            .map(Ok)
+            .chain(refusals.into_iter().map(Err))
+            .for_each(|device| opened.add(device));
+    }
+    if board.is_some() || !(daemon_failed || opened.devices.iter().any(is_accelerator)) {
+        opened.add(open_board(board.as_deref()).map(|driver| Arc::new(driver) as _));
+    }
+    opened.add(open_cpu());
+    opened.devices.sort_by_key(|device| !is_accelerator(device));
+    opened
+}
+
+fn is_accelerator(device: &Arc<dyn Device>) -> bool {
+    matches!(device.info().kind, DeviceKind::Accelerator(_))
+}
+
+impl Opened {
+    fn add(&mut self, device: Result<Arc<dyn Device>>) {
+        let held = setting("GATECL_HOLD").is_some_and(|value| value != "0");
+        match device.and_then(|device| if held { device.hold().map(|()| device) } else { Ok(device) }) {
+            Ok(device) => self.devices.push(device),
             Err(error) => {
                 tracing::error!("{error}");
-                opened.errors.push(error);
+                self.errors.push(error);
             }
         }
     }
-    opened
 }
 
 /// A variable of the environment. One that is empty counts as not set.

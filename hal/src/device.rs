@@ -14,6 +14,16 @@ use crate::{ErrorKind, HostBytes, Job, Outcome, Result, Work, pool};
 pub trait Device: Send + Sync + 'static {
     fn info(&self) -> &DeviceInfo;
 
+    /// Whether each `run` costs a round trip, which a chain of `submit` pays only once.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// Keeps other clients' launches off a shared device, from now until this client goes.
+    fn hold(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Zeroed memory, which lives until the last clone of the buffer is dropped.
     fn allocate(&self, size: u64) -> Result<Buffer>;
 
@@ -35,12 +45,7 @@ pub trait Device: Send + Sync + 'static {
     /// Returns at once, and finishes `job` when the work has ended. The work starts when all of
     /// `after` have, whichever device they are on, and fails if one of them does.
     fn submit(self: Arc<Self>, work: Work, after: Vec<Job>, job: Job) {
-        job.clone().when_ready(after, move || {
-            pool::spawn(move || {
-                let outcome = pool::contain_panic(|| self.run(work, &job));
-                Box::new(move || job.finish(outcome))
-            });
-        });
+        pool::run_when_ready(self, work, after, job);
     }
 }
 

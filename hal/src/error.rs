@@ -28,6 +28,16 @@ pub enum ErrorKind {
     Unavailable,
 }
 
+impl Error {
+    /// The error of a job that waited for one that failed with this.
+    pub(crate) fn in_dependant(&self) -> Self {
+        match self.kind {
+            ErrorKind::Dependency => self.clone(),
+            _ => ErrorKind::Dependency.because(format!("an earlier job failed: {self}")),
+        }
+    }
+}
+
 impl ErrorKind {
     pub fn because(self, message: impl ToString) -> Error {
         Error { kind: self, message: message.to_string() }

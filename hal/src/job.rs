@@ -125,10 +125,7 @@ impl Job {
             let gate = gate.clone();
             job.on_end(move |outcome| match outcome {
                 Ok(_) => gate.pass(),
-                Err(error) if error.kind == ErrorKind::Dependency => gate.fail(error.clone()),
-                Err(error) => {
-                    gate.fail(ErrorKind::Dependency.because(format!("an earlier job failed: {error}")))
-                }
+                Err(error) => gate.fail(error.in_dependant()),
             });
         }
         gate.pass();

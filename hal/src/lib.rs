@@ -10,6 +10,7 @@ mod job;
 mod pool;
 pub mod timeline;
 mod transfer;
+pub mod wire;
 mod work;
 
 pub use board::{AddressRange, Board, BoardInfo, DeviceAddress, Grant, LaunchScope, Wake};

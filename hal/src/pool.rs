@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use crate::{ErrorKind, Result};
+use crate::{Device, ErrorKind, Job, Result, Work};
 
 const IDLE_LIFE: Duration = Duration::from_secs(5);
 
@@ -21,7 +21,16 @@ struct Pool {
 static POOL: Mutex<Pool> = Mutex::new(Pool { tasks: VecDeque::new(), free: 0 });
 static ARRIVED: Condvar = Condvar::new();
 
-pub(crate) fn spawn(task: impl FnOnce() -> Epilogue + Send + 'static) {
+pub(crate) fn run_when_ready(device: Arc<impl Device + ?Sized>, work: Work, after: Vec<Job>, job: Job) {
+    job.clone().when_ready(after, move || {
+        spawn(move || {
+            let outcome = contain_panic(|| device.run(work, &job));
+            Box::new(move || job.finish(outcome))
+        });
+    });
+}
+
+fn spawn(task: impl FnOnce() -> Epilogue + Send + 'static) {
     let mut pool = POOL.lock().unwrap();
     pool.tasks.push_back(Box::new(task));
     if pool.tasks.len() <= pool.free {

@@ -41,6 +41,16 @@ impl HostBytes {
     pub fn size(&self) -> u64 {
         self.len as u64
     }
+
+    pub fn copy_to(&self, to: &Self, shape: Shape) -> Result<()> {
+        for row in shape.rows(self.size(), to.size())? {
+            let (from, to) =
+                (self.as_ptr().wrapping_add(row.from as usize), to.as_ptr().wrapping_add(row.to as usize));
+            // SAFETY: `rows` has checked both ends, which their makers vouch for.
+            unsafe { from.copy_to(to, row.size as usize) }
+        }
+        Ok(())
+    }
 }
 
 impl From<Vec<u8>> for HostBytes {
@@ -76,7 +86,7 @@ pub struct Row {
 }
 
 impl Layout {
-    fn at(&self, row: u64, slice: u64) -> u64 {
+    pub(crate) fn at(&self, row: u64, slice: u64) -> u64 {
         self.offset + row * self.row_pitch + slice * self.slice_pitch
     }
 

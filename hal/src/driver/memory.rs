@@ -2,6 +2,7 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::Shared;
 use crate::{AddressRange, Buffer, ErrorKind, Job, Memory, Result, Row, Work, downcast};
@@ -89,6 +90,10 @@ impl Memory for Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         let controller = &mut self.shared.state.lock().controller;
+        // Where any design can read any address, the next user must not find these bytes.
+        if !self.shared.board.enforces_ranges && self.shared.has_clients.load(Ordering::Relaxed) {
+            _ = controller.board.write_memory(self.range.start, &vec![0; self.range.size as usize]);
+        }
         controller.board.reclaim(self.range);
         controller.allocator.give_back(self.range);
     }

@@ -10,7 +10,7 @@ mod sentences;
 mod turns;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use gatecl_bitstreams::{Binary, Section, Stage};
@@ -25,6 +25,10 @@ use crate::{Board, BoardInfo, Buffer, Device, DeviceInfo, DeviceKind, ErrorKind,
 use crate::{Program, Result, Span, Work, downcast};
 
 const MAX_GROUP_SIZE: u32 = 4096;
+/// Vitis's kernels count on buffers that start a page, as AXI bursts may not cross one.
+const PAGE_BYTES: u64 = 4096;
+/// A board with less memory cannot spare a page for each buffer.
+const ROOMY_BYTES: u64 = 16 << 20;
 /// How often a launch that waits for its turn looks at whether it has been cancelled.
 const CANCEL_CHECK: Duration = Duration::from_millis(50);
 
@@ -41,6 +45,7 @@ struct Shared {
     changed: Condvar,
     /// The board's time when it was last asked.
     clock: AtomicU64,
+    has_clients: AtomicBool,
 }
 
 struct State {
@@ -87,15 +92,18 @@ impl Driver {
             images: false,
             unified_memory: false,
         };
-        let controller = Controller::new(board, alignment, watchdog);
+        let placement = if facts.memory.size >= ROOMY_BYTES { alignment.max(PAGE_BYTES) } else { alignment };
+        let controller = Controller::new(board, placement, watchdog);
         let state = Mutex::new(State { controller, turns: Turns::default(), driven: false });
-        let shared = Shared { info, board: facts, state, changed: Condvar::new(), clock: AtomicU64::new(0) };
+        let (changed, clock, has_clients) = Default::default();
+        let shared = Shared { info, board: facts, state, changed, clock, has_clients };
         Self { shared: Arc::new(shared), owner: Owner::default() }
     }
 
     /// The same board for another client. Two clients' launches never overlap, and a design is
     /// loaded afresh between two users, so that nothing stays behind in its RAMs.
     pub fn for_client(&self, client: u64, user: u32) -> Self {
+        self.shared.has_clients.store(true, Ordering::Relaxed);
         Self { shared: self.shared.clone(), owner: Owner { client, user } }
     }
 
@@ -157,9 +165,21 @@ impl Driver {
     }
 }
 
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.shared.state.lock().turns.let_go(self.owner.client);
+        self.shared.changed.notify_all();
+    }
+}
+
 impl Device for Driver {
     fn info(&self) -> &DeviceInfo {
         &self.shared.info
+    }
+
+    fn hold(&self) -> Result<()> {
+        self.shared.state.lock().turns.hold(self.owner.client);
+        Ok(())
     }
 
     fn allocate(&self, size: u64) -> Result<Buffer> {

@@ -3,7 +3,7 @@
 //! Launches start in the order in which they came, but the loaded design keeps the board for a turn
 //! that is long beside the time to load one. Its kernels run at the same time, each one launch at a time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use crate::Result;
@@ -34,6 +34,8 @@ struct Entry {
 pub(super) struct Turns {
     next: Ticket,
     entries: BTreeMap<Ticket, Entry>,
+    /// Clients that want the board alone, each with the last ticket before it asked. The first has it.
+    holds: VecDeque<(u64, Ticket)>,
     /// Who has the board, and until when.
     turn: Option<(Claim, Instant)>,
     /// Whether the turn was over when the entries last changed. All waiters judge by the same answer.
@@ -55,8 +57,28 @@ impl Turns {
         self.look_at_clock();
     }
 
+    pub fn hold(&mut self, client: u64) {
+        if self.holds.iter().all(|&(other, _)| other != client) {
+            self.holds.push_back((client, self.next));
+        }
+    }
+
+    pub fn let_go(&mut self, client: u64) {
+        self.holds.retain(|&(other, _)| other != client);
+    }
+
     pub fn waiting(&self) -> usize {
-        self.waiters().count()
+        self.entries.values().filter(|entry| entry.started_in_turn.is_none()).count()
+    }
+
+    /// Whether a hold keeps a launch back: a later one of another client, or the holder's own while
+    /// others' earlier ones remain.
+    fn is_barred(&self, ticket: Ticket, entry: &Entry) -> bool {
+        let Some(&(holder, since)) = self.holds.front().filter(|(_, since)| ticket > *since) else {
+            return false;
+        };
+        entry.claim.0.client != holder
+            || self.entries.range(..=since).any(|(_, it)| it.claim.0.client != holder)
     }
 
     pub fn may_start(&self, ticket: Ticket) -> bool {
@@ -64,6 +86,9 @@ impl Turns {
         let idle = running.clone().next().is_none();
         let oldest = self.waiters().next().map(|(&ticket, _)| ticket);
         let entry = &self.entries[&ticket];
+        if self.is_barred(ticket, entry) {
+            return false;
+        }
         if !self.holds_turn(entry) {
             let turn_is_used = !self.over && self.waiters().any(|(_, other)| self.holds_turn(other));
             return idle && oldest == Some(ticket) && !turn_is_used;
@@ -100,7 +125,9 @@ impl Turns {
     }
 
     fn waiters(&self) -> impl Iterator<Item = (&Ticket, &Entry)> {
-        self.entries.iter().filter(|(_, entry)| entry.started_in_turn.is_none())
+        self.entries
+            .iter()
+            .filter(|&(&ticket, it)| it.started_in_turn.is_none() && !self.is_barred(ticket, it))
     }
 
     fn look_at_clock(&mut self) {

@@ -1,0 +1,182 @@
+//! One client's calls.
+
+use std::collections::HashMap;
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+
+use gatecl_hal::wire::{self, Call, ClientStatus, Handle, MAX_CALLS, Reply, Request, Staging, Task};
+use gatecl_hal::{Device, ErrorKind, Job, Outcome, Result, Span};
+use parking_lot::Mutex;
+
+use crate::handles::{Handles, Resolved};
+use crate::server::{Peer, Server};
+
+pub struct Session {
+    devices: Vec<Arc<dyn Device>>,
+    handles: Mutex<Handles>,
+    /// Those that have not ended, and those that failed and that the client has not yet released.
+    jobs: Mutex<HashMap<Handle, Job>>,
+    status: Mutex<ClientStatus>,
+    output: Mutex<Box<dyn Write + Send>>,
+}
+
+fn broken_rule(rule: String) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, rule)
+}
+
+impl Session {
+    pub fn new(
+        id: u64,
+        Peer { process, user }: Peer,
+        devices: Vec<Arc<dyn Device>>,
+        memory_limit: Option<u64>,
+        staging: Option<Staging>,
+        output: Box<dyn Write + Send>,
+    ) -> Self {
+        Self {
+            handles: Mutex::new(Handles::new(devices.len(), memory_limit, staging)),
+            devices,
+            jobs: Mutex::default(),
+            status: Mutex::new(ClientStatus { id, process, user, ..ClientStatus::default() }),
+            output: Mutex::new(output),
+        }
+    }
+
+    /// Returns when the client hangs up, or with an error when it breaks the protocol.
+    pub fn serve(self: &Arc<Self>, server: &Server, input: &mut impl Read) -> io::Result<()> {
+        let mut last = 0;
+        loop {
+            let (Request { release, cancel, call }, payload) = match wire::read_frame(input) {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset
+                    ) =>
+                {
+                    return Ok(());
+                }
+                frame => frame?,
+            };
+            release.into_iter().for_each(|handle| self.release(handle));
+            self.find_jobs(&cancel).iter().for_each(Job::cancel);
+            let Some((handle, call)) = call else { continue };
+            if handle <= std::mem::replace(&mut last, handle) {
+                return Err(broken_rule(format!("its call {handle} is out of order")));
+            }
+            if self.jobs.lock().len() >= MAX_CALLS {
+                return Err(broken_rule(format!("it has more than {MAX_CALLS} calls unanswered")));
+            }
+            tracing::trace!(handle, ?call);
+            let job = Job::new();
+            self.jobs.lock().insert(handle, job.clone());
+            if let Err(error) = self.answer(server, handle, call, payload, job.clone()) {
+                tracing::debug!("refused: {error}");
+                job.finish(Err(error.clone()));
+                self.reply(handle, Err(error), &[]);
+            }
+        }
+    }
+
+    fn answer(
+        self: &Arc<Self>,
+        server: &Server,
+        handle: Handle,
+        call: Call,
+        payload: Vec<u8>,
+        job: Job,
+    ) -> Result<()> {
+        let device = |index: usize| {
+            self.devices
+                .get(index)
+                .ok_or_else(|| ErrorKind::InvalidWork.because(format!("there is no device {index}")))
+        };
+        let mut answer = Vec::new();
+        match call {
+            Call::Allocate { device: index, size } => {
+                self.handles.lock().allocate(handle, index, &**device(index)?, size)?;
+            }
+            Call::Load { device: index } => {
+                self.handles.lock().load(handle, index, &**device(index)?, payload)?
+            }
+            Call::Hold { device: index } => {
+                device(index)?.hold()?;
+                self.status.lock().holds_a_board = true;
+            }
+            Call::Status => {
+                let id = self.status.lock().id;
+                answer = postcard::to_stdvec(&server.status(id)).unwrap_or_default();
+            }
+            Call::Submit { task: Task::Launch { .. }, .. } if server.is_stopping() => {
+                return Err(ErrorKind::Unavailable.because("gatecld is stopping, and takes no more launches"));
+            }
+            Call::Submit { device: index, mut after, task } => {
+                let device = device(index)?.clone();
+                let Resolved { work, answer, charges } = self.handles.lock().resolve(index, task, payload)?;
+                after.retain(|&earlier| earlier < handle);
+                after.sort_unstable();
+                after.dedup();
+                let session = self.clone();
+                job.on_end(move |outcome| {
+                    drop(charges);
+                    let answer = answer.filter(|_| outcome.is_ok());
+                    // SAFETY: these are a vector's bytes, and the job that wrote them has ended.
+                    let bytes = answer
+                        .as_ref()
+                        .map(|it| unsafe { std::slice::from_raw_parts(it.as_ptr(), it.size() as usize) });
+                    session.reply(handle, outcome.clone(), bytes.unwrap_or_default());
+                });
+                device.submit(work, self.find_jobs(&after), job);
+                return Ok(());
+            }
+        }
+        job.finish(Ok(Span::default()));
+        self.reply(handle, Ok(Span::default()), &answer);
+        Ok(())
+    }
+
+    fn reply(&self, call: Handle, outcome: Outcome, payload: &[u8]) {
+        if let Some(error) = outcome.as_ref().err().filter(|error| error.kind == ErrorKind::Fault) {
+            tracing::warn!(client = self.status.lock().id, "{error}");
+        }
+        // A call counts until it can be answered, so a client that reads nothing runs into its limit.
+        let mut output = self.output.lock();
+        if outcome.is_ok() {
+            self.jobs.lock().remove(&call);
+        }
+        // The reader of requests finds a link that is broken.
+        _ = wire::write_frame(&mut *output, &Reply { call, outcome }, payload);
+    }
+
+    fn release(&self, handle: Handle) {
+        self.handles.lock().release(handle);
+        if self.find_jobs(&[handle]).first().is_some_and(|job| job.outcome().is_some()) {
+            let _answered = self.output.lock();
+            self.jobs.lock().remove(&handle);
+        }
+    }
+
+    fn find_jobs(&self, handles: &[Handle]) -> Vec<Job> {
+        let jobs = self.jobs.lock();
+        handles.iter().filter_map(|handle| jobs.get(handle).cloned()).collect()
+    }
+
+    fn unfinished_jobs(&self) -> Vec<Job> {
+        self.jobs.lock().values().filter(|job| job.outcome().is_none()).cloned().collect()
+    }
+
+    pub fn wait_for_jobs(&self) {
+        self.unfinished_jobs().iter().for_each(|job| _ = job.wait());
+    }
+
+    /// Stops the client's work and frees its memory.
+    pub fn end(&self) {
+        self.unfinished_jobs().iter().for_each(Job::cancel);
+        self.wait_for_jobs();
+        *self.handles.lock() = Handles::new(0, None, None);
+    }
+
+    pub fn status(&self) -> ClientStatus {
+        let ((buffers, memory_used), jobs) = (self.handles.lock().usage(), self.unfinished_jobs().len());
+        ClientStatus { jobs, buffers, memory_used, ..self.status.lock().clone() }
+    }
+}

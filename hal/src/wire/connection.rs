@@ -1,0 +1,253 @@
+//! The client's end of a link: sends calls, and ends their jobs as the replies come.
+
+use std::collections::HashMap;
+use std::io::{self, BufReader};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, OnceLock, Weak, mpsc};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::remote::Remote;
+use super::transfers::Slots;
+use super::{Call, Handle, Hello, MAX_CALLS, Reply, Request, Staging, Status, Welcome};
+use super::{greet, read_frame, receive_descriptor, write_frame};
+use crate::{Device, Error, ErrorKind, Job, Result};
+
+/// The most handles of one request, which keeps it within the size of a message.
+const MAX_RELEASES: usize = 4096;
+
+type Errand = Box<dyn FnOnce(&Link) + Send>;
+
+/// A link to a daemon, and the devices behind it. The link lasts as long as any of these or their buffers.
+pub struct Connection {
+    pub devices: Vec<Arc<dyn Device>>,
+    /// Why the daemon withholds its other devices.
+    pub refusals: Vec<Error>,
+    link: Arc<Link>,
+}
+
+pub(super) struct Link {
+    name: String,
+    stream: UnixStream,
+    /// Held from numbering a call until it is written, so that calls leave in their order.
+    writing: Mutex<()>,
+    state: Mutex<State>,
+    has_room: Condvar,
+    /// For what must not block its caller: a thread sends these in their order.
+    errands: mpsc::Sender<Errand>,
+    pub slots: Option<Slots>,
+}
+
+#[derive(Default)]
+struct State {
+    last: Handle,
+    unanswered: HashMap<Handle, Sent>,
+    /// The calls of jobs that have been promised to the daemon and have not ended, by `Job::id`.
+    jobs: HashMap<usize, Option<Handle>>,
+    release: Vec<Handle>,
+    lost: Option<Error>,
+}
+
+/// A call that has left.
+#[derive(Clone)]
+pub(super) struct Sent {
+    pub handle: Handle,
+    pub job: Job,
+    /// The reply's, once the job has succeeded.
+    pub payload: Arc<OnceLock<Vec<u8>>>,
+}
+
+impl Connection {
+    /// `name` is for messages. A `local` stream ends at the daemon itself, not at a command.
+    pub fn open(stream: UnixStream, name: &str, local: bool) -> Result<Self> {
+        Self::start(stream, name, local).map_err(|error| {
+            let hung_up =
+                [io::ErrorKind::UnexpectedEof, io::ErrorKind::ConnectionReset, io::ErrorKind::BrokenPipe];
+            let cause = if hung_up.contains(&error.kind()) { "it hung up".into() } else { error.to_string() };
+            ErrorKind::Unavailable.because(format!("cannot reach {name}: {cause}"))
+        })
+    }
+
+    fn start(stream: UnixStream, name: &str, local: bool) -> io::Result<Self> {
+        greet(&mut &stream, &mut &stream)?;
+        write_frame(&mut &stream, &Hello { local }, &[])?;
+        let (Welcome { host, devices, refusals, staging }, _) = read_frame(&mut &stream)?;
+        let staging = staging.then(|| Staging::map(&receive_descriptor(&stream)?)).transpose()?;
+        stream.set_read_timeout(None)?;
+        let (replies, (errands, errands_to_run)) =
+            (BufReader::new(stream.try_clone()?), mpsc::channel::<Errand>());
+        let (writing, state, has_room) = Default::default();
+        let slots = staging.map(Slots::new);
+        let link = Arc::new(Link { name: name.into(), stream, writing, state, has_room, errands, slots });
+
+        let weak = Arc::downgrade(&link);
+        std::thread::Builder::new()
+            .name("gatecl-replies".into())
+            .spawn(move || read_replies(replies, &weak))?;
+        let weak = Arc::downgrade(&link);
+        std::thread::Builder::new().name("gatecl-calls".into()).spawn(move || {
+            errands_to_run.iter().for_each(|errand| _ = weak.upgrade().map(|link| errand(&link)));
+        })?;
+        let devices = devices.into_iter().enumerate().map(|(index, mut info)| {
+            if !host.is_empty() {
+                info.name = format!("{} on {host}", info.name);
+            }
+            info.unified_memory = false;
+            Arc::new(Remote::new(link.clone(), index, info)) as Arc<dyn Device>
+        });
+        Ok(Self { devices: devices.collect(), refusals, link })
+    }
+
+    pub fn status(&self) -> Result<Status> {
+        let sent = self.link.call(Call::Status, &[])?;
+        let status = postcard::from_bytes(sent.payload.get().map_or(&[], Vec::as_slice));
+        status.map_err(|error| ErrorKind::Unavailable.because(format!("the status is malformed: {error}")))
+    }
+
+    /// Hangs up now, which fails every job.
+    pub fn close(&self) {
+        _ = self.link.stream.shutdown(Shutdown::Both);
+    }
+}
+
+fn read_replies(mut replies: BufReader<UnixStream>, link: &Weak<Link>) {
+    loop {
+        let frame = read_frame::<Reply>(&mut replies);
+        let Some(link) = link.upgrade() else { return };
+        match frame {
+            Ok((reply, payload)) => link.answer(reply, payload),
+            Err(error) => return link.lose(&error),
+        }
+    }
+}
+
+impl Link {
+    /// Sends a call and waits for its success.
+    pub fn call(self: &Arc<Self>, call: Call, payload: &[u8]) -> Result<Sent> {
+        let sent = self.send(call, payload, &[], Job::new())?;
+        sent.job.wait().map(|_| sent)
+    }
+
+    /// Sends a call whose reply ends `job`. Each of `after` has ended, or has been sent before.
+    /// This waits while the daemon has as many calls as it takes.
+    pub fn send(self: &Arc<Self>, mut call: Call, payload: &[u8], after: &[Job], job: Job) -> Result<Sent> {
+        let (writing, mut state) = loop {
+            self.has_room.wait_while(&mut self.state.lock(), |state| state.unanswered.len() >= MAX_CALLS);
+            let (writing, state) = (self.writing.lock(), self.state.lock());
+            if state.unanswered.len() < MAX_CALLS {
+                break (writing, state);
+            }
+        };
+        state.lost.clone().map_or(Ok(()), Err)?;
+        for earlier in after {
+            match (earlier.outcome(), state.jobs.get(&earlier.id()), &mut call) {
+                (Some(Err(error)), ..) => return Err(error.in_dependant()),
+                (None, Some(Some(handle)), Call::Submit { after, .. }) => after.push(*handle),
+                _ => {}
+            }
+        }
+        if job.is_cancelled() {
+            return Err(ErrorKind::Cancelled.because("the job was cancelled"));
+        }
+        state.last += 1;
+        let sent = Sent { handle: state.last, job, payload: Arc::default() };
+        state.unanswered.insert(sent.handle, sent.clone());
+        state.jobs.insert(sent.job.id(), Some(sent.handle));
+        let release = std::mem::take(&mut state.release);
+        drop(state);
+
+        let written =
+            self.write(&release, Request { call: Some((sent.handle, call)), ..Request::default() }, payload);
+        drop(writing);
+        if let Err(error) = written {
+            self.answer(Reply { call: sent.handle, outcome: Err(error) }, Vec::new());
+        }
+        let (link, handle) = (Arc::downgrade(self), sent.handle);
+        sent.job.on_cancel(move || _ = link.upgrade().map(|link| link.notify(vec![handle])));
+        Ok(sent)
+    }
+
+    /// Fails only for a request that is too long. The reader of replies finds a link that is broken.
+    fn write(&self, release: &[Handle], request: Request, payload: &[u8]) -> Result<()> {
+        let releases =
+            release.chunks(MAX_RELEASES).map(|it| Request { release: it.into(), ..Request::default() });
+        let written = releases
+            .into_iter()
+            .try_for_each(|request| write_frame(&mut &self.stream, &request, &[]))
+            .and_then(|()| write_frame(&mut &self.stream, &request, payload));
+        match written {
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+                Err(ErrorKind::OutOfMemory.because(error))
+            }
+            Err(_) => Ok(_ = self.stream.shutdown(Shutdown::Both)),
+            Ok(()) => Ok(()),
+        }
+    }
+
+    /// Sends cancellations, and any releases that no call has taken along.
+    fn notify(&self, cancel: Vec<Handle>) {
+        let _writing = self.writing.lock();
+        let release = std::mem::take(&mut self.state.lock().release);
+        if !(release.is_empty() && cancel.is_empty()) {
+            _ = self.write(&release, Request { cancel, ..Request::default() }, &[]);
+        }
+    }
+
+    pub fn release(&self, handle: Handle) {
+        self.state.lock().release.push(handle);
+        _ = self.errands.send(Box::new(|link| link.notify(Vec::new())));
+    }
+
+    /// Whether a job will have been sent before any errand that is queued from now on.
+    pub fn is_promised(&self, job: &Job) -> bool {
+        self.state.lock().jobs.contains_key(&job.id())
+    }
+
+    /// Has the errand thread call `send`. If that fails, so does `job`.
+    pub fn promise(&self, job: Job, send: impl FnOnce(Job) -> Result<Sent> + Send + 'static) {
+        let mut state = self.state.lock();
+        state.jobs.insert(job.id(), None);
+        _ = self.errands.send(Box::new(move |link| {
+            if let Err(error) = send(job.clone()) {
+                job.finish(Err(error));
+                link.state.lock().jobs.remove(&job.id());
+            }
+        }));
+    }
+
+    fn answer(&self, Reply { call, outcome }: Reply, payload: Vec<u8>) {
+        let Some(sent) = self.state.lock().unanswered.get(&call).cloned() else { return };
+        _ = sent.payload.set(payload);
+        let failed = outcome.is_err();
+        // The job ends before its handle goes, so a later call finds its outcome or else its handle.
+        sent.job.finish(outcome);
+        let mut state = self.state.lock();
+        state.unanswered.remove(&call);
+        state.jobs.remove(&sent.job.id());
+        state.release.extend(failed.then_some(call));
+        self.has_room.notify_all();
+    }
+
+    fn lose(&self, cause: &io::Error) {
+        let cause = match cause.kind() {
+            io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset => String::new(),
+            _ => format!(": {cause}"),
+        };
+        let error = ErrorKind::Unavailable.because(format!("{} has gone{cause}", self.name));
+        _ = self.stream.shutdown(Shutdown::Both);
+        let mut state = self.state.lock();
+        state.lost = Some(error.clone());
+        let unanswered: Vec<_> = state.unanswered.keys().copied().collect();
+        drop(state);
+        unanswered
+            .into_iter()
+            .for_each(|call| self.answer(Reply { call, outcome: Err(error.clone()) }, Vec::new()));
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.lose(&io::ErrorKind::UnexpectedEof.into());
+    }
+}
