@@ -60,7 +60,8 @@ fn each_broken_rule_is_named() {
         ("v0 v6 v1", "v0 v8 v1", "v7 uses a value that may not have been computed"),
         ("v0 v6 v1", "v0 v60 v1", "v7 uses a value that does not exist"),
         ("b0 v1 b3 v7", "b0 v1", "a value for each edge"),
-        ("jump b1", "branch v5 b1 b3", "b1 has no preheader"),
+        ("jump b1", "branch v5 b1 b3", "irreducible loop"),
+        ("jump b1", "branch v5 b1 b4", "b1 has no preheader"),
         ("branch v5 b1 b4", "jump b1", "b4 cannot be reached"),
         ("jump b2", "jump nowhere", "line 17 is malformed"),
     ] {

@@ -28,7 +28,7 @@ pub fn optimise_and_lower(
         unsafe { inkwell::llvm_sys::support::LLVMParseCommandLineOptions(2, words.as_ptr(), c"".as_ptr()) }
     });
     module.run(INLINE);
-    kernels.iter().for_each(|kernel| prepare::freeze_arguments(module, kernel));
+    kernels.iter().for_each(prepare::freeze_arguments);
     if options.unoptimised {
         module.run(&format!("function(sroa,{NORMALISE})"));
         return Ok(lower::lower(module, kernels)?.0);

@@ -41,6 +41,7 @@ pub fn prepare(module: &Module, kernels: &[Signature]) -> Result<(), Error> {
         if function.is_declaration() {
             describe_primitive(function);
         } else {
+            copy_struct_arguments(module, function);
             make_inlinable(function, has_barriers);
         }
     }
@@ -127,26 +128,35 @@ fn make_inlinable(function: Val, has_barriers: bool) {
     }
 }
 
-/// Tells LLVM which arguments never change. The kernel works on a copy of each struct, which LLVM
-/// drops where it is only read.
-pub fn freeze_arguments(module: &Module, kernel: &Signature) {
-    let function = kernel.function;
-    for ((index, value), param) in (0..).zip(function.params()).zip(&kernel.params) {
-        if let Some(ty) = function.by_value_type(index) {
-            let builder = Builder::at_start(module, function);
-            let copy = builder.alloca(ty);
-            value.replace_uses(copy);
-            builder.copy(copy, value, ty);
-            function.remove_attribute(index + 1, "byval");
+/// A function copies each struct that it takes by value. Written out like this, with the argument's
+/// own alignment, a copy that is only read is one that LLVM can drop.
+fn copy_struct_arguments(module: &Module, function: Val) {
+    for (index, value) in (0..).zip(function.params()) {
+        let Some(ty) = function.by_value_type(index) else { continue };
+        let builder = Builder::at_start(module, function);
+        let align = function.argument_align(index).max(module.layout().align(ty));
+        let copy = builder.alloca(ty);
+        copy.set_align(align);
+        value.replace_uses(copy);
+        builder.copy(copy, value, module.layout().size(ty), align);
+        for site in function.users().filter_map(Val::as_call).chain([function]) {
+            site.remove_attribute(index + 1, "byval");
         }
+        function.add_counted_attribute(index + 1, "dereferenceable", module.layout().size(ty).max(1));
+    }
+}
+
+/// Tells LLVM which of a kernel's arguments never change.
+pub fn freeze_arguments(kernel: &Signature) {
+    for ((place, value), param) in (1..).zip(kernel.function.params()).zip(&kernel.params) {
         let is_fixed =
             matches!(param.kind, ParamKind::Bytes { .. } | ParamKind::Buffer { space: Space::Constant, .. });
         if is_fixed && value.ty().is_pointer() {
             for stale in ["readnone", "writeonly"] {
-                function.remove_attribute(index + 1, stale);
+                kernel.function.remove_attribute(place, stale);
             }
-            function.add_attribute(index + 1, "noalias");
-            function.add_attribute(index + 1, "readonly");
+            kernel.function.add_attribute(place, "noalias");
+            kernel.function.add_attribute(place, "readonly");
         }
     }
 }

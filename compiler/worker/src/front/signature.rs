@@ -137,7 +137,8 @@ impl Kernel<'_> {
         let (kind, space) = match (by_value, scalar_type(llvm_type)) {
             (Some(ty), _) => {
                 let size = layout.size(ty).try_into().map_err(|_| refused())?;
-                (ParamKind::Bytes { size, align: layout.align(ty) }, AddressSpace::Private)
+                let align = layout.align(ty).max(self.function.argument_align(index));
+                (ParamKind::Bytes { size, align }, AddressSpace::Private)
             }
             _ if is_image => (
                 ParamKind::Bytes { size: size_of::<manifest::CpuImage>() as u32, align: 8 },

@@ -78,6 +78,8 @@ struct Body<'a> {
 
 fn write_body(module: &Module, function: Val) -> Result<(), Error> {
     let symbol = function.name();
+    // A declaration's debugging information does not suit a body.
+    function.clear_metadata();
     let written = Overload::parse(&symbol).and_then(|overload| {
         let (args, result) = (function.params(), function.value_type().result());
         let body = Body { builder: Builder::at_start(module, function), overload, args, result };

@@ -27,6 +27,8 @@ fn parameter_type(parameter: &str) -> &str {
 fn caller(declaration: &str, number: usize) -> Option<String> {
     let (before, parameters) = declaration.trim().strip_suffix(')')?.rsplit_once('(')?;
     let name = before.rsplit([' ', '\n']).next().filter(|_| before.contains("overloadable"))?;
+    // The header declares depth images, which no device claims.
+    (!parameters.contains("depth")).then_some(())?;
     let types =
         parameters.split(',').map(str::trim).filter(|it| !["", "void"].contains(it)).map(parameter_type);
     let (declared, passed): (Vec<_>, Vec<_>) =

@@ -109,8 +109,7 @@ impl<'a> Builder<'a> {
     }
 
     fn aligned(&self, access: Val, ty: Ty) -> Val {
-        let align = self.module.layout().align(ty.scalar());
-        ffi!(LLVMSetAlignment(access.0, align));
+        access.set_align(self.module.layout().align(ty.scalar()));
         access
     }
 
@@ -119,10 +118,9 @@ impl<'a> Builder<'a> {
         access
     }
 
-    /// Gives the call, whose second operand is the source.
-    pub fn copy(&self, to: Val, from: Val, ty: Ty) -> Val {
-        let (size, align) = (self.index(self.module.layout().size(ty)), self.module.layout().align(ty));
-        Val(ffi!(LLVMBuildMemCpy(self.raw, to.0, align, from.0, align, size.0)))
+    pub fn copy(&self, to: Val, from: Val, bytes: u64, align: u32) {
+        let size = self.index(bytes);
+        ffi!(LLVMBuildMemCpy(self.raw, to.0, align, from.0, align, size.0));
     }
 
     pub fn atomic(&self, op: Rmw, address: Val, value: Val) -> Val {

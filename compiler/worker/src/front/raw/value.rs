@@ -118,9 +118,16 @@ impl Val {
         self.operands().take(ffi!(LLVMGetNumArgOperands(self.0)) as usize).collect()
     }
 
-    /// What a call promises of a pointer argument, from 0.
+    pub fn set_align(self, align: u32) {
+        ffi!(LLVMSetAlignment(self.0, align))
+    }
+
+    /// What a call or a function promises of a pointer argument, from 0.
     pub fn argument_align(self, argument: u32) -> u32 {
-        let found = ffi!(LLVMGetCallSiteEnumAttribute(self.0, argument + 1, attribute("align")));
+        let found = match self.as_call() {
+            Some(_) => ffi!(LLVMGetCallSiteEnumAttribute(self.0, argument + 1, attribute("align"))),
+            None => ffi!(LLVMGetEnumAttributeAtIndex(self.0, argument + 1, attribute("align"))),
+        };
         if found.is_null() { 1 } else { ffi!(LLVMGetEnumAttributeValue(found)).min(1 << 12) as u32 }
     }
 
@@ -220,6 +227,7 @@ impl Val {
         is_declaration: LLVMIsDeclaration -> bool;
         is_read_only: LLVMIsGlobalConstant -> bool;
         delete_global: LLVMDeleteGlobal -> ();
+        clear_metadata: LLVMGlobalClearMetadata -> ();
         next_function: LLVMGetNextFunction -> Option<Val>;
         next_global: LLVMGetNextGlobal -> Option<Val>;
         calling_convention: LLVMGetFunctionCallConv -> u32;
@@ -270,10 +278,14 @@ impl Val {
     }
 
     pub fn add_attribute(self, place: u32, name: &str) {
+        self.add_counted_attribute(place, name, 0)
+    }
+
+    pub fn add_counted_attribute(self, place: u32, name: &str, count: u64) {
         ffi!(LLVMAddAttributeAtIndex(
             self.0,
             place,
-            LLVMCreateEnumAttribute(self.context(), attribute(name), 0)
+            LLVMCreateEnumAttribute(self.context(), attribute(name), count)
         ))
     }
 
