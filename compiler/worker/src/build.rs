@@ -67,13 +67,21 @@ fn finish(
         let manifest = Manifest { cpu, board, stage, ..Manifest::default() };
         return pack(manifest, vec![(Section::Bitcode, front::link(objects)?)], String::new());
     }
+    let (marked, source) = match cpu.is_some() && options.debug && options.unoptimised {
+        true => cpu::Source::mark(&front::link(objects)?)
+            .map(|(bitcode, source)| (Some(bitcode), source))
+            .map_err(failure)?,
+        false => Default::default(),
+    };
+    let marked = marked.as_deref();
+    let objects = if marked.is_some() { marked.as_slice() } else { objects };
     let Lowered { program, manifest, warnings } = front::lower(objects, options)?;
     let manifest = Manifest { cpu, board, ..manifest };
     let _ = progress;
     after_log(
         &warnings,
         match target {
-            Target::Cpu(target) => for_cpu(&program, manifest, target, options),
+            Target::Cpu(target) => for_cpu(&program, manifest, target, options, &source),
             Target::Board(board) => for_board(&program, manifest, board),
         },
     )
@@ -84,8 +92,9 @@ fn for_cpu(
     mut manifest: Manifest,
     target: &CpuTarget,
     options: &Options,
+    source: &cpu::Source,
 ) -> Response {
-    let options = cpu::Options { optimise: !options.unoptimised, debug: options.debug };
+    let options = cpu::Options { optimise: !options.unoptimised, debug: options.debug.then_some(source) };
     let code = cpu::compile(program, target, options).map_err(failure)?;
     for (kernel, code) in manifest.kernels.iter_mut().zip(code.kernels) {
         kernel.preferred_group_multiple = Some(code.lanes);

@@ -22,13 +22,15 @@ use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::passes::PassBuilderOptions;
 
 use crate::llvm;
+pub use debug::Source;
 use emit::Role;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
     /// Without it, work-items run one at a time.
     pub optimise: bool,
-    pub debug: bool,
+    /// With it, the code is described to a debugger.
+    pub debug: Option<&'a Source>,
 }
 
 pub struct Code {
@@ -40,10 +42,11 @@ pub struct Code {
 pub fn compile(program: &Program, target: &CpuTarget, options: Options) -> Result<Code, String> {
     // LLVM aborts on some names that it does not know, so only those of the table reach it.
     let target = &CpuTarget::named(&target.triple, Some(&target.model))?;
-    let debug = options.debug.then(|| debug::DebugInfo::new(&program.files));
+    let debug = options.debug.map(|source| debug::DebugInfo::new(&program.files, source));
     let mut module = emit::Module::default();
     let mut kernels = Vec::new();
     for mut kernel in program.kernels.iter().cloned() {
+        let described = options.debug.map(|source| source.take_marks(&mut kernel)).unwrap_or_default();
         if options.optimise {
             prepare::restore_extensions(&mut kernel);
             prepare::merge_stores(&mut kernel);
@@ -52,7 +55,7 @@ pub fn compile(program: &Program, target: &CpuTarget, options: Options) -> Resul
         let analysis = analysis::Analysis::new(&kernel);
         let plan =
             if options.optimise { plan::Plan::choose(&analysis, target) } else { plan::Plan::scalar() };
-        kernels.push(module.add(&analysis, &plan, target, debug.as_ref()));
+        kernels.push(module.add(&analysis, &plan, target, debug.as_ref().map(|debug| (debug, &described))));
     }
     let text = module.finish(target) + &debug.map(debug::DebugInfo::finish).unwrap_or_default();
     llvm::dump("cpu.ll", || &text);

@@ -185,6 +185,11 @@ impl Text {
         Cell { address, ty }
     }
 
+    /// Tells a debugger of the cell.
+    pub fn declare(&mut self, cell: Cell, description: &str) {
+        self.body += &format!("    #dbg_declare({}, {description})\n", cell.address);
+    }
+
     pub fn get(&mut self, cell: Cell) -> Reg {
         self.compute(cell.ty, format_args!("load {}, {}", cell.ty, cell.address))
     }

@@ -1,5 +1,6 @@
 //! A program's module: its data, and for each kernel the entry point and the functions behind it.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::mem::offset_of;
 
@@ -12,7 +13,7 @@ use crate::cpu::analysis::{Analysis, Lanes};
 use crate::cpu::debug::DebugInfo;
 use crate::cpu::plan::Plan;
 use crate::cpu::shape::Shape;
-use crate::cpu::text::{Reg, Text, Ty, commas};
+use crate::cpu::text::{Cell, Reg, Text, Ty, commas};
 
 /// What a function is for, and so how hard LLVM works on it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,13 +33,16 @@ pub struct Module {
     pub functions: Vec<(String, Role)>,
 }
 
+/// With the kernel's variable for each of the source's.
+type Debugging<'a> = (&'a DebugInfo<'a>, &'a BTreeMap<u32, u32>);
+
 /// One kernel on its way to code.
 pub struct Unit<'a> {
     pub(super) analysis: &'a Analysis,
     pub(super) plan: &'a Plan,
     pub(super) target: &'a CpuTarget,
     pub(super) first_global: u32,
-    debug: Option<&'a DebugInfo>,
+    debug: Option<Debugging<'a>>,
 }
 
 impl Module {
@@ -47,7 +51,7 @@ impl Module {
         analysis: &Analysis,
         plan: &Plan,
         target: &CpuTarget,
-        debug: Option<&DebugInfo>,
+        debug: Option<Debugging>,
     ) -> CpuKernel {
         let unit = Unit { analysis, plan, target, first_global: self.globals, debug };
         for variable in &analysis.whole.variables {
@@ -128,13 +132,24 @@ impl Unit<'_> {
 
     /// Returns what the function's head says to a debugger.
     pub(super) fn enter_function(&self, out: &mut Text) -> String {
-        let head = self.debug.map(|debug| debug.function(&self.analysis.whole));
+        let head = self.debug.map(|(debug, _)| debug.function(&self.analysis.whole));
         self.annotate(out, Location::default());
         head.unwrap_or_default()
     }
 
+    /// For each variable that a debugger can show, its index and where the debugger finds its address.
+    pub(super) fn declare_variables(&self, out: &mut Text) -> Vec<(u32, Cell)> {
+        let Some((debug, described)) = self.debug else { return Vec::new() };
+        let declare = |(&index, description): (&u32, String)| {
+            let cell = out.cell(Ty::PTR);
+            out.declare(cell, &description);
+            (index, cell)
+        };
+        described.values().zip(debug.variables(described.keys().copied())).map(declare).collect()
+    }
+
     pub(super) fn annotate(&self, out: &mut Text, at: Location) {
-        if let Some(debug) = self.debug {
+        if let Some((debug, _)) = self.debug {
             out.annotation = debug.place(at);
         }
     }

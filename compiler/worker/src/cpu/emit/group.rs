@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use gatecl_bitstreams::{CpuKernel, CpuTile};
-use gatecl_ir::{BlockId, Op, Query, Space, Type, Value};
+use gatecl_ir::{BlockId, Location, Op, Query, Space, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::{Emitter, Forms, Unit};
@@ -49,6 +49,7 @@ pub(super) struct Frame {
     /// What one vector of work-items has for itself.
     context_bytes: u64,
     next_region: Cell,
+    watched: Vec<(u32, Cell)>,
 }
 
 impl Frame {
@@ -98,7 +99,14 @@ impl Frame {
             });
         }
         let context_bytes = context_bytes.next_multiple_of(context_align);
-        Frame { arguments, variables, slots, context_bytes, next_region: out.cell(Ty::I32) }
+        Frame {
+            arguments,
+            variables,
+            slots,
+            context_bytes,
+            next_region: out.cell(Ty::I32),
+            watched: unit.declare_variables(out),
+        }
     }
 
     fn field(&self, out: &mut Text, offset: usize, dimension: u8) -> Reg {
@@ -185,6 +193,7 @@ fn work_items(out: &mut Text, unit: &Unit, frame: &Frame, view: &View, index: us
         copy_budget: COPY_BUDGET,
     };
     emitter.run(onward);
+    unit.annotate(out, Location::default());
     if unit.analysis.has_barriers() {
         let next = out.advance(here, frame.context_bytes);
         out.set(context, next);
@@ -210,6 +219,10 @@ impl Emitter<'_> {
                     self.define(value, Forms::of(leaf));
                 }
             }
+        }
+        for &(index, cell) in &self.frame.watched {
+            let address = self.root_address(Root::Variable(index));
+            self.out.statement(format_args!("store volatile {address}, {}", cell.address));
         }
         self.subtree(Tree::ROOT);
         self.out.start(end);
