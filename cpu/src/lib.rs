@@ -110,3 +110,14 @@ fn check_runs_here(target: &CpuTarget) -> Result<(), String> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn code_that_needs_a_missing_feature_is_refused() {
+        let mut target = super::target().unwrap();
+        assert_eq!(super::check_runs_here(&target), Ok(()));
+        target.features.push("sve9".into());
+        assert!(super::check_runs_here(&target).unwrap_err().contains("needs sve9"));
+    }
+}

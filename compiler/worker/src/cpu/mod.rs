@@ -19,6 +19,7 @@ use gatecl_ir::Program;
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
+use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 
 use crate::llvm;
@@ -73,10 +74,7 @@ fn assemble(
     let plainest = CpuTarget::named(&target.triple, None)?.model;
     let machine = llvm::target_machine(&target.triple, &plainest, &features.join(","), level)?;
     let context = Context::create();
-    let text = text + "\0";
-    let module = (context
-        .create_module_from_ir(MemoryBuffer::create_from_memory_range_copy(text.as_bytes(), "cpu")))
-    .map_err(|error| error.to_string())?;
+    let module = parse(&context, text.into_bytes())?;
     llvm::retarget(&module, &machine);
     module.verify().map_err(|error| error.to_string())?;
     for (name, role) in functions {
@@ -90,6 +88,14 @@ fn assemble(
     let object = llvm::emit_object(&module, &machine)?;
     llvm::dump("cpu.o", || &object);
     Ok(object)
+}
+
+/// Reads text or bitcode. inkwell never frees a buffer that it parses, so it gets one that only
+/// borrows the bytes, with the NUL after them that LLVM's lexer needs.
+fn parse(context: &Context, mut bytes: Vec<u8>) -> Result<Module<'_>, String> {
+    bytes.push(0);
+    let buffer = MemoryBuffer::create_from_memory_range(&bytes[..bytes.len() - 1], "cpu");
+    context.create_module_from_ir(buffer).map_err(|error| error.to_string())
 }
 
 /// The front end has optimised the work-item, so what is left is the loops around it. Vector code

@@ -3,13 +3,15 @@
 //! Costs are for one work-item, in simple scalar instructions.
 
 use gatecl_bitstreams::CpuTarget;
-use gatecl_ir::{Atomic, Binary, BlockId, Cfg, Kernel, Op, Query, Type, Unary, Value};
+use gatecl_ir::{Atomic, Binary, BlockId, Cfg, Kernel, Op, Query, Space, Type, Unary, Value};
 
 use super::analysis::{Analysis, Lanes, View};
 use super::shape::{Shape, Shapes};
 
 /// Beyond this many instructions, vector code takes longer to compile than it is likely to save.
 const MAX_VECTORISED: usize = 20_000;
+/// Each lane has a copy, and all of them must be within reach of 32-bit offsets.
+const MAX_PRIVATE_BYTES: u64 = 1 << 20;
 /// The most instructions, counted once for each register that they span.
 const MAX_UNROLLED: usize = 3_000;
 const MAX_SHORT_BODY: usize = 64;
@@ -34,7 +36,12 @@ impl Plan {
     pub fn choose(analysis: &Analysis, target: &CpuTarget) -> Plan {
         let (kernel, native) = (&analysis.whole, target.vector_bytes() / 4);
         let cfg = Cfg::new(kernel);
-        if kernel.insts.len() > MAX_VECTORISED || may_wait_for_others(kernel, &cfg) {
+        let private =
+            kernel.variables.iter().filter(|it| it.space == Space::Private).map(|it| u64::from(it.size));
+        if kernel.insts.len() > MAX_VECTORISED
+            || private.sum::<u64>() > MAX_PRIVATE_BYTES
+            || may_wait_for_others(kernel, &cfg)
+        {
             return Plan::scalar();
         }
         let required = |axis: u8| kernel.attributes.required_group_size.map(|size| size[usize::from(axis)]);

@@ -1,7 +1,7 @@
 //! Rewrites that suit vector code, before any analysis.
 
-use gatecl_ir::{Access, Binary, BlockId, Cast, Kernel, Op, Type, Value};
-use rustc_hash::FxHashMap;
+use gatecl_ir::{Access, Binary, Cast, Kernel, Op, Type, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pointers::Sum;
 
@@ -45,6 +45,7 @@ pub fn restore_extensions(kernel: &mut Kernel) {
 /// Stores to adjacent addresses become one, whose elements can be transposed in registers.
 pub fn merge_stores(kernel: &mut Kernel) {
     for block in kernel.block_ids() {
+        let mut merged = FxHashSet::default();
         let mut run: Vec<(Value, Sum)> = Vec::new();
         for value in kernel[block].insts.clone() {
             match kernel[value].op {
@@ -54,17 +55,18 @@ pub fn merge_stores(kernel: &mut Kernel) {
                         .last()
                         .is_some_and(|(last, before)| follows(kernel, (*last, before), (value, &sum)))
                     {
-                        merge(kernel, block, std::mem::take(&mut run));
+                        merge(kernel, &mut merged, std::mem::take(&mut run));
                     }
                     run.push((value, sum));
                 }
                 ref op if op.has_effect() || op.address().is_some_and(|it| may_be_written(kernel, it)) => {
-                    merge(kernel, block, std::mem::take(&mut run));
+                    merge(kernel, &mut merged, std::mem::take(&mut run));
                 }
                 _ => {}
             }
         }
-        merge(kernel, block, run);
+        merge(kernel, &mut merged, run);
+        kernel[block].insts.retain(|value| !merged.contains(value));
     }
 }
 
@@ -88,11 +90,11 @@ fn follows(kernel: &Kernel, (first, first_sum): (Value, &Sum), (second, second_s
 }
 
 /// The merged store stands where the last of the run did.
-fn merge(kernel: &mut Kernel, block: BlockId, run: Vec<(Value, Sum)>) {
+fn merge(kernel: &mut Kernel, merged: &mut FxHashSet<Value>, run: Vec<(Value, Sum)>) {
     let stores: Vec<Value> = run.into_iter().map(|(store, _)| store).collect();
     let [first, .., last] = stores[..] else { return };
     let Op::Store { address, access, .. } = kernel[first].op else { return };
     let values = stores.iter().flat_map(|&store| stored(kernel, store)).copied().collect();
     kernel[last].op = Op::Store { address, values, access };
-    kernel[block].insts.retain(|value| *value == last || !stores.contains(value));
+    merged.extend(&stores[..stores.len() - 1]);
 }

@@ -9,8 +9,8 @@ use std::ops::RangeInclusive;
 
 use gatecl_ir::{Kernel, Op, Space, Type};
 use inkwell::context::Context;
-use inkwell::memory_buffer::MemoryBuffer;
 
+use crate::cpu::parse;
 use crate::llvm;
 
 /// The metadata that Clang wrote, by number.
@@ -34,13 +34,9 @@ impl Source {
     /// Returns the bitcode with its variables marked.
     pub fn mark(bitcode: &[u8]) -> Result<(Vec<u8>, Source), String> {
         let context = Context::create();
-        let parse = |bytes: &[u8]| {
-            let buffer = MemoryBuffer::create_from_memory_range_copy(&[bytes, b"\0"].concat(), "program");
-            context.create_module_from_ir(buffer).map_err(|error| error.to_string())
-        };
-        let text = parse(bitcode)?.print_to_string().to_string();
+        let text = parse(&context, bitcode.into())?.print_to_string().to_string();
         let source = Source::read(&text);
-        Ok((llvm::bitcode(&parse(source.with_marks(&text).as_bytes())?), source))
+        Ok((llvm::bitcode(&parse(&context, source.with_marks(&text).into_bytes())?), source))
     }
 
     fn read(text: &str) -> Source {
