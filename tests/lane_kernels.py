@@ -89,7 +89,8 @@ class Writer:
         return self.pick([
             f"({x} {self.pick('+-*^&|')} {y})", f"({x} + {y})", f"({x} {self.pick(['<<', '>>'])} ({y} & 31))",
             f"({x} {self.pick('/%')} ({y} | 1))", f"(uint)((int){x} {self.pick('/%')} (int)(({y} & 255) + 1))",
-            f"({self.condition()} ? {x} : {y})", f"(uint)((ulong){x} * {y} >> 20)", f"(uint)((float)({x} & 4095) * 0.75f)",
+            f"({self.condition()} ? {x} : {y})", f"(uint)((ulong){x} * {y} >> 20)",
+            f"(uint)((float)({x} & 4095) * 0.75f)",
             f"in[{index}]", f"in[{index}]", f"(g > 2 ? in[g - 3] : {x})", self.pick(PRIVATE), f"(uint){self.pick(OWN)}",
             f"(uint)((global const {self.pick(['uchar', 'short', 'ulong'])} *)in)[{index}]",
             f"({self.condition()} ? in : in + 9)[{index}]",
@@ -113,7 +114,8 @@ class Writer:
         ])
 
     def block(self, depth, together, jumps):
-        return "{\n" + "\n".join(self.statement(depth, together, jumps) for _ in range(self.random.randint(1, 4))) + "\n}"
+        statements = [self.statement(depth, together, jumps) for _ in range(self.random.randint(1, 4))]
+        return "\n".join(["{", *statements, "}"])
 
     def statement(self, depth, together, jumps):
         """While `together`, the whole group gets here. `jumps` are the ways out that keep that so."""
@@ -141,7 +143,8 @@ class Writer:
         if kind < 0.8 and together:
             wait = "barrier(CLK_LOCAL_MEM_FENCE);"
             return self.pick([
-                f"tile[me] = {self.value(1)}; {wait} a += tile[{self.pick(['(me + 1) % size', 'size - 1 - me'])}]; {wait}",
+                f"tile[me] = {self.value(1)}; {wait}"
+                f" a += tile[{self.pick(['(me + 1) % size', 'size - 1 - me'])}]; {wait}",
                 f"tile[me] = b; {wait} if (me < size / 2) tile[me] += tile[me + size / 2]; {wait} u += tile[0]; {wait}",
                 f"if (me == 0) for (int i = 0; i < 8; i++) bins[i] = 0; {wait} atomic_xor(bins + (a & 7), b); {wait}"
                 f" c += bins[g & 7]; {wait}",

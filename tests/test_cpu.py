@@ -18,7 +18,7 @@ def launch(queue, source, size, group, *args, offset=None):
     flags = cl.mem_flags.COPY_HOST_PTR
     given = [cl.Buffer(queue.context, flags, hostbuf=arg) if isinstance(arg, np.ndarray) else arg for arg in args]
     cl.Program(queue.context, source).build().all_kernels()[0](queue, size, group, *given, global_offset=offset)
-    for array, buffer in zip(args, given):
+    for array, buffer in zip(args, given, strict=True):
         if isinstance(array, np.ndarray):
             cl.enqueue_copy(queue, array, buffer)
 
@@ -34,7 +34,8 @@ def test_the_second_suite_is_right():
 def test_each_work_item_runs_once(cpu_queue, size, order, check):
     visits = np.zeros(np.prod(size), np.int32)
     launch(cpu_queue, f"""kernel void k(global int *visits) {{
-        int x = get_global_id(0) - 5, y = get_global_id(1) - get_global_offset(1), z = get_global_id(2) - get_global_offset(2);
+        int x = get_global_id(0) - 5, y = get_global_id(1) - get_global_offset(1);
+        int z = get_global_id(2) - get_global_offset(2);
         int w = get_global_size(0), h = get_global_size(1), d = get_global_size(2);
         visits[{order}] += {check}; }}""", size, None, visits, offset=(5, 6, 7)[:len(size)])
     assert (visits == 1).all()
@@ -51,7 +52,7 @@ def test_division_is_exact_and_never_traps(cpu_queue, name):
     launch(cpu_queue, f"""kernel void k(global {name} *a, global {name} *b) {{
         size_t i = get_global_id(0); {name} x = a[i], y = b[i]; a[i] = x / y; b[i] = x % y; }}""",
            a.shape, None, quotients, rests)
-    for x, y, quotient, rest in zip(*(array.tolist() for array in (a, b, quotients, rests))):
+    for x, y, quotient, rest in zip(*(array.tolist() for array in (a, b, quotients, rests)), strict=True):
         if y != 0 and (x, y) != (limits.min, -1):
             exact = abs(x) // abs(y) * (1 if (x < 0) == (y < 0) else -1)
             assert (quotient, rest) == (exact, x - exact * y), (x, y)
@@ -67,7 +68,7 @@ def test_inactive_lanes_touch_nothing_past_a_buffer():
             for at in (0, 2 * page):
                 assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(pages.ctypes.data + at), page, 0) == 0
             return pages[page:2 * page]
-        for name, size in [("uchar", 1), ("short", 2), ("int", 4), ("long", 8), ("uchar4", 4), ("int2", 8), ("int4", 16)]:
+        for name, size in dict(uchar=1, short=2, int=4, long=8, uchar4=4, int2=8, int4=16).items():
             n, given, out = page // size, fenced(), fenced()
             given[:] = np.random.default_rng(size).integers(1, 256, page)
             buffers = [cl.Buffer(queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=it) for it in (given, out)]
@@ -177,7 +178,7 @@ def test_threads_follow_the_affinity_and_sleep_when_idle():
         cl.Program(queue.context, "{SCALE}").build().k(queue, (1 << 18,), None, buffer).wait()
         def helpers():
             tasks = pathlib.Path("/proc/self/task").iterdir()
-            return [(it / "stat").read_text().split()[2] for it in tasks if (it / "comm").read_text() == "gatecl-cpu\\n"]
+            return [(it / "stat").read_text().split()[2] for it in tasks if "gatecl-cpu" in (it / "comm").read_text()]
         while helpers() != ["S"] * (queue.device.max_compute_units - 1):
             time.sleep(0.01)
     '''

@@ -29,8 +29,8 @@ kernel(queue, (4,), (4,), cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 16),
 print("the launch ended")
 """
 SESSION = [
-    ("set breakpoint pending on", ""), ("tbreak program.cl:4 if x == 10", ""), ("run", "at program.cl:4"),
-    ("print doubled", "$1 = 20"), ("tbreak program.cl:14 if i == 1", ""), ("continue", "at program.cl:14"),
+    ("set breakpoint pending on", ""), ("tbreak program.cl:3 if x == 1", ""), ("run", "at program.cl:3"),
+    ("print x", "$1 = 1\n"), ("tbreak program.cl:14 if i == 1", ""), ("continue", "at program.cl:14"),
     ("print me", "$2 = 22"), ("print tile", "$3 = {20, 22, 24, 26}"), ("tbreak program.cl:16 if me == 2", ""),
     ("continue", "at program.cl:16"), ("print pair", "$4 = {low = 44, high = {1.5, 1.5, 1.5, 1.5}}"),
     ("print out[1] + step", "$5 = 53"), ("continue", "the launch ended"),

@@ -52,7 +52,7 @@ def blur(rng: Rng, large: bool) -> Launch:
 
     def expected() -> np.ndarray:
         padded = np.pad(image.astype(float), 2, "edge")
-        return np.sum([weights[y, x] * padded[y:y + height, x:x + width] for y, x in np.ndindex(5, 5)], 0)
+        return np.asarray(sum(weights[y, x] * padded[y:y + height, x:x + width] for y, x in np.ndindex(5, 5)))
 
     return launch([image, weights, 0 * image, i32(width), i32(height)], 2, expected, (width, height), None, 1e-5)
 
