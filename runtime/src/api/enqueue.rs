@@ -1,10 +1,12 @@
 //! What all `clEnqueue…` calls share: the wait list, the event, and blocking.
 
 use std::ffi::c_void;
+use std::sync::Arc;
 
 use opencl_sys::*;
 use smallvec::SmallVec;
 
+use crate::core::chain::Chained;
 use crate::core::event::{Event, Span, Work};
 use crate::core::memory::{Mapping, Memory};
 use crate::core::queue::Queue;
@@ -16,13 +18,14 @@ pub struct Command {
     queue: Ref<Queue>,
     kind: cl_command_type,
     work: Option<Work>,
+    chained: Option<Arc<Chained>>,
     blocking: bool,
 }
 
 impl Command {
     /// A command that only takes its place in the order.
     pub fn empty(queue: Ref<Queue>, kind: cl_command_type) -> Command {
-        Command { queue, kind, work: None, blocking: false }
+        Command { queue, kind, work: None, chained: None, blocking: false }
     }
 
     pub fn new(
@@ -41,6 +44,10 @@ impl Command {
         Command { work: Some(Box::new(work)), ..Command::empty(queue, kind) }
     }
 
+    pub fn chained(queue: Ref<Queue>, kind: cl_command_type, launch: Arc<Chained>) -> Command {
+        Command { chained: Some(launch.clone()), ..Command::timed(queue, kind, move || launch.run()) }
+    }
+
     pub fn blocking(self, blocking: bool) -> Command {
         Command { blocking, ..self }
     }
@@ -53,6 +60,9 @@ impl Command {
     ) -> Result<()> {
         let waits = wait_list(&self.queue, count, waits)?;
         let event = Queue::enqueue(&self.queue, self.kind, self.work, &waits);
+        if let Some(launch) = &self.chained {
+            self.queue.chain(event.number, launch, waits.is_empty());
+        }
         if self.blocking {
             Event::wait(&event);
             event.outcome()?;

@@ -5,6 +5,7 @@ use opencl_sys::*;
 
 use super::enqueue::Command;
 use super::memory::check_aligned;
+use crate::core::chain::Chained;
 use crate::core::kernel::{Argument, Code, Kernel};
 use crate::core::launch::Launch;
 use crate::core::queue::Queue;
@@ -76,6 +77,9 @@ fn command(
         "'{name}' needs {needed} bytes of local memory, and {} has {room}",
         queue.device
     );
+    if queue.is_in_order() && Chained::suits(&launch) {
+        return Ok(Command::chained(queue, kind, Chained::new(launch)));
+    }
     Ok(Command::timed(queue, kind, || launch.run()))
 }
 

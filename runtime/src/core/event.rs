@@ -179,6 +179,7 @@ impl Event {
             outcome.as_ref().ok().copied().flatten().unwrap_or_else(|| (started, event.time()));
         let mut state = event.state.lock();
         (state.times.started, state.times.ended) = (started, ended);
+        state.times.submitted = state.times.submitted.min(started);
         drop(state);
         if let (Err(failure), Some(queue)) = (&outcome, &event.queue) {
             report(Some(&event.context), "a command failed", failure);

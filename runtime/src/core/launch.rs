@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gatecl_bitstreams::{Access, AddressSpace};
-use gatecl_hal::{Argument, NdRange, Work};
+use gatecl_hal::{Argument, NdRange, Slice, Work};
 use opencl_sys::CL_MEM_READ_ONLY;
 use smallvec::SmallVec;
 
@@ -25,32 +25,39 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn run(self) -> Result<Span> {
-        let Launch { code, range, arguments: mut args, memories } = self;
-        let (device, kernel) = (&code.device, code.manifest());
-        for (index, memory) in &memories {
-            let slice = memory.storage.bring_to(device, memory.range())?;
+    pub fn run(mut self) -> Result<Span> {
+        let args = std::mem::take(&mut self.arguments);
+        let (code, device) = (&self.code, &self.code.device);
+        let records = code.manifest().printf.as_ref().map(|_| printf::Records::new(device)).transpose()?;
+        let outcome = device.work(self.work(args, records.as_ref().map(printf::Records::slice))?);
+        self.note_changes();
+        // What a kernel printed before its fault helps to find the fault.
+        let printed = records.map_or(Ok(()), |records| records.print(device, code.binary.manifest()));
+        let span = outcome?;
+        printed.map(|()| Some((span.start, span.end)))
+    }
+
+    /// Brings the memory objects to the device, and puts them among `args`.
+    pub fn work(&self, mut args: Vec<Argument>, printf: Option<Slice>) -> Result<Work> {
+        let Launch { code, range, memories, .. } = self;
+        for (index, memory) in memories {
+            let slice = memory.storage.bring_to(&code.device, memory.range())?;
             args[*index] = match &memory.image {
                 Some(image) => Argument::Image(slice, image.for_device()),
                 None => Argument::Buffer(Some(slice)),
             };
         }
-        let records = kernel.printf.as_ref().map(|_| printf::Records::new(device)).transpose()?;
-        let printf = records.as_ref().map(printf::Records::slice);
-        let launch =
-            gatecl_hal::Launch { program: code.loaded.clone(), kernel: code.index, range, args, printf };
-        let outcome = device.work(Work::Launch(launch));
+        let (program, kernel) = (code.loaded.clone(), code.index);
+        Ok(Work::Launch(gatecl_hal::Launch { program, kernel, range: *range, args, printf }))
+    }
 
-        for (index, memory) in &memories {
-            let ty = &kernel.args[*index].ty;
+    pub fn note_changes(&self) {
+        for (index, memory) in &self.memories {
+            let ty = &self.code.manifest().args[*index].ty;
             let only_read = ty.space == AddressSpace::Constant || ty.access == Some(Access::ReadOnly);
             if !only_read && memory.flags & CL_MEM_READ_ONLY == 0 {
-                memory.storage.changed_on(device, memory.range());
+                memory.storage.changed_on(&self.code.device, memory.range());
             }
         }
-        // What a kernel printed before its fault helps to find the fault.
-        let printed = records.map_or(Ok(()), |records| records.print(device, code.binary.manifest()));
-        let span = outcome?;
-        printed.map(|()| Some((span.start, span.end)))
     }
 }

@@ -1,5 +1,6 @@
 //! The work behind the API, on values that have been checked.
 
+pub mod chain;
 pub mod context;
 pub mod event;
 pub mod host;

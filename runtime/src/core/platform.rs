@@ -92,4 +92,10 @@ impl Device {
     pub fn work(&self, work: Work) -> Result<Span> {
         Ok(self.run(work, &Job::new())?)
     }
+
+    pub fn start(&self, work: Work, after: Option<Job>) -> Job {
+        let job = Job::new();
+        self.0.clone().submit(work, after.into_iter().collect(), job.clone());
+        job
+    }
 }

@@ -1,11 +1,13 @@
 //! Command queues. A queue only links each new command to those that must come before it.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use opencl_sys::*;
 use parking_lot::Mutex;
 
+use super::chain::Chained;
 use super::context::Context;
 use super::event::{Event, Link, Work};
 use super::platform::Device;
@@ -33,6 +35,8 @@ struct State {
     pending: BTreeMap<u64, Ref<Event>>,
     /// The number of the last command that all later ones come after.
     fence: u64,
+    /// The last launch that others may be chained to, with its number.
+    chain_end: (u64, Weak<Chained>),
     /// The first command that failed without the application having heard of it.
     untold_failure: Option<(u64, Error)>,
 }
@@ -96,6 +100,15 @@ impl Queue {
             backlog.wait_at_most(LONGEST_PAUSE);
         }
         event
+    }
+
+    /// Notes a launch, and lets it leave with the one right before it if it is `free` of other waits.
+    pub fn chain(&self, number: u64, launch: &Arc<Chained>, free: bool) {
+        let (last, before) =
+            std::mem::replace(&mut self.state.lock().chain_end, (number, Arc::downgrade(launch)));
+        if let Some(before) = before.upgrade().filter(|_| free && last + 1 == number) {
+            before.precede(launch);
+        }
     }
 
     /// Waits for every command that is in the queue now.

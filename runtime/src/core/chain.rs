@@ -1,0 +1,64 @@
+//! Launches that follow each other in a remote device's in-order queue leave together, so that they
+//! cost one round trip. Each event still runs in its turn, and then only waits for its reply.
+
+use std::sync::{Arc, Weak};
+
+use gatecl_hal::{ErrorKind, Job};
+use parking_lot::Mutex;
+
+use super::event::Span;
+use super::launch::Launch;
+use crate::error::Result;
+
+pub struct Chained {
+    launch: Launch,
+    sent: Mutex<Option<Job>>,
+    /// The queue's next command, if that is a launch that waits for nothing else.
+    next: Mutex<Weak<Chained>>,
+}
+
+impl Chained {
+    /// A kernel that prints cannot leave early, as its records are read between launches.
+    pub fn suits(launch: &Launch) -> bool {
+        launch.code.device.is_remote() && launch.code.manifest().printf.is_none()
+    }
+
+    pub fn new(launch: Launch) -> Arc<Self> {
+        Arc::new(Self { launch, sent: Mutex::default(), next: Mutex::default() })
+    }
+
+    pub fn precede(&self, next: &Arc<Self>) {
+        *self.next.lock() = Arc::downgrade(next);
+    }
+
+    pub fn run(&self) -> Result<Span> {
+        let early = self.sent.lock().take().map(|job| job.wait());
+        // A queue goes on after a launch that fails, so those that were sent behind one go again.
+        let outcome = match early.filter(|it| !it.as_ref().is_err_and(|it| it.kind == ErrorKind::Dependency))
+        {
+            Some(outcome) => outcome,
+            None => {
+                let job = self.send(None)?;
+                self.send_followers(job.clone());
+                job.wait()
+            }
+        };
+        self.launch.note_changes();
+        let span = outcome?;
+        Ok(Some((span.start, span.end)))
+    }
+
+    fn send(&self, after: Option<Job>) -> Result<Job> {
+        Ok(self.launch.code.device.start(self.launch.work(self.launch.arguments.clone(), None)?, after))
+    }
+
+    /// Stops at one that cannot be sent, which meets its error again in its turn.
+    fn send_followers(&self, mut last: Job) {
+        let mut next = self.next.lock().upgrade();
+        while let Some(follower) = next.filter(|follower| follower.sent.lock().is_none()) {
+            let Ok(job) = follower.send(Some(last)) else { return };
+            *follower.sent.lock() = Some(job.clone());
+            (last, next) = (job, follower.next.lock().upgrade());
+        }
+    }
+}
