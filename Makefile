@@ -82,7 +82,7 @@ eda: python
 	@$(call conda,eda,'yosys>=0.69' 'verilator>=5.052')
 
 test-tools: eda
-	@$(APT) clinfo openssh-client openssh-server
+	@$(APT) clinfo openssh-client openssh-server procps
 
 # Intel's runtime needs the C++ library that comes with it, whichever peer is loaded first.
 WITH_PEERS := OCL_ICD_VENDORS="$(TOOLS)/vendors" LD_PRELOAD="$(TOOLS)/intel/lib/libstdc++.so.6"

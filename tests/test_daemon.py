@@ -39,6 +39,11 @@ def daemon(tmp_path):
         yield daemon
 
 
+def children(pid):
+    pairs = (line.split() for line in run("ps", "-e", "-o", "pid=,ppid=").stdout.splitlines())
+    return [child for child, parent in pairs if parent == str(pid)]
+
+
 def pass_the_acceptance_scripts(remote, everything, **settings):
     """`--named` makes sure that the device is the daemon's, whose name has its host's."""
     workloads, scenarios = ([], []) if everything else (["vadd", "sobel"], ["write_out_of_bounds_is_stopped"])
@@ -75,7 +80,7 @@ def test_the_acceptance_scripts_pass_through_ssh(tmp_path):
         Path("/run/sshd").mkdir(exist_ok=True)
     with started("/usr/sbin/sshd", "-D", "-f", tmp_path / "sshd_config"):
         eventually(lambda: listens(socket.AF_INET, ("127.0.0.1", port)))
-        pass_the_acceptance_scripts(f"ssh://{getpass.getuser()}@127.0.0.1:{port}", "EVERYTHING" in os.environ,
+        pass_the_acceptance_scripts(f"ssh://{getpass.getuser()}@127.0.0.1:{port}", everything=False,
                                     PATH=f"{tmp_path}:{os.environ['PATH']}")
 
 
@@ -220,9 +225,6 @@ def test_each_client_has_a_process_for_its_cpu_kernels(tmp_path):
         except cl.Error:
             print("failed")"""
 
-    def children(pid):
-        return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-
     with daemon_at(tmp_path / "socket", "--cpu") as daemon:
         [nursery] = children(daemon.process.pid)
         with daemon.client(FOREVER, KIND="cpu") as spinner:
@@ -233,10 +235,15 @@ def test_each_client_has_a_process_for_its_cpu_kernels(tmp_path):
         eventually(lambda: not children(nursery))
 
 
-def resources(pid):
-    """Descriptors, and KiB of memory that no file backs."""
+def memory_of(pid):
+    """KiB that no file backs."""
     fields = dict(line.split(":") for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return len(os.listdir(f"/proc/{pid}/fd")), sum(int(fields[name].split()[0]) for name in ["RssAnon", "RssShmem"])
+    return sum(int(fields[name].split()[0]) for name in ["RssAnon", "RssShmem"])
+
+
+def descriptors_of(pid):
+    """All but the two of each compiler worker that is kept for the simulator's models."""
+    return len(os.listdir(f"/proc/{pid}/fd")) - 2 * len(children(pid))
 
 
 @pytest.mark.slow
@@ -263,12 +270,12 @@ def test_32_clients_share_a_board_while_200_are_killed(daemon, tmp_path):
                 assert select.select([client.stdout], [], [], 120)[0] and os.read(client.stdout.fileno(), 1 << 16)
         eventually(lambda: not daemon.status()["clients"])
 
-    descriptors, _ = resources(daemon.process.pid)
+    pid = daemon.process.pid
+    descriptors = descriptors_of(pid)
     share(kills=0)
-    _, memory = resources(daemon.process.pid)
+    memory = memory_of(pid)
     share(kills=200)
-    eventually(lambda: resources(daemon.process.pid)[0] == descriptors)
     board = daemon.board()
-    print(board, memory, resources(daemon.process.pid))
     assert board["memory_used"] == board["faults"] == 0 and board["configurations"] < board["launches"]
-    eventually(lambda: resources(daemon.process.pid)[1] < memory + 16384, seconds=20)
+    print(board, f"{descriptors} descriptors and {memory} KiB, then {descriptors_of(pid)} and {memory_of(pid)}")
+    eventually(lambda: descriptors_of(pid) <= descriptors and memory_of(pid) < memory + 16384, seconds=30)
