@@ -63,10 +63,12 @@ impl Bench {
     pub fn reset(&mut self, memory: &mut Memory) {
         self.buses = Buses::new(&self.design.layout.interface, self.timing, &mut self.state);
         self.state.header().reset_n = 0;
-        (0..RESET_CYCLES).for_each(|_| self.engine.step(&mut self.state));
+        gatecl_loader::with_standard_floats(|| {
+            (0..RESET_CYCLES).for_each(|_| self.engine.step(&mut self.state))
+        });
         self.state.header().reset_n = 1;
         (self.cycle, self.fault) = (self.cycle + u64::from(RESET_CYCLES), None);
-        self.tick(memory);
+        self.run(1, memory, |_| true);
     }
 
     /// Makes the buses' timing from here on independent of what went before.
@@ -74,7 +76,7 @@ impl Bench {
         if self.buses.restart(stalls) {
             (self.earlier, self.cycle) = (self.total_cycles(), 0);
         }
-        self.tick(memory);
+        self.run(1, memory, |_| true);
     }
 
     #[inline(always)]
@@ -108,16 +110,18 @@ impl Bench {
     /// Runs at least one cycle, and stops at a fault. Gives whether `done` came to hold.
     #[inline(always)]
     fn run(&mut self, cycles: u64, memory: &mut Memory, done: impl Fn(&mut Bench) -> bool) -> bool {
-        for _ in 0..cycles {
-            if self.fault.is_some() {
-                break;
+        gatecl_loader::with_standard_floats(|| {
+            for _ in 0..cycles {
+                if self.fault.is_some() {
+                    break;
+                }
+                self.tick(memory);
+                if done(self) {
+                    return true;
+                }
             }
-            self.tick(memory);
-            if done(self) {
-                return true;
-            }
-        }
-        false
+            false
+        })
     }
 
     /// Gives a read's data and the response code, unless the design does not answer.

@@ -184,6 +184,36 @@ impl Graph {
         self.plain(Op::Extract { stride }, width, &[word, index])
     }
 
+    /// If `next` only counts up and down from `value`: when each step happens, and what it adds.
+    pub fn steps_from(&mut self, value: Value, next: Value) -> Option<Vec<(Value, Value)>> {
+        let width = Some(self.width(value)).filter(|width| (2..=64).contains(width))?;
+        let (mut terms, mut steps, mut starts) = (vec![(next, true)], Vec::new(), 0);
+        for _ in 0..4 * REACH {
+            let Some((term, up)) = terms.pop() else { break };
+            let (when, size) = match self.as_op(term) {
+                _ if term == value && up => {
+                    starts += 1;
+                    continue;
+                }
+                Some((op @ (Op::Add | Op::Sub), &[a, b])) => {
+                    terms.extend([(a, up), (b, up == (*op == Op::Add))]);
+                    continue;
+                }
+                Some((Op::ZExt, &[bit])) if self.width(bit) == 1 => (Some(bit), 1),
+                Some((Op::Const(bits), _)) => (None, bits.word(0)),
+                _ => return None,
+            };
+            steps.extend((size != 0).then_some((when, if up { size } else { size.wrapping_neg() })));
+        }
+        let step = |(when, size): (Option<Value>, u64)| {
+            (
+                when.unwrap_or_else(|| self.constant(1, 1)),
+                self.constant(width, size & u64::MAX >> (64 - width)),
+            )
+        };
+        (terms.is_empty() && starts == 1).then(|| steps.into_iter().map(step).collect())
+    }
+
     /// A bit that holds whenever `value` is not zero, and is cheaper to know if it can be.
     pub fn may_be_set(&mut self, value: Value) -> Value {
         self.gate_of(REACH, value).unwrap_or_else(|| {

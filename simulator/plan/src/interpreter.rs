@@ -1,12 +1,15 @@
 //! Runs the plan of a cycle statement by statement. It starts at once, and needs no compiler.
 
-use gatecl_netlist::Op;
-use smallvec::{SmallVec, smallvec};
+use gatecl_netlist::{Op, Value as Operand};
+use smallvec::SmallVec;
 
-use crate::{Expr, Place, Plan, Statement, Store, Value, storage_bytes};
+use crate::{Expr, Mode, Place, Plan, Statement, Store, Value, storage_bytes};
 
-/// An index in [`Interpreter::words`]. Word 0 is always zero.
+/// An index in [`Interpreter::words`].
 type Word = u32;
+const ZERO: Word = 0;
+const ONE: Word = 1;
+const ALL: Word = 2;
 
 #[derive(Clone, Copy)]
 struct Address {
@@ -17,12 +20,86 @@ struct Address {
 
 /// The commonest statements on words of 64 bits at most are decoded beforehand.
 enum Instruction {
-    Load { to: Word, from: Address, bytes: u32 },
-    Store { to: Address, from: Word, bytes: u32 },
-    Narrow { to: Word, op: Box<Op>, width: u8, count: u8, from: [Word; 3], widths: [u8; 3] },
-    SkipUnless { guard: Word, to: u32 },
+    Load {
+        to: Word,
+        offset: u32,
+        mask: u64,
+    },
+    LoadIndexed {
+        to: Word,
+        from: Address,
+        bytes: u32,
+    },
+    /// `(a & b) ^ c`, which is also a negation.
+    AndXor {
+        to: Word,
+        from: [Word; 3],
+    },
+    Or {
+        to: Word,
+        from: [Word; 2],
+    },
+    Eq {
+        to: Word,
+        from: [Word; 2],
+    },
+    Ult {
+        to: Word,
+        from: [Word; 2],
+    },
+    Add {
+        to: Word,
+        from: [Word; 2],
+        mask: u64,
+    },
+    Sub {
+        to: Word,
+        from: [Word; 2],
+        mask: u64,
+    },
+    Mux {
+        to: Word,
+        from: [Word; 3],
+    },
+    Slice {
+        to: Word,
+        from: Word,
+        low: u32,
+        mask: u64,
+    },
+    Narrow {
+        to: Word,
+        op: Box<Op>,
+        width: u8,
+        count: u8,
+        from: [Word; 3],
+        widths: [u8; 3],
+    },
     Evaluate(Value),
-    StoreLanes(Box<Store>),
+    Store {
+        to: Address,
+        from: Word,
+        bytes: u32,
+    },
+    Count {
+        offset: u32,
+        by: Word,
+        bytes: u32,
+        mask: u64,
+    },
+    StoreLanes {
+        to: Address,
+        value: Value,
+        lanes: Value,
+    },
+    SkipUnless {
+        guard: Word,
+        to: u32,
+    },
+}
+
+fn mask(width: u32) -> u64 {
+    u64::MAX >> (64 - width)
 }
 
 pub struct Interpreter {
@@ -35,7 +112,7 @@ pub struct Interpreter {
 
 impl Interpreter {
     pub fn new(plan: Plan) -> Interpreter {
-        let (mut homes, mut words) = (Vec::new(), vec![0]);
+        let (mut homes, mut words) = (Vec::new(), vec![0, 1, u64::MAX]);
         for definition in &plan.values {
             homes.push(words.len() as Word);
             words.extend((0..definition.width.div_ceil(64) as usize).map(|at| match &definition.expr {
@@ -57,7 +134,7 @@ impl Interpreter {
     }
 
     fn address(&self, place: Place) -> Address {
-        let index = place.index.map_or(0, |index| self.home(index));
+        let index = place.index.map_or(ZERO, |index| self.home(index));
         Address { offset: place.offset as u32, index, stride: place.stride as u32 }
     }
 
@@ -66,11 +143,17 @@ impl Interpreter {
         for &statement in &self.plan.statements {
             let instruction = match statement {
                 Statement::Compute(value) => self.decode_value(value),
-                Statement::Store(Store { place, value, lanes: None }) => {
-                    let bytes = storage_bytes(self.plan.width(value)) as u32;
-                    Instruction::Store { to: self.address(place), from: self.home(value), bytes }
+                Statement::Store(Store { place, value, mode }) => {
+                    let (to, from, width) = (self.address(place), self.home(value), self.plan.width(value));
+                    let bytes = storage_bytes(width) as u32;
+                    match mode {
+                        Mode::Whole => Instruction::Store { to, from, bytes },
+                        Mode::Lanes(lanes) => Instruction::StoreLanes { to, value, lanes },
+                        Mode::Add => {
+                            Instruction::Count { offset: to.offset, by: from, bytes, mask: mask(width) }
+                        }
+                    }
                 }
-                Statement::Store(store) => Instruction::StoreLanes(store.into()),
                 Statement::If { guard, .. } => {
                     open.push(code.len());
                     Instruction::SkipUnless { guard: self.home(guard), to: 0 }
@@ -90,105 +173,155 @@ impl Interpreter {
 
     fn decode_value(&self, value: Value) -> Instruction {
         let (to, width) = (self.home(value), self.plan.width(value));
-        match &self.plan.values[value.0 as usize].expr {
-            &Expr::Load(place) => {
-                Instruction::Load { to, from: self.address(place), bytes: storage_bytes(width) as u32 }
+        let is_narrow = |it: &Value| self.plan.width(*it) <= 64;
+        let (op, operands) = match &self.plan.values[value.0 as usize].expr {
+            &Expr::Load(Place { offset, index: None, .. }) if width <= 64 => {
+                return Instruction::Load { to, offset: offset as u32, mask: mask(width) };
             }
-            Expr::Op(op, operands)
-                if width <= 64
-                    && operands.len() <= 3
-                    && operands.iter().all(|&it| self.plan.width(it) <= 64) =>
-            {
-                let from = [0, 1, 2].map(|at| operands.get(at).map_or(0, |&it| self.home(it)));
+            &Expr::Load(place) => {
+                return Instruction::LoadIndexed {
+                    to,
+                    from: self.address(place),
+                    bytes: storage_bytes(width) as u32,
+                };
+            }
+            Expr::Op(op, it) if width <= 64 && it.len() <= 3 && it.iter().all(is_narrow) => (op, it),
+            Expr::Op(..) => return Instruction::Evaluate(value),
+        };
+        let from @ [a, b, _] = [0, 1, 2].map(|at| operands.get(at).map_or(ZERO, |&it| self.home(it)));
+        let mask = mask(width);
+        match *op {
+            Op::And => Instruction::AndXor { to, from },
+            Op::Xor => Instruction::AndXor { to, from: [a, ALL, b] },
+            Op::Not if width == 1 => Instruction::AndXor { to, from: [a, ALL, ONE] },
+            Op::Or => Instruction::Or { to, from: [a, b] },
+            Op::Eq => Instruction::Eq { to, from: [a, b] },
+            Op::Ult => Instruction::Ult { to, from: [a, b] },
+            Op::Add => Instruction::Add { to, from: [a, b], mask },
+            Op::Sub => Instruction::Sub { to, from: [a, b], mask },
+            Op::Mux => Instruction::Mux { to, from },
+            Op::Slice { low } => Instruction::Slice { to, from: a, low, mask },
+            Op::ZExt => Instruction::Slice { to, from: a, low: 0, mask },
+            _ => {
                 let widths = [0, 1, 2].map(|at| operands.get(at).map_or(0, |&it| self.plan.width(it) as u8));
                 let (width, count) = (width as u8, operands.len() as u8);
                 Instruction::Narrow { to, op: op.clone().into(), width, count, from, widths }
             }
-            Expr::Op(..) => Instruction::Evaluate(value),
         }
-    }
-
-    fn resolve(&self, address: Address) -> usize {
-        address.offset as usize + self.words[address.index as usize] as usize * address.stride as usize
     }
 
     pub fn step(&mut self, state: &mut [u8]) {
-        let mut next = 0;
-        while let Some(instruction) = self.code.get(next) {
+        let Interpreter { plan, code, homes, words } = self;
+        let (words, mut next) = (&mut words[..], 0);
+        while let Some(instruction) = code.get(next) {
             next += 1;
-            match *instruction {
-                Instruction::Narrow { to, ref op, width, count, from, widths } => {
-                    let operands = [0, 1, 2].map(|at| (self.words[from[at] as usize], widths[at].into()));
-                    self.words[to as usize] = op.evaluate_narrow(width.into(), &operands[..count.into()]);
+            let at = |word: Word| words[word as usize];
+            let resolve = |it: Address| it.offset as usize + at(it.index) as usize * it.stride as usize;
+            let (to, result) = match *instruction {
+                Instruction::Load { to, offset, mask } => (to, word_at(state, offset as usize) & mask),
+                Instruction::AndXor { to, from: [a, b, c] } => (to, at(a) & at(b) ^ at(c)),
+                Instruction::Or { to, from: [a, b] } => (to, at(a) | at(b)),
+                Instruction::Eq { to, from: [a, b] } => (to, (at(a) == at(b)).into()),
+                Instruction::Ult { to, from: [a, b] } => (to, (at(a) < at(b)).into()),
+                Instruction::Add { to, from: [a, b], mask } => (to, at(a).wrapping_add(at(b)) & mask),
+                Instruction::Sub { to, from: [a, b], mask } => (to, at(a).wrapping_sub(at(b)) & mask),
+                Instruction::Mux { to, from: [select, a, b] } => {
+                    (to, at(if at(select) != 0 { a } else { b }))
                 }
-                Instruction::Load { to, from, bytes } => {
-                    let from = &state[self.resolve(from)..];
-                    load(&mut self.words[to as usize..], from, bytes as usize);
+                Instruction::Slice { to, from, low, mask } => (to, at(from) >> low & mask),
+                Instruction::Narrow { to, ref op, width, count, from, widths } => {
+                    let operand = |index: usize| (at(from[index]), widths[index].into());
+                    (
+                        to,
+                        op.evaluate_narrow(
+                            width.into(),
+                            &[operand(0), operand(1), operand(2)][..count.into()],
+                        ),
+                    )
+                }
+                Instruction::LoadIndexed { to, from, bytes: bytes @ ..=8 } => {
+                    (to, word_at(state, resolve(from)) & mask(8 * bytes))
+                }
+                Instruction::LoadIndexed { to, from, bytes } => {
+                    let from = &state[resolve(from)..];
+                    copy(bytemuck::cast_slice_mut(&mut words[to as usize..]), from, bytes);
+                    continue;
                 }
                 Instruction::Store { to, from, bytes } => {
-                    let to = &mut state[self.resolve(to)..];
-                    store(to, bytemuck::cast_slice(&self.words[from as usize..]), bytes);
+                    copy(&mut state[resolve(to)..], bytemuck::cast_slice(&words[from as usize..]), bytes);
+                    continue;
                 }
-                Instruction::SkipUnless { guard, to } if self.words[guard as usize] == 0 => {
-                    next = to as usize
+                Instruction::Count { offset, by, bytes, mask } => {
+                    let count = word_at(state, offset as usize).wrapping_add(at(by)) & mask;
+                    copy(&mut state[offset as usize..], &count.to_le_bytes(), bytes);
+                    continue;
                 }
-                Instruction::SkipUnless { .. } => {}
-                Instruction::Evaluate(value) => self.evaluate(value),
-                Instruction::StoreLanes(ref lanes) => self.store_lanes(lanes, state),
-            }
+                Instruction::StoreLanes { to, value, lanes } => {
+                    let [value, lanes] = [value, lanes].map(|it| operand(plan, homes, words, it));
+                    store_lanes(&mut state[resolve(to)..], value, lanes);
+                    continue;
+                }
+                Instruction::Evaluate(value) => {
+                    evaluate(plan, homes, words, value);
+                    continue;
+                }
+                Instruction::SkipUnless { guard, to } => {
+                    if at(guard) == 0 {
+                        next = to as usize;
+                    }
+                    continue;
+                }
+            };
+            words[to as usize] = result;
         }
     }
+}
 
-    fn operand(&self, value: Value) -> gatecl_netlist::Value<'_> {
-        let width = self.plan.width(value);
-        let words = &self.words[self.home(value) as usize..][..width.div_ceil(64) as usize];
-        gatecl_netlist::Value { words, width }
-    }
+fn operand<'a>(plan: &Plan, homes: &[Word], words: &'a [u64], value: Value) -> Operand<'a> {
+    let width = plan.width(value);
+    Operand { words: &words[homes[value.0 as usize] as usize..][..width.div_ceil(64) as usize], width }
+}
 
-    fn evaluate(&mut self, value: Value) {
-        let definition = &self.plan.values[value.0 as usize];
-        let Expr::Op(op, operands) = &definition.expr else { return };
-        let mut result: SmallVec<[u64; 16]> = smallvec![0; definition.width.div_ceil(64) as usize];
-        let operands: SmallVec<[_; 8]> = operands.iter().map(|&it| self.operand(it)).collect();
-        op.evaluate(definition.width, &operands, &mut result);
-        drop(operands);
-        let home = self.home(value) as usize;
-        self.words[home..][..result.len()].copy_from_slice(&result);
-    }
+#[inline(never)]
+fn evaluate(plan: &Plan, homes: &[Word], words: &mut [u64], value: Value) {
+    let definition = &plan.values[value.0 as usize];
+    let Expr::Op(op, operands) = &definition.expr else { return };
+    let (earlier, rest) = words.split_at_mut(homes[value.0 as usize] as usize);
+    let operands: SmallVec<[_; 8]> = operands.iter().map(|&it| operand(plan, homes, earlier, it)).collect();
+    op.evaluate(definition.width, &operands, &mut rest[..definition.width.div_ceil(64) as usize]);
+}
 
-    fn store_lanes(&self, store: &Store, state: &mut [u8]) {
-        let Some(lanes) = store.lanes.map(|it| self.operand(it)) else { return };
-        let value = self.operand(store.value);
-        let (from, lane_bits) =
-            (bytemuck::cast_slice::<_, u8>(value.words), (value.width / lanes.width) as usize);
-        let to = &mut state[self.resolve(self.address(store.place))..];
-        for lane in (0..lanes.width as usize).filter(|lane| lanes.words[lane / 64] >> (lane % 64) & 1 != 0) {
-            let (mut bit, end) = (lane * lane_bits, (lane + 1) * lane_bits);
-            while bit < end {
-                let count = (8 - bit % 8).min(end - bit);
-                let mask = u8::MAX >> (8 - count) << (bit % 8);
-                to[bit / 8] = to[bit / 8] & !mask | from[bit / 8] & mask;
-                bit += count;
-            }
+#[inline(never)]
+fn store_lanes(to: &mut [u8], value: Operand, lanes: Operand) {
+    let (from, lane_bits) =
+        (bytemuck::cast_slice::<_, u8>(value.words), (value.width / lanes.width) as usize);
+    for lane in (0..lanes.width as usize).filter(|lane| lanes.words[lane / 64] >> (lane % 64) & 1 != 0) {
+        let (mut bit, end) = (lane * lane_bits, (lane + 1) * lane_bits);
+        while bit < end {
+            let count = (8 - bit % 8).min(end - bit);
+            let mask = u8::MAX >> (8 - count) << (bit % 8);
+            to[bit / 8] = to[bit / 8] & !mask | from[bit / 8] & mask;
+            bit += count;
         }
     }
 }
 
 #[inline(always)]
-fn load(to: &mut [u64], from: &[u8], bytes: usize) {
-    match from.first_chunk() {
-        Some(&word) if bytes <= 8 => to[0] = u64::from_le_bytes(word) & u64::MAX >> (64 - 8 * bytes),
-        _ => bytemuck::cast_slice_mut(to)[..bytes].copy_from_slice(&from[..bytes]),
-    }
+fn word_at(state: &[u8], offset: usize) -> u64 {
+    bytemuck::pod_read_unaligned(&state[offset..offset + 8])
 }
 
 #[inline(always)]
-fn store(to: &mut [u8], from: &[u8], bytes: u32) {
+fn copy(to: &mut [u8], from: &[u8], bytes: u32) {
+    fn exactly<const BYTES: usize>(to: &mut [u8], from: &[u8]) {
+        *to.first_chunk_mut::<BYTES>().expect("a place holds its value") =
+            *from.first_chunk().expect("so does a word");
+    }
     match bytes {
-        1 => to[..1].copy_from_slice(&from[..1]),
-        2 => to[..2].copy_from_slice(&from[..2]),
-        4 => to[..4].copy_from_slice(&from[..4]),
-        8 => to[..8].copy_from_slice(&from[..8]),
+        1 => exactly::<1>(to, from),
+        2 => exactly::<2>(to, from),
+        4 => exactly::<4>(to, from),
+        8 => exactly::<8>(to, from),
         _ => to[..bytes as usize].copy_from_slice(&from[..bytes as usize]),
     }
 }

@@ -62,6 +62,7 @@ pub(crate) struct RamLayout {
 }
 
 pub(crate) struct FifoLayout {
+    pub held: Slot,
     pub pushed: Slot,
     pub popped: Slot,
     pub fields: Vec<Slot>,
@@ -93,6 +94,7 @@ impl Layout {
         let registers = netlist.registers.iter().map(|it| next.one(netlist.width(it.value))).collect();
         let fifos = (netlist.fifos.iter())
             .map(|fifo| FifoLayout {
+                held: next.one(32),
                 pushed: next.one(32),
                 popped: next.one(32),
                 fields: (fifo.fields.iter())

@@ -6,6 +6,7 @@ mod graph;
 mod interpreter;
 mod layout;
 mod lower;
+mod nest;
 mod order;
 mod pins;
 mod pipelines;

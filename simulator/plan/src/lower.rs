@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::graph::Graph;
-use crate::{Header, Layout, Place, Slot, Store, Value, Variant};
+use crate::{Header, Layout, Mode, Place, Slot, Store, Value, Variant};
 
 #[derive(Clone, Copy)]
 pub struct Effect {
@@ -25,11 +25,16 @@ pub struct Effects {
 
 impl Effects {
     pub fn store(&mut self, guard: Value, place: Place, value: Value) {
-        self.stores.push(Effect { guard, store: Store { place, value, lanes: None } });
+        self.stores.push(Effect { guard, store: Store { place, value, mode: Mode::Whole } });
+    }
+
+    pub fn add(&mut self, guard: Value, counter: Slot, value: Value) {
+        self.stores
+            .push(Effect { guard, store: Store { place: counter.place(None), value, mode: Mode::Add } });
     }
 
     pub fn overrule(&mut self, guard: Value, place: Place, value: Value) {
-        self.overruling.push(Effect { guard, store: Store { place, value, lanes: None } });
+        self.overruling.push(Effect { guard, store: Store { place, value, mode: Mode::Whole } });
     }
 }
 
@@ -94,10 +99,9 @@ impl Lowering<'_> {
             }
         }
         for (fifo, slots) in netlist.fifos.iter().zip(&layout.fifos) {
-            let [pushed, popped] = [slots.pushed, slots.popped].map(|it| graph.read(it));
-            let (empty, held) =
-                (graph.op(Op::Eq, 1, &[pushed, popped]), graph.op(Op::Sub, 32, &[pushed, popped]));
-            bind(fifo.not_empty, graph.not(empty));
+            let ([held, popped], none) =
+                ([slots.held, slots.popped].map(|it| graph.read(it)), graph.constant(32, 0));
+            bind(fifo.not_empty, graph.op(Op::Ult, 1, &[none, held]));
             bind(fifo.full, graph.equals(held, fifo.depth.into()));
             let index = graph.with_constant(Op::And, popped, u64::from(fifo.depth) - 1);
             for (field, slot) in fifo.fields.iter().zip(&slots.fields) {
@@ -197,8 +201,7 @@ impl Lowering<'_> {
     }
 
     fn count(&mut self, guard: Value, counter: Slot, effects: &mut Effects) {
-        let count = self.graph.read(counter);
-        effects.store(guard, counter.place(None), self.graph.with_constant(Op::Add, count, 1));
+        effects.add(guard, counter, self.graph.constant(counter.width, 1));
     }
 
     fn store_lanes(
@@ -209,10 +212,10 @@ impl Lowering<'_> {
         value: Value,
         effects: &mut Effects,
     ) {
-        let lanes = (self.graph.width(enable) > 1).then_some(enable);
+        let mode = if self.graph.width(enable) > 1 { Mode::Lanes(enable) } else { Mode::Whole };
         let enabled = self.graph.may_be_set(enable);
         let guard = self.graph.and(guard, enabled);
-        effects.stores.push(Effect { guard, store: Store { place, value, lanes } });
+        effects.stores.push(Effect { guard, store: Store { place, value, mode } });
     }
 
     fn advance_register(&mut self, index: usize, effects: &mut Effects) {
@@ -230,7 +233,15 @@ impl Lowering<'_> {
             };
             guard = self.graph.and(guard, changes);
         }
-        self.store_lanes(guard, enable, slot.place(None), next, effects);
+        match self.graph.steps_from(value, next).filter(|_| self.graph.width(enable) == 1) {
+            Some(steps) => {
+                let guard = self.graph.and(guard, enable);
+                steps
+                    .into_iter()
+                    .for_each(|(when, step)| effects.add(self.graph.and(guard, when), slot, step));
+            }
+            None => self.store_lanes(guard, enable, slot.place(None), next, effects),
+        }
         effects.overrule(reset, slot.place(None), self.graph.bits(slot.width, register.initial.clone()));
     }
 
@@ -279,8 +290,13 @@ impl Lowering<'_> {
         for (field, slot) in fifo.fields.iter().zip(&slots.fields) {
             effects.store(push, slot.ring_place(tail), self.net(field.input));
         }
-        for (guard, counter) in [(push, slots.pushed), (pop, slots.popped)] {
-            self.count(guard, counter, effects);
+        if !fifo.fields.is_empty() {
+            self.count(push, slots.pushed, effects);
+            self.count(pop, slots.popped, effects);
+        }
+        self.count(push, slots.held, effects);
+        effects.add(pop, slots.held, self.graph.constant(32, u32::MAX.into()));
+        for counter in [slots.held, slots.pushed, slots.popped] {
             effects.overrule(clear, counter.place(None), self.graph.constant(32, 0));
         }
         if check {

@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 
 use crate::graph::Graph;
 use crate::lower::{Effect, Effects};
-use crate::{Expr, Statement, Store, Value};
+use crate::nest::nest;
+use crate::{Expr, Mode, Statement, Store, Value};
 
 /// How many wide cells a value is known to read. Forgetting the others costs only speed.
 const MAX_READS: usize = 12;
@@ -21,18 +22,37 @@ struct Group {
 }
 
 /// The cycle's statements, without any `Compute`.
-pub fn outline(graph: &mut Graph, effects: &Effects) -> Vec<Statement> {
-    let groups = group(graph, &effects.stores);
-    let overruling = group(graph, &effects.overruling);
-    let ordered = readers_first(graph, &groups).into_iter().map(|index| &groups[index]);
+pub fn outline(graph: &Graph, effects: &Effects) -> Vec<Statement> {
     let mut statements = Vec::new();
-    for (group, seldom) in ordered.map(|it| (it, false)).chain(overruling.iter().map(|it| (it, true))) {
-        let guarded = !graph.is(group.guard, 1);
-        statements.extend(guarded.then_some(Statement::If { guard: group.guard, seldom }));
-        statements.extend(group.stores.iter().copied().map(Statement::Store));
-        statements.extend(guarded.then_some(Statement::End));
+    for (effects, seldom) in [(&effects.stores, false), (&effects.overruling, true)] {
+        let groups = group(graph, effects);
+        let guards: Vec<_> = groups.iter().map(|group| group.guard).collect();
+        let paths = nest(graph, &guards);
+        let mut open: &[Value] = &[];
+        for index in readers_first(graph, &groups, neighbourly(&paths)) {
+            let shared = open.iter().zip(&paths[index]).take_while(|(a, b)| a == b).count();
+            statements.extend(open[shared..].iter().map(|_| Statement::End));
+            open = &paths[index];
+            statements.extend(open[shared..].iter().map(|&guard| Statement::If { guard, seldom }));
+            statements.extend(groups[index].stores.iter().copied().map(Statement::Store));
+        }
+        statements.extend(open.iter().map(|_| Statement::End));
     }
     statements
+}
+
+/// An order in which paths with one beginning come together, and otherwise follow the data.
+fn neighbourly(paths: &[Vec<Value>]) -> Vec<usize> {
+    let mut order: Vec<_> = (0..paths.len()).collect();
+    let mut first = FxHashMap::default();
+    for (index, path) in paths.iter().enumerate() {
+        path.iter().for_each(|&guard| _ = first.entry(guard).or_insert(index));
+    }
+    order.sort_by_cached_key(|&index| match &paths[index][..] {
+        [] => vec![(index, Value(0))],
+        path => path.iter().map(|guard| (first[guard], *guard)).collect(),
+    });
+    order
 }
 
 fn group(graph: &Graph, effects: &[Effect]) -> Vec<Group> {
@@ -48,7 +68,7 @@ fn group(graph: &Graph, effects: &[Effect]) -> Vec<Group> {
             groups.push(Group { guard, stores: Vec::new(), follows: earlier.into_iter().collect() });
         }
         groups[index].stores.push(store);
-        by_cell.extend(store.place.cell.map(|cell| (cell, index)));
+        by_cell.extend(store.place.cell.filter(|_| store.mode != Mode::Add).map(|cell| (cell, index)));
     }
     groups
 }
@@ -69,7 +89,7 @@ fn wide_reads(graph: &Graph) -> Vec<Cells> {
     reads
 }
 
-fn readers_first(graph: &Graph, groups: &[Group]) -> Vec<usize> {
+fn readers_first(graph: &Graph, groups: &[Group], preferred: Vec<usize>) -> Vec<usize> {
     let reads = wide_reads(graph);
     let mut readers: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
     for (index, group) in groups.iter().enumerate() {
@@ -80,7 +100,7 @@ fn readers_first(graph: &Graph, groups: &[Group]) -> Vec<usize> {
     }
     let mut order = Vec::new();
     let (mut seen, mut placed) = (vec![false; groups.len()], vec![false; groups.len()]);
-    let mut pending: Vec<_> = (0..groups.len()).rev().map(|index| (index, false)).collect();
+    let mut pending: Vec<_> = preferred.into_iter().rev().map(|index| (index, false)).collect();
     while let Some((index, readers_done)) = pending.pop() {
         if readers_done {
             // A cycle of readers may be broken anywhere, but the order of stores may not.

@@ -36,8 +36,16 @@ pub struct Place {
 pub struct Store {
     pub place: Place,
     pub value: Value,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Whole,
     /// One bit for each equal lane of the value: whether to store it.
-    pub lanes: Option<Value>,
+    Lanes(Value),
+    /// Adds the value, of 64 bits at most, to what the place holds by now.
+    Add,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -83,8 +91,8 @@ pub struct Plan {
 impl Plan {
     /// `netlist` has passed its verifier, and `layout` is its own.
     pub fn new(netlist: &Netlist, layout: &Layout, variant: Variant) -> Plan {
-        let (mut graph, effects) = crate::lower::lower(netlist, layout, variant);
-        let outline = crate::order::outline(&mut graph, &effects);
+        let (graph, effects) = crate::lower::lower(netlist, layout, variant);
+        let outline = crate::order::outline(&graph, &effects);
         let statements = crate::schedule::schedule(&graph.values, &outline);
         Plan { values: graph.values, statements }
     }
@@ -105,6 +113,7 @@ impl Definition {
 
 impl Store {
     pub fn operands(&self) -> impl Iterator<Item = Value> {
-        [Some(self.value), self.place.index, self.lanes].into_iter().flatten()
+        let lanes = if let Mode::Lanes(lanes) = self.mode { Some(lanes) } else { None };
+        [Some(self.value), self.place.index, lanes].into_iter().flatten()
     }
 }

@@ -1,6 +1,6 @@
 //! Guards, loads and stores.
 
-use gatecl_plan::{Expr, Place, Plan, Statement, Store, Value, storage_bytes};
+use gatecl_plan::{Expr, Mode, Place, Plan, Statement, Store, Value, storage_bytes};
 use inkwell::AddressSpace;
 use inkwell::attributes::{Attribute, AttributeLoc};
 use inkwell::context::Context;
@@ -97,12 +97,16 @@ impl<'c> Emitter<'c, '_> {
         Ok(self.resize(self.cast(word, self.int_type(bits))?.into_int_value(), width, false)?.into())
     }
 
-    fn store(&self, Store { place, value, lanes }: Store) -> Built<()> {
+    fn store(&self, Store { place, value, mode }: Store) -> Built<()> {
         let (address, width) = (self.address(place)?, self.plan.width(value));
-        let word = match lanes {
-            Some(lanes) => self.merge(self.load(address, width)?, value, lanes)?,
-            None if suits_vectors(width) => self.moved(value)?,
-            None => self.held(value),
+        let word = match mode {
+            Mode::Add => self
+                .builder
+                .build_int_add(self.load(address, width)?.into_int_value(), self.int(value)?, "")?
+                .into(),
+            Mode::Lanes(lanes) => self.merge(self.load(address, width)?, value, lanes)?,
+            Mode::Whole if suits_vectors(width) => self.moved(value)?,
+            Mode::Whole => self.held(value),
         };
         match 8 * storage_bytes(width) as u32 {
             bits if bits == width => self.store_bits(address, word),
