@@ -65,6 +65,7 @@ bench: build eda peers
 	$(ACCEPTANCE)/measure.py
 	$(ACCEPTANCE)/engines.py --against interpreter vadd gemm sobel mandelbrot spmv
 	$(ACCEPTANCE)/engines.py
+	$(EXEC) $(PYTHON) scripts/first_result.py
 	$(WITH_PEERS) $(ACCEPTANCE)/compare.py
 	$(WITH_PEERS) $(ACCEPTANCE)/compare.py overheads
 	cargo run --release --locked --example overheads

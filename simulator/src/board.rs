@@ -28,6 +28,8 @@ use crate::{EngineChoice, Settings, report};
 
 /// How many designs keep their engines while another is loaded.
 const SPARE_ENGINES: usize = 8;
+/// Between two polls, a launch runs for this share of its cycles so far.
+const POLL_SHARE: u64 = 256;
 
 struct Running {
     scope: LaunchScope,
@@ -49,6 +51,8 @@ pub struct Simulator {
     next_file: u32,
     /// Whether `wait_interrupt` has given the bench's fault.
     fault_is_known: bool,
+    /// Whether the loaded design has no interrupt, so that the driver asks it whether it is done.
+    is_polled: bool,
 }
 
 impl Simulator {
@@ -83,6 +87,7 @@ impl Simulator {
             earlier_cycles: 0,
             next_file: 1,
             fault_is_known: false,
+            is_polled: false,
         })
     }
 
@@ -158,6 +163,7 @@ impl Board for Simulator {
             self.spares.push_front((bench.design, bench.engine));
         }
         let (design, engine) = self.engine_for(encoded)?;
+        self.is_polled = binary.manifest().hardware.as_ref().is_some_and(|hardware| hardware.polled);
         self.bench = Some(Bench::new(design, engine, self.info.spec.memory));
         self.reset()
     }
@@ -242,8 +248,10 @@ impl Board for Simulator {
         if let Some(oldest) = self.launches.first_mut() {
             oldest.progress.update(bench.total_cycles(), &oldest.scope.name);
         }
+        // The cycle in which a poll finds the design done must not depend on the host's speed.
+        let poll = self.is_polled.then(|| bench.cycle + (bench.cycle / POLL_SHARE).clamp(16, 4096));
         loop {
-            let mut limit = u64::MAX;
+            let mut limit = poll.map_or(u64::MAX, |poll| poll - bench.cycle);
             for profile in self.launches.iter_mut().filter_map(|launch| launch.profile.as_mut()) {
                 if profile.cycles_to_next_sample(bench) == 0 {
                     profile.sample(bench);
@@ -259,7 +267,7 @@ impl Board for Simulator {
                 return Ok(fault);
             } else if rose {
                 return Ok(Wake::Interrupt);
-            } else if started.elapsed() >= budget {
+            } else if poll.map_or_else(|| started.elapsed() >= budget, |poll| bench.cycle >= poll) {
                 return Ok(Wake::BudgetSpent);
             }
         }

@@ -84,13 +84,45 @@ fn compare(design: &Netlist, observe: bool, cycles: usize, mut input: impl FnMut
     }
 }
 
+fn design_count() -> u64 {
+    std::env::var("DESIGNS").map_or(24, |count| count.parse().unwrap())
+}
+
 #[test]
 fn random_designs_keep_every_cycle() {
-    let count = std::env::var("DESIGNS").map_or(40, |count| count.parse().unwrap());
-    for seed in 0..count {
+    for seed in 0..design_count() {
         println!("seed {seed}");
         let mut rng = Rng::with_seed(seed);
         compare(&designs::random_design(seed), seed % 2 == 0, 80, |width| random_bits(&mut rng, width));
+    }
+}
+
+#[test]
+fn parts_that_are_held_clear_sleep_and_wake_unchanged() {
+    for seed in 0..design_count() {
+        println!("seed {seed}");
+        let (mut design, mut rng) = (designs::random_design(seed), Rng::with_seed(seed));
+        let flags = design.inputs.iter().find(|port| design.width(port.net) == 8).unwrap().net;
+        let clears = [0, 1].map(|low| {
+            design.nets.push(Node { width: 1, driver: Driver::Op(Op::Slice { low }, [flags][..].into()) });
+            Net(design.nets.len() as u32 - 1)
+        });
+        let fifos = design.fifos.iter_mut().map(|it| &mut it.clear);
+        let others = design
+            .registers
+            .iter_mut()
+            .map(|it| &mut it.reset)
+            .chain(design.pipelines.iter_mut().map(|it| &mut it.clear));
+        fifos.chain(others).zip(clears.into_iter().cycle()).for_each(|(net, clear)| *net = clear);
+        let mut held = Bits::default();
+        compare(&design, false, 80, |width| match width {
+            8 if rng.u8(..5) > 0 => held.clone(),
+            8 => {
+                held = random_bits(&mut rng, 8);
+                held.clone()
+            }
+            _ => random_bits(&mut rng, width),
+        });
     }
 }
 

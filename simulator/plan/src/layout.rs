@@ -80,6 +80,8 @@ pub struct Layout {
     pub observed_probes: Vec<Vec<Slot>>,
     /// Counts cycles, to index the pipelines' rings.
     pub clock: Slot,
+    /// The nets that put parts of the design to sleep, each with what it was a cycle ago.
+    pub(crate) clears: Vec<(Net, Slot)>,
     pub(crate) registers: Vec<Slot>,
     pub(crate) rams: Vec<RamLayout>,
     pub(crate) fifos: Vec<FifoLayout>,
@@ -91,6 +93,7 @@ impl Layout {
         let interface = Interface::of(netlist)?;
         let mut next = Allocator(interface.bytes());
         let clock = next.one(32);
+        let clears = crate::sleep::clears(netlist).into_iter().map(|net| (net, next.one(1))).collect();
         let registers = netlist.registers.iter().map(|it| next.one(netlist.width(it.value))).collect();
         let fifos = (netlist.fifos.iter())
             .map(|fifo| FifoLayout {
@@ -127,6 +130,7 @@ impl Layout {
             observed,
             observed_probes,
             clock,
+            clears,
             registers,
             rams,
             fifos,

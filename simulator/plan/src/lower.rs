@@ -12,6 +12,8 @@ use crate::{Header, Layout, Mode, Place, Slot, Store, Value, Variant};
 #[derive(Clone, Copy)]
 pub struct Effect {
     pub guard: Value,
+    /// Without this the store can be left out.
+    pub awake: Option<Value>,
     pub store: Store,
 }
 
@@ -25,16 +27,19 @@ pub struct Effects {
 
 impl Effects {
     pub fn store(&mut self, guard: Value, place: Place, value: Value) {
-        self.stores.push(Effect { guard, store: Store { place, value, mode: Mode::Whole } });
+        self.stores.push(Effect { guard, awake: None, store: Store { place, value, mode: Mode::Whole } });
     }
 
     pub fn add(&mut self, guard: Value, counter: Slot, value: Value) {
-        self.stores
-            .push(Effect { guard, store: Store { place: counter.place(None), value, mode: Mode::Add } });
+        self.stores.push(Effect {
+            guard,
+            awake: None,
+            store: Store { place: counter.place(None), value, mode: Mode::Add },
+        });
     }
 
     pub fn overrule(&mut self, guard: Value, place: Place, value: Value) {
-        self.overruling.push(Effect { guard, store: Store { place, value, mode: Mode::Whole } });
+        self.overruling.push(Effect { guard, awake: None, store: Store { place, value, mode: Mode::Whole } });
     }
 }
 
@@ -72,6 +77,7 @@ pub fn lower(netlist: &Netlist, layout: &Layout, variant: Variant) -> (Graph, Ef
     lowering.instrument(variant, &mut effects);
     let always = lowering.graph.constant(1, 1);
     lowering.count(always, layout.clock, &mut effects);
+    lowering.let_sleep(&mut effects);
     (lowering.graph, effects)
 }
 
@@ -215,7 +221,7 @@ impl Lowering<'_> {
         let mode = if self.graph.width(enable) > 1 { Mode::Lanes(enable) } else { Mode::Whole };
         let enabled = self.graph.may_be_set(enable);
         let guard = self.graph.and(guard, enabled);
-        effects.stores.push(Effect { guard, store: Store { place, value, mode } });
+        effects.stores.push(Effect { guard, awake: None, store: Store { place, value, mode } });
     }
 
     fn advance_register(&mut self, index: usize, effects: &mut Effects) {
@@ -242,7 +248,13 @@ impl Lowering<'_> {
             }
             None => self.store_lanes(guard, enable, slot.place(None), next, effects),
         }
-        effects.overrule(reset, slot.place(None), self.graph.bits(slot.width, register.initial.clone()));
+        let initial = self.graph.bits(slot.width, register.initial.clone());
+        // Most causes of a reset are shared with other registers.
+        let causes = match self.graph.as_op(reset) {
+            Some((Op::Or, causes)) => causes,
+            _ => &[reset],
+        };
+        causes.iter().for_each(|&cause| effects.overrule(cause, slot.place(None), initial));
     }
 
     fn address_bits(&self, ram: usize) -> u32 {
