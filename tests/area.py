@@ -39,7 +39,7 @@ def synthesise(folder: Path) -> dict[str, int]:
     version = subprocess.check_output(["yosys", "-V"])
     kept = KEPT / f"{hashlib.sha256(version + SCRIPT.encode() + (folder / 'design.v').read_bytes()).hexdigest()}.json"
     if not kept.exists():
-        subprocess.run(["yosys", "-q", "-p", SCRIPT], cwd=folder, check=True)
+        subprocess.run(["yosys", "-q", "-w", "Resizing cell port", "-p", SCRIPT], cwd=folder, check=True)
         KEPT.mkdir(parents=True, exist_ok=True)
         kept.with_suffix(".part").write_bytes((folder / "cells.json").read_bytes())
         kept.with_suffix(".part").rename(kept)
