@@ -16,6 +16,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 KERNELS = ROOT / "tests/acceptance/kernels"
+GATECL = ROOT / "target/release/gatecl"
 KEPT = ROOT / "target/area"
 ROOM = tomllib.loads((ROOT / "boards/sim.toml").read_text())["room"]
 FACTOR = 1.5
@@ -51,7 +52,9 @@ def check(name: str) -> bool:
         folder = Path(temporary)
         for arguments in [("build", str(KERNELS / f"{name}.cl"), "--board", "sim", "-o", "k.gclbin"),
                           ("inspect", "k.gclbin", "--extract", ".")]:
-            subprocess.run([ROOT / "target/release/gatecl", *arguments], cwd=folder, check=True, stdout=subprocess.PIPE)
+            done = subprocess.run([GATECL, *arguments], cwd=folder, capture_output=True, text=True, check=False)
+            if done.returncode:
+                sys.exit(done.stderr)
         report, cells = (folder / "report.txt").read_text(), synthesise(folder)
     counted = {cell for _, sizes in RESOURCES.values() for cell in sizes}
     problems = [f"unknown cell {cell}" for cell in cells if cell not in counted and not OTHER_CELLS.fullmatch(cell)]

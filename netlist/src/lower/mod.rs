@@ -10,7 +10,7 @@ use std::mem::take;
 use rustc_hash::FxHashMap;
 
 use crate::bodies::Operator;
-use crate::{Circuit, Driver, Error, Net, Netlist, Op, Port, Signal};
+use crate::{Circuit, Driver, Error, MAX_NETS, Net, Netlist, Op, Port, Signal};
 
 /// A use of a body.
 pub(crate) struct Instance {
@@ -30,8 +30,16 @@ pub(crate) struct Hierarchy {
 #[derive(Default)]
 struct Bodies {
     known: FxHashMap<Operator, usize>,
+    /// In all of `bodies`.
+    nets: usize,
     bodies: Vec<Netlist>,
     instances: Vec<Instance>,
+}
+
+/// A few large operators or long delays can stand for any number of gates.
+fn check_size(nets: usize) -> Result<(), Error> {
+    let cause = || format!("as gates it has more than {MAX_NETS} nets, which is the limit");
+    if nets <= MAX_NETS { Ok(()) } else { Err(Error::new("the design", cause())) }
 }
 
 impl Bodies {
@@ -46,7 +54,10 @@ impl Bodies {
         let body = match self.known.entry(Operator { op: op.clone(), width, latency, operands: shapes }) {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(new) => {
-                self.bodies.push(new.key().body()?);
+                let body = new.key().body()?;
+                self.nets += body.nets.len();
+                check_size(self.nets)?;
+                self.bodies.push(body);
                 *new.insert(self.bodies.len() - 1)
             }
         };
@@ -67,6 +78,7 @@ impl Netlist {
             body.nets.iter_mut().flat_map(|node| node.driver.operands_mut()).for_each(|it| *it = moved(*it));
             body.map_connections(moved);
             top.nets.extend(body.nets);
+            check_size(top.nets.len())?;
             top.registers.extend(body.registers);
             for (port, operand) in body.inputs.iter().zip(instance.operands) {
                 top.nets[port.net.index()].driver = Driver::Wire(operand);

@@ -1,7 +1,7 @@
 //! A pipeline as logic between delay registers.
 
-use super::Bodies;
 use super::delays::{Delays, registered};
+use super::{Bodies, check_size};
 use crate::{Circuit, Error, Pipeline, Signal, Source};
 
 pub(super) fn lower(circuit: &Circuit, pipeline: &Pipeline, bodies: &mut Bodies) -> Result<(), Error> {
@@ -21,6 +21,7 @@ pub(super) fn lower(circuit: &Circuit, pipeline: &Pipeline, bodies: &mut Bodies)
             delays.mark_steady(result);
         }
         results.push(result);
+        check_size(circuit.netlist().nets.len())?;
     }
 
     let mut present = vec![circuit.signal(pipeline.enter)];
@@ -33,6 +34,7 @@ pub(super) fn lower(circuit: &Circuit, pipeline: &Pipeline, bodies: &mut Bodies)
             Some(step) => delays.by(results[step as usize], waited(step, tap.time)),
             None => present[tap.time as usize],
         });
+        check_size(circuit.netlist().nets.len())?;
     }
     Ok(())
 }
