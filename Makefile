@@ -67,8 +67,9 @@ bench: build eda peers
 	$(ACCEPTANCE)/engines.py
 	$(EXEC) $(PYTHON) scripts/first_result.py
 	$(WITH_PEERS) $(ACCEPTANCE)/compare.py
+	$(WITH_PEERS) $(ACCEPTANCE)/compare.py --suite tests/second_suite/second_suite.py
 	$(WITH_PEERS) $(ACCEPTANCE)/compare.py overheads
-	cargo run --release --locked --example overheads
+	GATECL_ENGINE=compiled GATECL_COMPILER=exec:$(RELEASE)/gatecl-worker cargo run --release --locked --example overheads
 
 packages:
 	@$(APT) build-essential clang-22 llvm-22-dev libclc-22 llvm-spirv-15 ocl-icd-opencl-dev
@@ -83,7 +84,7 @@ eda: python
 	@$(call conda,eda,'yosys>=0.69' 'verilator>=5.052')
 
 test-tools: eda
-	@$(APT) clinfo openssh-client openssh-server procps
+	@$(APT) clinfo gdb openssh-client openssh-server procps
 
 # Intel's runtime needs the C++ library that comes with it, whichever peer is loaded first.
 WITH_PEERS := OCL_ICD_VENDORS="$(TOOLS)/vendors" LD_PRELOAD="$(TOOLS)/intel/lib/libstdc++.so.6"
