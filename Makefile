@@ -15,27 +15,12 @@ once = [ "$$(cat "$(TOOLS)/$1.done" 2>/dev/null)" = "$2" ] \
 	|| { echo "Installing $(TOOLS)/$1" && $3 && echo "$2" > "$(TOOLS)/$1.done"; }
 conda = $(call once,$1,$2,$(CONDA) "$(TOOLS)/$1" $2)
 
-.PHONY: build area random-kernels demo check test lint bench packages python eda test-tools peers build-aarch64 test-aarch64
+.PHONY: build area random-kernels demo check test lint bench packages python eda test-tools peers
 .NOTPARALLEL:
 
 build: packages
 	cargo build --release --locked
 	runtime/drop_in/build.sh $(RELEASE)
-
-# conda-forge's Rust comes with the standard library for aarch64, whatever the machine's own has.
-AARCH64 := aarch64-unknown-linux-gnu
-build-aarch64: python
-	@$(APT) build-essential gcc-aarch64-linux-gnu libc6-dev-arm64-cross
-	@$(call conda,rust-aarch64,'rust=1.94' 'rust-std-$(AARCH64)=1.94')
-	PATH="$(TOOLS)/rust-aarch64/bin:$$PATH" CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
-		cargo build --release --locked --target $(AARCH64) --target-dir target/cross -p gatecl -p gatecld -p gatecl-runtime
-	mkdir -p target/$(AARCH64)/release
-	cd target/cross/$(AARCH64)/release && cp gatecl gatecld libgatecl.so ../../../$(AARCH64)/release
-	CC=aarch64-linux-gnu-gcc runtime/drop_in/build.sh target/$(AARCH64)/release
-
-test-aarch64: build build-aarch64
-	@$(APT) qemu-user
-	$(PYTHON) -m pytest -q -m aarch64
 
 demo: build
 	$(CC) -O2 -Wall -Wextra -o target/mandelbrot examples/c/mandelbrot.c -lOpenCL
@@ -43,7 +28,7 @@ demo: build
 
 check: lint build test-tools
 	cargo test --release --locked --lib
-	$(PYTHON) -m pytest -q -m "not slow and not aarch64"
+	$(PYTHON) -m pytest -q -m "not slow"
 
 test: lint build test-tools
 	cargo test --release --locked
