@@ -8,6 +8,7 @@ use opencl_sys::*;
 
 use super::device;
 use crate::core::context::Context;
+use crate::core::il;
 use crate::core::platform::Device;
 use crate::core::program::{Build, Codes, Program};
 use crate::edge::{Handle, In, Info, Ref, UserData, raw, unknown_query};
@@ -62,10 +63,8 @@ pub fn build(
     let devices = chosen(count, devices, &program.devices)?;
     data.goes_with(&notify)?;
     let outcome = program.rebuild(&devices, &options, |device, build| {
-        let request = match (&program.source, &build.product) {
-            (Some(source), _) => {
-                Request::Build(gatecl_client::Build::new(source.clone(), &options, device.target()))
-            }
+        let request = match (program.input(), &build.product) {
+            (Some(source), _) => Request::Build(gatecl_client::Build::new(source, &options, device.target())),
             (None, Some(product)) if product.loaded.is_some() => {
                 build.status = CL_BUILD_SUCCESS;
                 return Ok(());
@@ -104,8 +103,7 @@ pub fn compile(
     let headers = headers.map(|(program, name)| header(program, name)).collect::<Result<Vec<_>>>()?;
     data.goes_with(&notify)?;
     let source = program
-        .source
-        .as_ref()
+        .input()
         .ok_or_else(|| error!(CL_INVALID_OPERATION, "the program has no source to compile"))?;
     let outcome = program.rebuild(&devices, &options, |device, build| {
         let whole = gatecl_client::Build::new(source.clone(), &options, device.target());
@@ -168,13 +166,16 @@ pub fn link(
 }
 
 pub fn info(program: Handle<Program>, device: Handle<Device>, name: cl_program_build_info) -> Result<Info> {
-    let build = program.get()?.build_for(&device.get()?)?;
+    let program = program.get()?;
+    let build = program.build_for(&device.get()?)?;
+    let is_spir = matches!(&program.source, Some(Source::Il(bytes)) if il::is_spir(bytes));
     Ok(match name {
         CL_PROGRAM_BUILD_STATUS => Info::of(build.status),
         CL_PROGRAM_BUILD_OPTIONS => Info::text(build.options),
         CL_PROGRAM_BUILD_LOG => Info::text(build.log),
         CL_PROGRAM_BINARY_TYPE => {
             Info::uint(match build.product.map(|product| product.binary.manifest().stage) {
+                None if is_spir => CL_PROGRAM_BINARY_TYPE_INTERMEDIATE,
                 None => CL_PROGRAM_BINARY_TYPE_NONE,
                 Some(Stage::Object) => CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
                 Some(Stage::Library) => CL_PROGRAM_BINARY_TYPE_LIBRARY,

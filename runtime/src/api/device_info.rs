@@ -11,10 +11,12 @@ use crate::edge::{Handle, Info, Ref, unknown_query};
 use crate::error::Result;
 
 /// Those that every device has.
-pub const EXTENSIONS: [&str; 9] = [
+pub const EXTENSIONS: [&str; 11] = [
     "cl_khr_icd",
     "cl_khr_byte_addressable_store",
     "cl_khr_fp64",
+    "cl_khr_il_program",
+    "cl_khr_spir",
     "cl_khr_global_int32_base_atomics",
     "cl_khr_global_int32_extended_atomics",
     "cl_khr_local_int32_base_atomics",
@@ -25,6 +27,8 @@ pub const EXTENSIONS: [&str; 9] = [
 const IMAGE_EXTENSIONS: [&str; 1] = ["cl_khr_3d_image_writes"];
 const FEATURES: [&str; 2] = ["__opencl_c_fp64", "__opencl_c_int64"];
 const IMAGE_FEATURES: [&str; 2] = ["__opencl_c_images", "__opencl_c_3d_image_writes"];
+
+const SPIRV_MINORS: [cl_uint; 3] = [0, 1, 2];
 
 const IEEE_754: cl_device_fp_config = CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA;
 /// The full profile asks for this much `local` memory, and for buffers of this size.
@@ -118,6 +122,11 @@ fn language(device: &Device, name: cl_device_info) -> Option<Info> {
         CL_DEVICE_OPENCL_C_FEATURES => Info::list(features.map(|name| (name, make_version(3, 0, 0)))),
         CL_DEVICE_EXTENSIONS => Info::text(extensions.collect::<Vec<_>>().join(" ")),
         CL_DEVICE_EXTENSIONS_WITH_VERSION => Info::list(extensions.map(|name| (name, make_version(1, 0, 0)))),
+        CL_DEVICE_IL_VERSION => Info::text(SPIRV_MINORS.map(|minor| format!("SPIR-V_1.{minor}")).join(" ")),
+        CL_DEVICE_ILS_WITH_VERSION => {
+            Info::list(SPIRV_MINORS.map(|minor| ("SPIR-V", make_version(1, minor, 0))))
+        }
+        CL_DEVICE_SPIR_VERSIONS => Info::text("1.2"),
         CL_DEVICE_SINGLE_FP_CONFIG => Info::ulong(IEEE_754 | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
         CL_DEVICE_DOUBLE_FP_CONFIG => Info::ulong(IEEE_754),
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => Info::ulong(atomics),
@@ -179,10 +188,8 @@ fn absent_features(_: &Device, name: cl_device_info) -> Option<Info> {
         | CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE
         | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => Info::size(0),
         CL_DEVICE_PARENT_DEVICE => Info::of(None::<&Ref<Device>>),
-        CL_DEVICE_BUILT_IN_KERNELS | CL_DEVICE_IL_VERSION => Info::text(""),
-        CL_DEVICE_PARTITION_TYPE | CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_ILS_WITH_VERSION => {
-            Info::EMPTY
-        }
+        CL_DEVICE_BUILT_IN_KERNELS => Info::text(""),
+        CL_DEVICE_PARTITION_TYPE | CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => Info::EMPTY,
         _ => return None,
     })
 }

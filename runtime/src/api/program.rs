@@ -7,6 +7,7 @@ use gatecl_client::Source;
 use opencl_sys::*;
 
 use crate::core::context::Context;
+use crate::core::il::{Spirv, is_spir};
 use crate::core::kernel::names;
 use crate::core::platform::Device;
 use crate::core::program::{Build, Product, Program};
@@ -34,6 +35,23 @@ pub fn with_source(
     Ok(Program::from_source(context, Source::OpenClC(source)))
 }
 
+pub fn with_il(context: Handle<Context>, il: In<u8>, length: usize) -> Result<Ref<Program>> {
+    let (context, il) = (context.get()?, il.bytes(length).unwrap_or_default());
+    Spirv::parse(il)?;
+    Ok(Program::from_source(context, Source::Il(il.to_vec())))
+}
+
+pub fn specialize(program: Handle<Program>, id: cl_uint, size: usize, value: In<u8>) -> Result<()> {
+    let program = program.get()?;
+    let mut state = program.state.lock();
+    let spirv = match (&mut state.specialized, &program.source) {
+        (Some(spirv), _) => spirv,
+        (unset, Some(Source::Il(il))) if !is_spir(il) => unset.insert(Spirv::parse(il)?),
+        _ => return Err(error!(CL_INVALID_PROGRAM, "the program was not made from SPIR-V")),
+    };
+    spirv.specialize(id, value.bytes(size).ok_or_else(|| error!(CL_INVALID_VALUE, "the value is null"))?)
+}
+
 /// One device of the context or more, in the application's order.
 fn devices_of(context: &Context, count: cl_uint, devices: In<Handle<Device>>) -> Result<Vec<Ref<Device>>> {
     require!(count > 0, CL_INVALID_VALUE, "the program needs a device");
@@ -53,8 +71,17 @@ pub fn with_binary(
     let context = context.get()?;
     let devices = devices_of(&context, count, devices)?;
     let binaries = lengths.list(count, "lengths")?.zip(binaries.list(count, "binaries")?);
-    let accept = |(device, (length, binary)): (&Ref<Device>, (usize, In<u8>))| {
-        let bytes = binary.bytes(length).filter(|bytes| !bytes.is_empty());
+    let binaries: Vec<_> = binaries.collect();
+    let binaries: Vec<_> = binaries.iter().map(|(length, binary)| binary.bytes(*length)).collect();
+    if let Some(spir) =
+        binaries[0].filter(|first| is_spir(first) && binaries.iter().all(|other| *other == Some(first)))
+    {
+        statuses.set_all(devices.iter().map(|_| CL_SUCCESS));
+        let builds = vec![Build::not_started(None); devices.len()];
+        return Ok(Program::new(context, devices, Some(Source::Il(spir.to_vec())), builds));
+    }
+    let accept = |(device, bytes): (&Ref<Device>, Option<&[u8]>)| {
+        let bytes = bytes.filter(|bytes| !bytes.is_empty());
         let bytes =
             bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "the binary for {device} is null or empty"))?;
         let binary = Binary::parse(bytes).map_err(|cause| error!(CL_INVALID_BINARY, "{cause}"))?;
@@ -95,7 +122,7 @@ pub fn info(program: Handle<Program>, name: cl_program_info) -> Result<Info> {
             _ => Info::text(""),
         },
         CL_PROGRAM_IL => match &program.source {
-            Some(Source::Il(bytes)) => Info::Bytes(bytes.clone()),
+            Some(Source::Il(bytes)) if !is_spir(bytes) => Info::Bytes(bytes.clone()),
             _ => Info::EMPTY,
         },
         CL_PROGRAM_BINARY_SIZES => Info::list(

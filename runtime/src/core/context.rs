@@ -48,6 +48,13 @@ impl Kind for Context {
 }
 
 impl Context {
+    /// Gives a sentence to the application's callback.
+    pub fn tell(&self, sentence: &str) {
+        if let Some(listener) = &self.listener {
+            listener(&CString::new(sentence.replace('\0', " ")).unwrap_or_default());
+        }
+    }
+
     pub fn check_has(&self, device: &Ref<Device>) -> Result<()> {
         require!(self.devices.contains(device), CL_INVALID_DEVICE, "{device} is not in the context");
         Ok(())
@@ -56,9 +63,9 @@ impl Context {
 
 /// Tells the log and the context's callback why something was refused.
 pub fn report(context: Option<&Ref<Context>>, what: &str, error: &Error) {
-    let text = format!("{what}: {}", error.sentence).replace('\0', " ");
+    let text = format!("{what}: {}", error.sentence);
     tracing::info!(code = error.code, "{text}");
-    if let Some(listener) = context.and_then(|context| context.listener.as_ref()) {
-        listener(&CString::new(text).unwrap_or_default());
+    if let Some(context) = context {
+        context.tell(&text);
     }
 }

@@ -7,7 +7,7 @@ use opencl_sys::*;
 use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
 
-use super::context::{Context, report};
+use super::context::Context;
 use super::queue::Queue;
 use super::scheduler;
 use crate::edge::{Kind, Object, Ref};
@@ -174,7 +174,11 @@ impl Event {
         call_back(event, due, CL_RUNNING);
 
         let started = event.time();
-        let outcome = work.map_or(Ok(None), without_panic);
+        let outcome = work.map_or(Ok(None), |work| {
+            let is_launch = matches!(event.kind, CL_COMMAND_NDRANGE_KERNEL | CL_COMMAND_TASK);
+            let _activity = gatecl_hal::timeline::on_thread(if is_launch { "launch" } else { "transfer" });
+            without_panic(work)
+        });
         let (started, ended) =
             outcome.as_ref().ok().copied().flatten().unwrap_or_else(|| (started, event.time()));
         let mut state = event.state.lock();
@@ -182,7 +186,8 @@ impl Event {
         state.times.submitted = state.times.submitted.min(started);
         drop(state);
         if let (Err(failure), Some(queue)) = (&outcome, &event.queue) {
-            report(Some(&event.context), "a command failed", failure);
+            tracing::error!("{}", failure.sentence);
+            event.context.tell(&failure.sentence);
             queue.note_failure(event.number, failure);
         }
         Event::end(event, outcome.err());

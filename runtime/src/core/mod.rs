@@ -4,6 +4,7 @@ pub mod chain;
 pub mod context;
 pub mod event;
 pub mod host;
+pub mod il;
 pub mod image;
 pub mod kernel;
 pub mod launch;

@@ -9,6 +9,7 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 
 use super::context::Context;
+use super::il::Spirv;
 use super::platform::Device;
 use crate::edge::{Kind, Object, Ref};
 use crate::error::Result;
@@ -26,6 +27,8 @@ pub struct State {
     pub builds: Vec<Build>,
     /// Kernel objects, which keep the program from being built again.
     pub kernels: usize,
+    /// SPIR-V with the specialization constants that have been set, once any has.
+    pub specialized: Option<Spirv>,
 }
 
 #[derive(Clone)]
@@ -116,13 +119,28 @@ impl Program {
         source: Option<Source>,
         builds: Vec<Build>,
     ) -> Ref<Program> {
-        Object::new(Program { context, devices, source, state: Mutex::new(State { builds, kernels: 0 }) })
+        Object::new(Program {
+            context,
+            devices,
+            source,
+            state: Mutex::new(State { builds, kernels: 0, specialized: None }),
+        })
     }
 
     pub fn from_source(context: Ref<Context>, source: Source) -> Ref<Program> {
         let devices = context.devices.clone();
         let builds = vec![Build::not_started(None); devices.len()];
         Program::new(context, devices, Some(source), builds)
+    }
+
+    /// What the next build compiles.
+    pub fn input(&self) -> Option<Source> {
+        self.state
+            .lock()
+            .specialized
+            .as_ref()
+            .map(|spirv| Source::Il(spirv.bytes()))
+            .or_else(|| self.source.clone())
     }
 
     pub fn index_of(&self, device: &Ref<Device>) -> Result<usize> {

@@ -10,12 +10,13 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::Handle;
-use super::entry::{Absent, Entry, Name, name_from_c};
+use super::entry::{Absent, Argument, Entry, Name, name_from_c};
 use crate::api::*;
 use crate::core::context::Context;
 use crate::core::event::Event;
 use crate::core::kernel::Kernel;
 use crate::core::memory::Memory;
+use crate::core::platform::Platform;
 use crate::core::program::Program;
 use crate::core::queue::Queue;
 use crate::core::sampler::Sampler;
@@ -130,6 +131,8 @@ fn fill_table() -> cl_icd_dispatch {
 
             clCreateProgramWithSource: program::with_source,
             clCreateProgramWithBinary: program::with_binary,
+            clCreateProgramWithIL: program::with_il,
+            clSetProgramSpecializationConstant: program::specialize,
             clCreateProgramWithBuiltInKernels: program::with_built_in_kernels,
             clRetainProgram: Handle::<Program>::retain,
             clReleaseProgram: Handle::<Program>::release,
@@ -159,7 +162,6 @@ fn fill_table() -> cl_icd_dispatch {
                 clSVMAlloc clSVMFree clEnqueueSVMFree clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap
                 clEnqueueSVMUnmap clEnqueueSVMMigrateMem clSetKernelArgSVMPointer clSetKernelExecInfo
                 clGetGLContextInfoKHR clGetHostTimer clGetDeviceAndHostTimer
-                clCreateProgramWithIL clSetProgramSpecializationConstant
                 clGetDeviceIDsFromD3D10KHR clCreateFromD3D10BufferKHR clCreateFromD3D10Texture2DKHR
                 clCreateFromD3D10Texture3DKHR clEnqueueAcquireD3D10ObjectsKHR clEnqueueReleaseD3D10ObjectsKHR
                 clGetDeviceIDsFromD3D11KHR clCreateFromD3D11BufferKHR clCreateFromD3D11Texture2DKHR
@@ -188,14 +190,15 @@ extern "C" fn extension_function(name: *const c_char) -> *mut c_void {
     let function = match name_from_c(name).c_string().unwrap_or_default() {
         b"clIcdGetPlatformIDsKHR" => table.clGetPlatformIDs.map(|function| function as _),
         b"clGetPlatformInfo" => table.clGetPlatformInfo.map(|function| function as _),
+        b"clCreateProgramWithILKHR" => table.clCreateProgramWithIL.map(|function| function as _),
         _ => None,
     };
     function.unwrap_or(null_mut())
 }
 
 extern "C" fn platform_extension_function(platform: cl_platform_id, name: *const c_char) -> *mut c_void {
-    match platform::check(super::entry::Argument::from_c(platform)) {
-        Ok(()) => extension_function(name),
+    match Handle::<Platform>::from_c(platform).get() {
+        Ok(_) => extension_function(name),
         Err(_) => null_mut(),
     }
 }

@@ -84,6 +84,7 @@ fn call<N: Name, T>(
     work: impl FnOnce() -> Result<T>,
     context: impl FnOnce() -> Option<Ref<Context>>,
 ) -> Result<T, cl_int> {
+    let _activity = gatecl_hal::timeline::on_thread(N::NAME);
     without_panic(work).map_err(|error| {
         report(context().as_ref(), N::NAME, &error);
         error.code
