@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use gatecl_bitstreams::{Access, AddressSpace, Arg, ArgKind};
+use gatecl_client::Source;
 use gatecl_hal::Argument as Ready;
 use opencl_sys::*;
 
@@ -106,6 +107,15 @@ fn memory(kernel: &Kernel, arg: &Arg, memory: &Ref<Memory>) -> Result<Argument> 
 pub fn info(kernel: Handle<Kernel>, index: cl_uint, name: cl_kernel_arg_info) -> Result<Info> {
     let kernel = kernel.get()?;
     let Arg { ty, name: arg_name, .. } = declared(&kernel, index)?;
+    let program = &kernel.program;
+    let is_asked_for =
+        || program.state.lock().builds.iter().any(|build| build.options.contains("-cl-kernel-arg-info"));
+    let is_available = !matches!(program.source, Some(Source::OpenClC(_))) || is_asked_for();
+    require!(
+        is_available,
+        CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
+        "the source was built without -cl-kernel-arg-info"
+    );
     Ok(match name {
         CL_KERNEL_ARG_NAME => Info::text(arg_name),
         CL_KERNEL_ARG_TYPE_NAME => Info::text(&ty.name),

@@ -128,7 +128,8 @@ fn language(device: &Device, name: cl_device_info) -> Option<Info> {
         }
         CL_DEVICE_SPIR_VERSIONS => Info::text("1.2"),
         CL_DEVICE_SINGLE_FP_CONFIG => Info::ulong(IEEE_754 | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
-        CL_DEVICE_DOUBLE_FP_CONFIG => Info::ulong(IEEE_754),
+        // `cl_khr_fp64` asks for the directed roundings, which OpenCL C reaches only through conversions.
+        CL_DEVICE_DOUBLE_FP_CONFIG => Info::ulong(IEEE_754 | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF),
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => Info::ulong(atomics),
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => Info::ulong(atomics | CL_DEVICE_ATOMIC_ORDER_ACQ_REL),
         _ => return None,

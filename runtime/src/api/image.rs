@@ -149,11 +149,9 @@ fn make(
         let flags = inherit_flags(&buffer, flags)?;
         return Ok(Memory::within(buffer, flags, properties, 0..size, Some(image)));
     }
-    require!(
-        description.buffer.is_null(),
-        CL_INVALID_IMAGE_DESCRIPTOR,
-        "only a one-dimensional image is made from a buffer"
-    );
+    let code =
+        if image.kind == CL_MEM_OBJECT_IMAGE2D { CL_INVALID_OPERATION } else { CL_INVALID_IMAGE_DESCRIPTOR };
+    require!(description.buffer.is_null(), code, "only a one-dimensional image is made from a buffer");
     let largest = largest_object(&context);
     require!(
         size <= largest,

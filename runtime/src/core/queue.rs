@@ -140,11 +140,13 @@ impl Queue {
 
     /// Fails once for a command up to `number` whose own event nobody has looked at. Many programs keep
     /// no events, and would otherwise read the results of a launch that faulted.
+    /// The code is not `CL_OUT_OF_RESOURCES`, on which some libraries try again in silence.
     pub fn tell_failure(&self, number: u64) -> Result<()> {
         match self.state.lock().untold_failure.take_if(|(failed, _)| *failed <= number) {
-            Some((_, failure)) => {
-                Err(error!(CL_OUT_OF_RESOURCES, "an earlier command failed: {}", failure.sentence))
-            }
+            Some((_, failure)) => Err(error!(
+                CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                "an earlier command failed: {}", failure.sentence
+            )),
             None => Ok(()),
         }
     }
