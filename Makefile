@@ -15,7 +15,7 @@ once = [ "$$(cat "$(TOOLS)/$1.done" 2>/dev/null)" = "$2" ] \
 	|| { echo "Installing $(TOOLS)/$1" && $3 && echo "$2" > "$(TOOLS)/$1.done"; }
 conda = $(call once,$1,$2,$(CONDA) "$(TOOLS)/$1" $2)
 
-.PHONY: build area random-kernels demo check test lint bench packages python eda test-tools peers
+.PHONY: build area piglit random-kernels demo check test lint bench packages python eda test-tools peers
 .NOTPARALLEL:
 
 build: packages
@@ -39,6 +39,10 @@ lint: packages python
 	cargo clippy --release --locked --all-targets -- -D warnings
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
+
+piglit: build test-tools
+	$(EXEC) $(PYTHON) -B tests/piglit/run.py cpu
+	$(EXEC) $(PYTHON) -B tests/piglit/run.py accelerator
 
 random-kernels: build python
 	GATECL_STALLS=1 $(EXEC) $(PYTHON) -B -m tests.random_kernels 0 10000
@@ -69,7 +73,8 @@ eda: python
 	@$(call conda,eda,'yosys>=0.69' 'verilator>=5.052')
 
 test-tools: eda
-	@$(APT) clinfo gdb openssh-client openssh-server procps
+	@$(APT) clinfo gdb libegl1 openssh-client openssh-server procps
+	@$(call once,piglit,cl,tests/piglit/install.sh "$(TOOLS)/piglit")
 
 # Intel's runtime needs the C++ library that comes with it, whichever peer is loaded first.
 WITH_PEERS := OCL_ICD_VENDORS="$(TOOLS)/vendors" LD_PRELOAD="$(TOOLS)/intel/lib/libstdc++.so.6"

@@ -31,7 +31,6 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_arguments()
-    os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
     os.environ.setdefault("GATECL_TIMEOUT", "60")
     tested, reference = Runner(options.device), Runner(options.reference)
     failures = 0
