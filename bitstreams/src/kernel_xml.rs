@@ -54,6 +54,13 @@ fn read_kernel(node: Node) -> Result<Kernel, String> {
             return Err(mistake(node, format!("gatecl drives ap_ctrl_hs and ap_ctrl_chain, not `{other}`")));
         }
     };
+    if node.attribute("language") == Some("clc") {
+        let cause = "Vitis compiled this kernel from OpenCL C, to start once for each group: build its source with gatecl";
+        return Err(mistake(node, cause.into()));
+    }
+    if elements(node, "kernel").nth(1).is_some() {
+        return Err(mistake(node, "a <kernel> lies inside another".into()));
+    }
     let mut args: Vec<_> = elements(node, "arg").map(read_arg).collect::<Result<_, _>>()?;
     args.sort_by_key(|&(id, _)| id);
     if let Some(missing) =
@@ -76,7 +83,10 @@ fn read_arg(node: Node) -> Result<(u32, Arg), String> {
         2 => AddressSpace::Constant,
         3 => AddressSpace::Local,
         _ => {
-            return Err(mistake(node, format!("`{name}` is a stream, and gatecl connects only memory ports")));
+            return Err(mistake(
+                node,
+                format!("`{name}` is a stream, and gatecl connects only memory ports"),
+            ));
         }
     };
     let written = text(node, "type")?.replace('*', " ");

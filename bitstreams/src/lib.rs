@@ -3,17 +3,21 @@
 //! Sections are plain bytes here: this crate knows neither compilers nor devices.
 
 mod arg_type;
+mod bitfile;
 mod check;
 mod container;
 mod cpu;
 mod kernel_xml;
 mod manifest;
 mod printf;
+mod xclbin;
 
 pub use arg_type::{Access, AddressSpace, ArgKind, ArgType};
+pub use bitfile::Bitfile;
 pub use check::{Key, ManifestError};
 pub use container::{Binary, BinaryError, Section};
 pub use cpu::{CpuEntry, CpuImage, CpuKernel, CpuTarget, CpuTile};
 pub use kernel_xml::read_kernel_xml;
 pub use manifest::{Arg, Control, FORMAT, Fault, FaultKind, Hardware, Kernel, Manifest, Stage};
 pub use printf::PrintfBuffer;
+pub use xclbin::Xclbin;

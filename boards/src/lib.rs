@@ -2,18 +2,37 @@
 //!
 //! This crate only describes boards. It reaches none.
 
+pub mod card;
+pub mod frames;
+mod link;
+
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::link::{Ecp5, Link, Load, Pins, Place, Serial, Uio, UioMemory, Vfio};
+
 const FORMAT: u32 = 1;
-const BUILT_IN: [(&str, &str); 1] = [("sim", include_str!("../sim.toml"))];
+const BUILT_IN: [(&str, &str); 4] = [
+    ("sim", include_str!("../sim.toml")),
+    ("ulx3s-85f", include_str!("../ulx3s-85f.toml")),
+    ("kv260", include_str!("../kv260.toml")),
+    ("pcie", include_str!("../pcie.toml")),
+];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct BoardSpec {
     pub format: u32,
     pub name: String,
+    /// The FPGA, as its maker names it. A bitstream for another is refused.
+    pub part: Option<String>,
+    /// Where the control port starts among the addresses that an xclbin gives its kernels.
+    pub control_address: Option<u64>,
+    /// A board without one exists only in the simulator.
+    pub link: Option<Link>,
+    /// With it, a build ends in a bitstream.
+    pub ecp5: Option<Ecp5>,
     pub clock_mhz: u32,
     /// The levels of LUTs that fit in a cycle.
     pub logic_depth: u32,
@@ -28,6 +47,9 @@ pub struct BoardSpec {
 #[serde(deny_unknown_fields)]
 pub struct Memory {
     pub bytes: u64,
+    /// The unit in which an IOMMU protects it, if one does.
+    #[serde(default)]
+    pub page_bytes: u32,
     pub address_bits: u32,
     pub data_bits: u32,
     /// Cycles from a request to its first beat.
@@ -93,7 +115,7 @@ impl Memory {
 
     /// Buffers start at a multiple of this and are padded to one, so no burst touches two of them.
     pub fn alignment(&self) -> u64 {
-        self.burst_bytes().max(128)
+        self.burst_bytes().max(frames::BLOCK_BYTES).max(self.page_bytes.into())
     }
 }
 
@@ -101,6 +123,15 @@ impl BoardSpec {
     /// The board `sim`.
     pub fn reference() -> Self {
         Self::find("sim").expect("the reference board is built in")
+    }
+
+    pub fn built_in() -> impl Iterator<Item = Self> {
+        BUILT_IN.iter().map(|(_, text)| Self::parse(text).expect("the built-in boards are right"))
+    }
+
+    /// The same figures, with no hardware to reach or to route for.
+    pub fn simulated(self) -> Self {
+        Self { link: None, ecp5: None, ..self }
     }
 
     /// A built-in board by its name, or any other by its file's path.
@@ -160,6 +191,10 @@ impl BoardSpec {
             let bytes = memory.bytes;
             return Err(format!("`bytes` is {bytes}: at least 4096, and no more than `address_bits` reach"));
         }
-        Ok(())
+        if memory.page_bytes != 0 && !memory.page_bytes.is_power_of_two() {
+            return Err(format!("`page_bytes` is {}, which is not a power of two", memory.page_bytes));
+        }
+        self.link.iter().try_for_each(|link| link.check(self))?;
+        self.ecp5.iter().try_for_each(|part| part.check(self))
     }
 }

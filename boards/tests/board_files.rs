@@ -28,3 +28,29 @@ fn mistakes_are_named() {
     }
     assert!(BoardSpec::find("smi").unwrap_err().to_string().contains("one of sim"));
 }
+
+#[test]
+fn built_in_boards_go_by_their_names() {
+    for board in BoardSpec::built_in() {
+        assert_eq!(BoardSpec::find(&board.name).unwrap(), board);
+    }
+}
+
+#[test]
+fn mistakes_in_a_link_are_named() {
+    let (ulx3s, pcie) = (include_str!("../ulx3s-85f.toml"), include_str!("../pcie.toml"));
+    for (text, right, wrong, cause) in [
+        (ulx3s, "link.serial", "link.usb", "unknown variant `usb`"),
+        (ulx3s, "\"G2\"", "\"G2\\\"; BLOCK\"", "not the name of a package or a pin"),
+        (ulx3s, "\"85k\"", "\"85k --force\"", "not one of 12k"),
+        (ulx3s, "clock_mhz = 50", "clock_mhz = 53", "cannot make 53 MHz from 25 MHz"),
+        (ulx3s, "data_bits = 32", "data_bits = 64", "`data_bits = 32`"),
+        (ulx3s, "3_000_000", "9_000_000", "an eighth of the clock"),
+        (pcie, "page_bytes = 4096", "", "needs `page_bytes`"),
+        (pcie, "\"port\"", "{ command = [] }", "needs a program"),
+        (pcie, "offset = 0x1_0000", "offset = 2", "a multiple of 4"),
+    ] {
+        let error = BoardSpec::parse(&text.replace(right, wrong)).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+}

@@ -4,24 +4,30 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use gatecl_bitstreams::{Binary, Section};
+use gatecl_bitstreams::{Binary, Section, Xclbin};
 use gatecl_netlist::Netlist;
 
 use crate::devices::size;
-use crate::files;
+use crate::{files, pack, vivado};
 
 #[derive(clap::Args)]
 pub struct Inspect {
+    /// A .gclbin or an xclbin
     binary: PathBuf,
-    /// Write the manifest, the report, the Verilog and the bitstream into a folder
+    /// Write the manifest, the report, the Verilog, Vivado's files and the bitstream into a folder
     #[arg(long, value_name = "DIR")]
     extract: Option<PathBuf>,
 }
 
 impl Inspect {
     pub fn run(self) -> Result<()> {
-        let binary =
-            Binary::parse(files::read(&self.binary)?).with_context(|| self.binary.display().to_string())?;
+        let bytes = files::read(&self.binary)?;
+        let binary = if Xclbin::is_one(&bytes) {
+            pack::from_xclbin(&bytes, None)
+        } else {
+            Binary::parse(bytes).map_err(Into::into)
+        };
+        let binary = binary.with_context(|| self.binary.display().to_string())?;
         match &self.extract {
             Some(folder) => extract(&binary, folder),
             None => show(&binary),
@@ -46,13 +52,22 @@ fn show(binary: &Binary) -> Result<()> {
 
 fn extract(binary: &Binary, folder: &Path) -> Result<()> {
     files::create_folder(folder)?;
+    let write = |name: &str, bytes: &[u8]| -> Result<()> {
+        let path = folder.join(name);
+        files::write(&path, bytes)?;
+        Ok(writeln!(std::io::stdout(), "{}", path.display())?)
+    };
     for section in Section::ALL {
         let Some(mut bytes) = binary.section(section) else { continue };
         let verilog;
         let name = match section {
             Section::Manifest => "manifest.toml",
             Section::Netlist => {
-                verilog = Netlist::from_bytes(bytes)?.to_verilog()?;
+                let netlist = Netlist::from_bytes(bytes)?;
+                for (name, text) in vivado::files(binary.manifest(), &netlist)? {
+                    write(name, text.as_bytes())?;
+                }
+                verilog = netlist.to_verilog()?;
                 bytes = verilog.as_bytes();
                 "design.v"
             }
@@ -61,9 +76,7 @@ fn extract(binary: &Binary, folder: &Path) -> Result<()> {
             Section::Report => "report.txt",
             Section::Bitcode => "program.bc",
         };
-        let path = folder.join(name);
-        files::write(&path, bytes)?;
-        writeln!(std::io::stdout(), "{}", path.display())?;
+        write(name, bytes)?;
     }
     Ok(())
 }

@@ -2,11 +2,13 @@
 
 mod build;
 mod devices;
+mod doctor;
 mod exec;
 mod files;
 mod inspect;
 mod pack;
 mod status;
+mod vivado;
 
 use std::process::ExitCode;
 
@@ -28,6 +30,8 @@ enum Command {
     Devices,
     /// Show who uses the boards of gatecld
     Status(status::Status),
+    /// Find what is wrong with a board's set-up, and how to mend it
+    Doctor(doctor::Doctor),
 }
 
 fn main() -> ExitCode {
@@ -40,6 +44,7 @@ fn main() -> ExitCode {
         Command::Inspect(inspect) => inspect.run(),
         Command::Devices => devices::list(),
         Command::Status(status) => status.run(),
+        Command::Doctor(doctor) => doctor.run(),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     if !files::is_closed_pipe(&error) {

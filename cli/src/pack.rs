@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
-use gatecl_bitstreams::{Binary, Hardware, Key, Manifest, ManifestError, Section, read_kernel_xml};
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use gatecl_bitstreams::{
+    Binary, Bitfile, Hardware, Key, Manifest, ManifestError, Section, Xclbin, read_kernel_xml,
+};
 use gatecl_boards::BoardSpec;
 use gatecl_client::Request;
 
@@ -11,11 +13,14 @@ use crate::{build, files};
 
 #[derive(clap::Args)]
 pub struct Pack {
-    /// A TOML manifest
+    /// A TOML manifest, or an xclbin
     manifest: PathBuf,
     /// The binary to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+    /// The board that an xclbin is for [default: GATECL_BOARD, or sim]
+    #[arg(long)]
+    board: Option<String>,
 }
 
 /// A manifest as it was typed, and the folder that its paths start from.
@@ -28,6 +33,13 @@ struct Typed<'a> {
 impl Pack {
     pub fn run(self) -> Result<()> {
         let path = &self.manifest;
+        let bytes = files::read(path)?;
+        if Xclbin::is_one(&bytes) {
+            let binary =
+                from_xclbin(&bytes, self.board.as_deref()).with_context(|| path.display().to_string())?;
+            return files::write(&self.output, binary.bytes());
+        }
+        ensure!(self.board.is_none(), "--board goes with an xclbin: a manifest names its own board");
         let mut typed = Typed { path, text: files::read_text(path)?, folder: files::folder_of(path)? };
         let mut manifest = Manifest::parse(&typed.text).map_err(|error| typed.mistake(error))?;
         let hardware = typed.hardware(&manifest)?;
@@ -35,6 +47,7 @@ impl Pack {
         if let Some(file) = &hardware.kernel_xml {
             manifest.kernels = typed.add_kernels_from(file)?.kernels;
         }
+        let bitstream = hardware.bitstream.as_ref().map(|file| typed.bitstream(file, &board)).transpose()?;
         let mut sections = Vec::new();
         if !hardware.rtl.is_empty() {
             let (text, directory, board) =
@@ -46,16 +59,36 @@ impl Pack {
                 Section::ALL.into_iter().filter_map(|it| Some((it, built.binary.section(it)?.to_vec()))),
             );
         }
-        if let Some(file) = &hardware.bitstream {
-            sections.push((Section::Bitstream, files::read(&typed.folder.join(file))?));
-        }
+        sections.extend(bitstream.map(|bytes| (Section::Bitstream, bytes)));
         manifest.board = Some(board.name);
         let binary = Binary::new(manifest, sections).map_err(|error| typed.mistake(error))?;
         files::write(&self.output, binary.bytes())
     }
 }
 
+pub fn from_xclbin(bytes: &[u8], board: Option<&str>) -> Result<Binary> {
+    let (xclbin, board) =
+        (Xclbin::parse(bytes).map_err(Error::msg)?, gatecl_devices::board_to_build_for(board)?);
+    xclbin.bitstream.map(|bytes| check_part(bytes, &board)).transpose().map_err(Error::msg)?;
+    xclbin.to_binary(&board.name, board.control_address).map_err(Error::msg)
+}
+
+fn check_part(bitstream: &[u8], board: &BoardSpec) -> Result<(), String> {
+    Bitfile::parse(bitstream)?.check_part(&board.name, board.part.as_deref())
+}
+
 impl Typed<'_> {
+    fn bitstream(&self, file: &str, board: &BoardSpec) -> Result<Vec<u8>> {
+        let (mut bytes, key) = (files::read(&self.folder.join(file))?, Key::new("hardware").at("bitstream"));
+        let refuse = |cause| self.mistake(key.error(cause));
+        if Xclbin::is_one(&bytes) {
+            let inside = Xclbin::parse(&bytes)
+                .and_then(|it| it.bitstream.ok_or("the xclbin holds no bitstream".into()));
+            bytes = inside.map_err(refuse)?.to_vec();
+        }
+        check_part(&bytes, board).map(|()| bytes).map_err(refuse)
+    }
+
     fn mistake(&self, error: ManifestError) -> anyhow::Error {
         anyhow!("{}: {}", self.path.display(), error.located_in(&self.text))
     }

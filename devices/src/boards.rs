@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use gatecl_boards::BoardSpec;
-use gatecl_hal::{Driver, ErrorKind, Result};
+use gatecl_hal::{Driver, ErrorKind, Result, hardware};
 use gatecl_simulator::Simulator;
 
 use crate::setting;
@@ -12,23 +12,46 @@ const REFERENCE: &str = "sim";
 const SIMULATED: &str = "sim:";
 const USUAL_WATCHDOG: Duration = Duration::from_secs(600);
 
-/// Opens a board by its name or file, as `GATECL_BOARD` gives it. With none, the simulator stands in.
+/// Opens a board by its name or file, as `GATECL_BOARD` gives it. With none, it opens a built-in
+/// board that is attached, or else the simulator stands in.
 pub fn open_board(name: Option<&str>) -> Result<Driver> {
-    let name = name.unwrap_or(REFERENCE);
-    let spec = board_to_build_for(Some(name))?;
-    if name != REFERENCE && !name.starts_with(SIMULATED) {
-        let cause = format!("the board `{name}` is not connected; `{SIMULATED}{name}` simulates it");
-        return Err(ErrorKind::Unavailable.because(cause));
+    let spec = name.map_or_else(|| Ok(attached()), |name| board_to_build_for(Some(name)))?;
+    let board = match spec.link {
+        None => Box::new(Simulator::new(spec)?),
+        Some(_) => hardware::open(spec).map_err(|error| {
+            let simulated = name.map_or(REFERENCE.into(), |name| format!("{SIMULATED}{name}"));
+            error
+                .kind
+                .because(format!("{error}; `gatecl doctor` tells more, and `{simulated}` simulates a board"))
+        })?,
+    };
+    Ok(Driver::new(board, watchdog()?))
+}
+
+/// The board of this name, or else the one that a program would open.
+pub fn board_to_use(name: Option<&str>) -> Result<BoardSpec> {
+    if name.is_none() && setting("GATECL_BOARD").is_none() {
+        Ok(attached())
+    } else {
+        board_to_build_for(name)
     }
-    Ok(Driver::new(Box::new(Simulator::new(spec)?), watchdog()?))
+}
+
+fn attached() -> BoardSpec {
+    let is_attached =
+        |board: &BoardSpec| board.link.as_ref().is_some_and(|link| hardware::locate::device(link).is_ok());
+    BoardSpec::built_in().find(is_attached).unwrap_or_else(BoardSpec::reference)
 }
 
 /// The board of this name, or else of `GATECL_BOARD`, or else the reference board.
 pub fn board_to_build_for(name: Option<&str>) -> Result<BoardSpec> {
     let stated = setting("GATECL_BOARD");
     let name = name.or(stated.as_deref()).unwrap_or(REFERENCE);
-    BoardSpec::find(name.strip_prefix(SIMULATED).unwrap_or(name))
-        .map_err(|error| ErrorKind::Unavailable.because(error))
+    let found = match name.strip_prefix(SIMULATED) {
+        Some(name) => BoardSpec::find(name).map(BoardSpec::simulated),
+        None => BoardSpec::find(name),
+    };
+    found.map_err(|error| ErrorKind::Unavailable.because(error))
 }
 
 fn watchdog() -> Result<Option<Duration>> {

@@ -6,6 +6,7 @@ mod board;
 mod device;
 mod driver;
 mod error;
+pub mod hardware;
 mod job;
 mod pool;
 pub mod timeline;

@@ -164,7 +164,10 @@ impl Board for Simulator {
         }
         let (design, engine) = self.engine_for(encoded)?;
         self.is_polled = binary.manifest().hardware.as_ref().is_some_and(|hardware| hardware.polled);
-        self.bench = Some(Bench::new(design, engine, self.info.spec.memory));
+        // Standing in for the board that a binary was made for, the memory keeps that board's pace.
+        let other = binary.manifest().board.as_ref().filter(|&name| *name != self.info.spec.name);
+        let other = other.and_then(|name| BoardSpec::built_in().find(|board| board.name == *name));
+        self.bench = Some(Bench::new(design, engine, other.as_ref().unwrap_or(&self.info.spec).memory));
         self.reset()
     }
 

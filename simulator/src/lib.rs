@@ -6,6 +6,7 @@ mod board;
 mod bus;
 mod design;
 mod engine;
+mod line;
 mod memory;
 mod profile;
 mod progress;
@@ -15,4 +16,5 @@ mod state;
 mod waves;
 
 pub use board::Simulator;
+pub use line::Line;
 pub use settings::{EngineChoice, Settings};

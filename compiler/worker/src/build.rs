@@ -3,9 +3,9 @@
 use gatecl_bitstreams::{Binary, CpuTarget, Manifest, Section, Stage};
 use gatecl_client::{Build, Failure, FailureKind, Link, Output, Response, Source, Target};
 
-use crate::cpu;
 use crate::front::clang::{self, Product};
 use crate::front::{self, Lowered, Options};
+use crate::{cpu, route};
 
 fn parse_options(text: &str) -> Result<Options, Failure> {
     Options::parse(text)
@@ -77,12 +77,13 @@ fn finish(
     let objects = if marked.is_some() { marked.as_slice() } else { objects };
     let Lowered { program, manifest, warnings } = front::lower(objects, options)?;
     let manifest = Manifest { cpu, board, ..manifest };
-    let _ = progress;
     after_log(
         &warnings,
         match target {
             Target::Cpu(target) => for_cpu(&program, manifest, target, options, &source),
-            Target::Board(board) => for_board(&program, manifest, board),
+            Target::Board(board) => {
+                for_board(&program, manifest, board).and_then(|it| route::complete(it, board, progress))
+            }
         },
     )
 }

@@ -6,4 +6,5 @@ pub mod cpu;
 pub mod front;
 pub mod llvm;
 pub mod model;
+pub mod route;
 pub mod rtl;

@@ -1,7 +1,7 @@
 //! `gatecl-worker`: answers the requests of one client, on its standard input and output.
 
 use gatecl_client::{Output, Request, Response};
-use gatecl_worker::{build, model, rtl};
+use gatecl_worker::{build, model, route, rtl};
 
 /// LLVM and the front end recurse as deep as the program nests. Only the part in use takes memory.
 const STACK_BYTES: usize = 512 << 20;
@@ -14,7 +14,9 @@ fn answer(request: Request, progress: &mut dyn FnMut(&str)) -> Response {
         Request::Model { input } => {
             model::compile(&input).map(|bytes| Output { bytes, log: String::new() }).map_err(build::failure)
         }
-        Request::Pack(request) => rtl::pack(&request, progress),
+        Request::Pack(request) => {
+            rtl::pack(&request, progress).and_then(|it| route::complete(it, &request.board, progress))
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! It has no thread of its own. One of the threads that wait for a launch drives the board for all.
 
+mod admission;
 mod allocator;
 mod control;
 mod memory;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use gatecl_bitstreams::{Binary, Section, Stage};
+use gatecl_bitstreams::Binary;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
@@ -187,24 +188,9 @@ impl Device for Driver {
     }
 
     fn load(&self, binary: &Arc<Binary>) -> Result<Program> {
-        let (manifest, board) = (binary.manifest(), &self.shared.board);
-        let name = &board.spec.name;
-        let refusal = match (&manifest.board, board.takes, binary.section(board.takes)) {
-            (None, ..) => "the binary is for a CPU, and this device is an accelerator".into(),
-            _ if manifest.stage != Stage::Executable => "the binary has yet to be linked".into(),
-            (Some(other), Section::Bitstream, _) if other != name => {
-                format!("the binary is for the board `{other}`, and this one is `{name}`")
-            }
-            (_, Section::Bitstream, None) => {
-                format!("the binary holds no bitstream: make one with `gatecl build --board {name}`")
-            }
-            (_, _, None) if !manifest.kernels.is_empty() => {
-                "the binary holds no netlist to simulate: add the RTL to its manifest, and pack it again"
-                    .into()
-            }
-            _ => return Ok(Arc::new(binary.clone())),
-        };
-        Err(ErrorKind::InvalidBinary.because(refusal))
+        admission::admit(binary, &self.shared.board)
+            .map_err(|cause| ErrorKind::InvalidBinary.because(cause))?;
+        Ok(Arc::new(binary.clone()))
     }
 
     fn now(&self) -> u64 {

@@ -53,10 +53,14 @@ impl Module<'_> {
             self.line(format!("initial {name}[{address}] = {};", literal(width, word)));
         }
         if first_zero < depth as usize {
+            // Yosys's time for this loop grows with the square of its length.
+            let is_long = ram.initial.is_empty() && depth > 1024;
+            is_long.then(|| self.line("`ifndef GATECL_RAM_STARTS_AT_ZERO".into()));
             self.line(format!("integer {at};"));
             self.line(format!(
                 "initial for ({at} = {first_zero}; {at} < {depth}; {at} = {at} + 1) {name}[{at}] = {width}'h0;"
             ));
+            is_long.then(|| self.line("`endif".into()));
         }
 
         let address_width = depth.next_power_of_two().ilog2().max(1);

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use gatecl_bitstreams::Binary;
+use gatecl_bitstreams::{Binary, Xclbin};
 use gatecl_client::Source;
+use gatecl_hal::DeviceKind;
 use opencl_sys::*;
 
 use crate::core::context::Context;
@@ -84,7 +85,13 @@ pub fn with_binary(
         let bytes = bytes.filter(|bytes| !bytes.is_empty());
         let bytes =
             bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "the binary for {device} is null or empty"))?;
-        let binary = Binary::parse(bytes).map_err(|cause| error!(CL_INVALID_BINARY, "{cause}"))?;
+        let binary = match &device.info().kind {
+            DeviceKind::Accelerator(board) if Xclbin::is_one(bytes) => {
+                Xclbin::parse(bytes).and_then(|it| it.to_binary(&board.name, board.control_address))
+            }
+            _ => Binary::parse(bytes).map_err(|cause| cause.to_string()),
+        };
+        let binary = binary.map_err(|cause| error!(CL_INVALID_BINARY, "{cause}"))?;
         Ok(Build::not_started(Some(Product::accept(device, Arc::new(binary))?)))
     };
     let builds: Vec<Result<Build>> = devices.iter().zip(binaries).map(accept).collect();

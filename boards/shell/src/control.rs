@@ -1,0 +1,51 @@
+//! The master of the design's AXI4-Lite port.
+
+use gatecl_boards::frames::Operation;
+use gatecl_netlist::Signal;
+
+use crate::parts::{counter, flag, later};
+use crate::request::Request;
+use crate::socket::Socket;
+
+/// The design has two to the power of this many cycles to answer.
+const PATIENCE_BITS: u32 = 16;
+
+/// `value` and `refused` hold until the next access, for a reply that has to be sent again.
+pub struct Outcome<'c> {
+    pub done: Signal<'c>,
+    pub value: Signal<'c>,
+    pub refused: Signal<'c>,
+}
+
+pub fn master<'c>(socket: &Socket<'c>, request: &Request<'c>, reset: Signal<'c>) -> Outcome<'c> {
+    let circuit = socket.circuit;
+    let output = |name: &str, width| socket.output_or(&format!("s_axi_control_{name}"), width, 0);
+    let drive = |name: &str, signal| socket.drive(&format!("s_axi_control_{name}"), signal);
+    let [reads, writes] = [Operation::ReadRegister, Operation::WriteRegister].map(|it| request.is(it));
+    let asked = request.start & (reads | writes);
+    let begin = asked & !request.repeated;
+
+    let waiting = circuit.wire(1);
+    let is_late = counter(PATIENCE_BITS + 1, waiting, !waiting).at(PATIENCE_BITS);
+    let answered = reads.mux(output("rvalid", 1), output("bvalid", 1));
+    let over = waiting & (answered | is_late);
+    waiting.drive(flag(begin, reset | over));
+    for (channel, used) in [("ar", reads), ("aw", writes), ("w", writes)] {
+        let valid = circuit.wire(1);
+        valid.drive(flag(begin & used, reset | over | valid & output(&format!("{channel}ready"), 1)));
+        drive(&format!("{channel}valid"), valid);
+    }
+    let (address, yes) = (request.address, circuit.bit(true));
+    drive("araddr", address);
+    drive("awaddr", address);
+    drive("wdata", request.value);
+    drive("wstrb", circuit.ones(4));
+    drive("rready", yes);
+    drive("bready", yes);
+    let failed = reads.mux(output("rresp", 2), output("bresp", 2)).at(1);
+    Outcome {
+        done: later(over | asked & request.repeated, 1),
+        value: output("rdata", 32).held(over),
+        refused: (!answered | failed).held(over),
+    }
+}

@@ -1,0 +1,61 @@
+//! The design's ports, which become nets inside the shell.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::mem::take;
+
+use gatecl_netlist::{Circuit, Port, Signal};
+
+/// Ports go by their names in lower case, with the memory port's own name left out: `m_axi_araddr`.
+pub struct Socket<'c> {
+    pub circuit: &'c Circuit,
+    undriven: RefCell<BTreeMap<String, Signal<'c>>>,
+    outputs: BTreeMap<String, Signal<'c>>,
+}
+
+impl<'c> Socket<'c> {
+    pub fn new(circuit: &'c Circuit) -> Result<Self, String> {
+        let inputs = take(&mut circuit.netlist().inputs);
+        let outputs = take(&mut circuit.netlist().outputs);
+        let by_name = |ports: Vec<Port>| {
+            let mut named = BTreeMap::new();
+            for Port { name, net } in ports {
+                let (mut key, signal) = (name.to_ascii_lowercase(), circuit.signal(net));
+                if let Some((_, last)) = key.rsplit_once('_').filter(|_| key.starts_with("m_axi")) {
+                    key = format!("m_axi_{last}");
+                }
+                if ["m_axi_rdata", "m_axi_wdata"].contains(&&*key) && signal.width() != 32 {
+                    return Err(format!(
+                        "`{name}` has {} bits, and this board's memory has 32",
+                        signal.width()
+                    ));
+                }
+                if named.insert(key, signal).is_some() {
+                    return Err(format!("`{name}` is of a second memory port, and this board has one"));
+                }
+            }
+            Ok(named)
+        };
+        Ok(Self { circuit, undriven: by_name(inputs)?.into(), outputs: by_name(outputs)? })
+    }
+
+    /// An output at this width, or the value that AXI gives it where the design has none.
+    pub fn output_or(&self, name: &str, width: u32, usual: u128) -> Signal<'c> {
+        self.outputs.get(name).map_or_else(|| self.circuit.constant(width, usual), |it| it.resize(width))
+    }
+
+    pub fn width(&self, output: &str) -> u32 {
+        self.outputs.get(output).map_or(1, |it| it.width())
+    }
+
+    pub fn drive(&self, name: &str, signal: Signal<'c>) {
+        if let Some(input) = self.undriven.borrow_mut().remove(name) {
+            input.drive(signal.resize(input.width()));
+        }
+    }
+
+    /// Holds the other inputs at zero.
+    pub fn close(self) {
+        self.undriven.into_inner().into_values().for_each(|input| input.drive(input.like(0)));
+    }
+}
