@@ -1,0 +1,151 @@
+"""Debian's kernel and its vfio-pci and UIO drivers, in QEMU, with the simulator as two PCI cards.
+
+The guest boots once and runs tests/boards/init.sh. The tests read what its steps printed.
+"""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+import rigs
+from conftest import RELEASE, run
+
+pytestmark = pytest.mark.slow
+
+MODULES = "irqbypass vfio vfio_virqfd vfio_iommu_type1 vfio-pci-core vfio-pci uio uio_pci_generic".split()
+UIO_LINK = """[link.uio]
+name = "uio_pci_generic"
+shell = { region = 0 }
+control = { region = 0, offset = 0x1_0000 }
+memory = { window = { region = 1, address = 0 } }
+load = "port"
+
+"""
+
+
+def fill_test_folder(folder):
+    vfio = rigs.board_file(folder / "vfio.toml", "pcie", name=f'"vfio"\npart = "{rigs.K26}"')
+    uio = rigs.board_file(folder / "uio.toml", "pcie", name='"uio"', bytes="0x10_0000", page_bytes=0)
+    uio.write_text(re.sub(r"\[link.vfio\].*?\n\n", UIO_LINK, uio.read_text(), flags=re.S))
+    for board in [vfio, uio]:
+        for name in rigs.OPERATORS:
+            binary = rigs.build_step(board, name, folder / f"{board.stem}-{name}.gclbin")
+            rigs.add_bitstream(binary, rigs.amd_bitfile, rigs.K26)
+    rigs.pack_unchecked(folder / "vfio-add.gclbin", vfio, folder / "vfio-unchecked.bin")
+    programs = [shutil.copy(RELEASE / name, folder) for name in ["gatecl", "gatecl-rig", "libgatecl.so"]]
+    run("strip", *programs)
+    return [*programs, rigs.compile_host(folder)]
+
+
+def make_initramfs(root, kernel):
+    for folder in ["bin", "modules", "test"]:
+        (root / folder).mkdir(parents=True)
+    for library in set(re.findall(r"(/\S+) \(0x", run("ldd", *fill_test_folder(root / "test")).stdout)):
+        (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, root / library[1:])
+    for number, name in enumerate(MODULES):
+        shutil.copy(next(kernel.rglob(f"{name}.ko")), root / f"modules/{number}-{name}.ko")
+    shutil.copy("/bin/busybox", root / "bin")
+    Path(shutil.copy(rigs.FILES / "init.sh", root / "init")).chmod(0o755)
+    run("sh", "-c", "chmod -R a+rX . && find . | busybox cpio -o -H newc > ../initramfs", cwd=root)
+    return root.parent / "initramfs"
+
+
+def connect(path):
+    stream = socket.socket(socket.AF_UNIX)
+    stream.connect(str(path))
+    return stream
+
+
+def boot(folder, kernel, initramfs):
+    """QEMU takes such a card only through its monitor, so the cards go in before the processor starts."""
+    cards, (monitor, theirs) = [connect(folder / f"card{number}") for number in range(2)], socket.socketpair()
+    command = f"""qemu-system-x86_64 -S -nodefaults -display none -serial stdio -no-reboot -accel tcg -cpu max -m 512
+        -machine q35,memory-backend=ram,kernel-irqchip=split -device intel-iommu,intremap=on
+        -object memory-backend-file,id=ram,size=512M,mem-path=memory,share=on
+        -device pcie-root-port,id=port0,chassis=1,addr=4 -device pcie-root-port,id=port1,chassis=2,addr=5
+        -qtest unix:qtest -qtest-log none -chardev socket,id=monitor,fd={theirs.fileno()}
+        -mon monitor,mode=control""".split()
+    command += ["-kernel", next(kernel.glob("boot/vmlinuz*")), "-initrd", initramfs,
+                "-append", "console=ttyS0 quiet loglevel=1 panic=-1 intel_iommu=on,sm_off no_timer_check"]
+    with open(folder / "memory", "wb") as memory:
+        memory.truncate(512 << 20)
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True, "errors": "replace", "cwd": folder}
+    with rigs.running(*command, pass_fds=[it.fileno() for it in [theirs, *cards]], **options) as qemu:
+        theirs.close()
+        limit = threading.Timer(600, qemu.kill)
+        limit.start()
+        try:
+            replies = map(json.loads, monitor.makefile())
+            plugs = [("device_add", {"driver": "x-pci-proxy-dev", "bus": f"port{number}", "fd": str(card.fileno())})
+                     for number, card in enumerate(cards)]
+            for name, arguments in [("qmp_capabilities", {}), *plugs, ("cont", {})]:
+                monitor.sendall(json.dumps({"execute": name, "arguments": arguments}).encode())
+                reply = next(reply for reply in replies if "return" in reply or "error" in reply)
+                assert "return" in reply, reply
+            for line in qemu.stdout:
+                print(line, end="", flush=True)
+                yield line
+                if line == "== end\n":
+                    break
+        finally:
+            limit.cancel()
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    """Each step's output by its name, and what the cards saw under `cards`."""
+    kernel, folder = Path(os.environ["XDG_CACHE_HOME"], "gatecl/tools/linux"), tmp_path_factory.mktemp("vm")
+    assert kernel.exists(), "`make vm-tools` fetches the guest's kernel"
+    initramfs, designs = make_initramfs(folder / "root", kernel), folder / "root/test"
+    with rigs.rig("cards", designs, designs / "vfio.toml", designs / "uio.toml") as rig:
+        console = "".join(boot(designs, kernel, initramfs))
+        assert console.endswith("== end\n"), console
+        return dict(step.split("\n", 1) for step in console.split("== ")[1:]) | {"cards": rig.events()}
+
+
+@pytest.mark.parametrize("kind", ["vfio", "uio"])
+def test_the_back_end_keeps_the_contract(guest, kind):
+    assert guest[f"{kind} contract"].endswith(f"gatecl {kind} keeps the contract\nexit 0\n")
+
+
+@pytest.mark.parametrize("kind", ["vfio", "uio"])
+def test_a_host_program_runs_two_designs_in_turn(guest, kind):
+    names = ["xor", "add", "xor"]
+    lines = [f"{kind}-{name}.gclbin: {digest}\n" for name, digest in zip(names, rigs.digests(*names), strict=True)]
+    assert guest[f"{kind} two designs"] == "".join(lines) + "exit 0\n"
+    # The contract loads both designs, and leaves the one that the program wants first.
+    assert guest["cards"].count(f"loaded {kind}-xor") == 2
+
+
+def test_the_iommu_maps_only_a_launch_s_buffers(guest):
+    assert {event for event in guest["cards"] if event.startswith("mapped")} == {"mapped 2 pages"}
+
+
+def test_a_stray_dma_is_stopped_and_the_next_launch_is_right(guest):
+    assert "at offset 4096 of argument `in`, which has 1024 bytes" in guest["vfio stray"]
+    assert guest["vfio stray"].endswith(f"the launch failed\nvfio-add.gclbin: {rigs.digests('add')[0]}\nexit 0\n")
+
+
+@pytest.mark.parametrize("kind", ["vfio", "uio"])
+def test_a_card_that_dies_in_a_launch_gives_an_error(guest, kind):
+    assert f"kernel `fatal`: the board `{kind}` is lost" in guest[f"{kind} death"]
+    assert guest[f"{kind} death"].endswith("the launch failed\nexit 0\n")
+
+
+def test_the_doctor_s_command_binds_the_card(guest):
+    assert "bound to uio_pci_generic, not to vfio-pci" in guest["other driver"]
+    assert "not bound to vfio-pci; `gatecl doctor`" in guest["refused"]
+    assert "PROBLEM" not in guest["mended"] and guest["mended"].endswith("exit 0\n")
+    assert "accelerator  gatecl pcie: 250 MHz" in guest["found"]
+
+
+def test_the_doctor_tells_a_plain_user_of_permissions_and_locked_memory(guest):
+    assert "sudo setfacl -m u:1000:rwX /dev/vfio/" in guest["plain user"]
+    assert "--memlock=1073741824" in guest["plain user"]
