@@ -84,6 +84,19 @@ def test_a_refusal_tells_the_contexts_callback_why():
     assert len(heard) == 1 and re.fullmatch(rb"clCreateBuffer: a buffer has 1 to \d+ bytes, not %d" % 2**60, heard[0])
 
 
+def test_a_launch_with_no_global_size_is_empty(cpu_queue):
+    objects = Objects(cpu_queue)
+    objects.launch((1,), None)
+    queue, kernel = (ctypes.c_void_p(it.int_ptr) for it in (cpu_queue, objects.kernel))
+    assert ctypes.CDLL("libOpenCL.so.1").clEnqueueNDRangeKernel(queue, kernel, 1, None, None, None, 0, None, None) == 0
+
+
+def test_a_null_sampler_is_refused_as_a_sampler(cpu_queue):
+    kernel = cl.Program(cpu_queue.context, "kernel void k(sampler_t s) {}").build().k
+    with pytest.raises(cl.Error, match="INVALID_SAMPLER"):
+        kernel.set_arg(0, None)
+
+
 def test_no_slot_of_the_dispatch_table_is_null():
     slots_in_opencl_3_0 = 149
     table = ctypes.POINTER(ctypes.c_void_p).from_address(cl.get_platforms()[0].int_ptr)

@@ -61,7 +61,8 @@ fn checked(kernel: &Kernel, arg: &Arg, size: usize, value: In<u8>) -> Result<Arg
     }
     let wanted =
         if kind == ArgKind::Value { arg.value_size().unwrap_or(0) as usize } else { size_of::<cl_mem>() };
-    require!(kind == ArgKind::Buffer || !value.is_null(), CL_INVALID_ARG_VALUE, "the value is null");
+    let code = if kind == ArgKind::Sampler { CL_INVALID_SAMPLER } else { CL_INVALID_ARG_VALUE };
+    require!(kind == ArgKind::Buffer || !value.is_null(), code, "the value is null");
     require!(size == wanted, CL_INVALID_ARG_SIZE, "it takes {wanted} bytes, not {size}");
     Ok(Argument::Ready(match kind {
         ArgKind::Value => Ready::Value(value.bytes(size).unwrap_or_default().to_vec()),

@@ -26,7 +26,7 @@ pub fn range(
             CL_INVALID_WORK_DIMENSION,
             "a range has 1 to 3 dimensions, not {dimensions}"
         );
-        require!(!global.is_null(), CL_INVALID_GLOBAL_WORK_SIZE, "the global size is null");
+
         let padded = |sizes: In<usize>, unused: u64| {
             std::array::from_fn(|axis| {
                 (axis < dimensions as usize)
@@ -38,7 +38,8 @@ pub fn range(
         Ok(NdRange {
             dimensions,
             offset: padded(offset, 0),
-            global: padded(global, 1),
+            // Since OpenCL 2.1 no global size is an empty range.
+            global: if global.is_null() { [0; 3] } else { padded(global, 1) },
             local: (!local.is_null()).then(|| padded(local, 1)),
         })
     })
