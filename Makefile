@@ -30,7 +30,7 @@ check: lint build test-tools
 	cargo test --release --locked --lib
 	$(PYTHON) -m pytest -q -m "not slow"
 
-test: lint build test-tools vm-tools
+test: lint build test-tools route-tools vm-tools
 	cargo test --release --locked
 	$(PYTHON) -m pytest -q --durations=10
 

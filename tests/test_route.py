@@ -1,4 +1,4 @@
-"""Real place and route for the ULX3S. It takes minutes for each design, so `make test-route` runs it."""
+"""Real place and route for the ULX3S. `make test` routes one design, and `make test-route` all that are here."""
 
 import os
 import re
@@ -10,7 +10,7 @@ import pytest
 import rigs
 from conftest import ACCEPTANCE, gatecl, python, run
 
-pytestmark = [pytest.mark.slow, pytest.mark.long]
+pytestmark = pytest.mark.slow
 
 KERNELS = ["vadd", *(pytest.param(name, marks=pytest.mark.long) for name in ["sobel", "mandelbrot"])]
 # Runs a kernel of the acceptance suite from a binary, on buffers that fit the board, and prints its cycles.
