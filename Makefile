@@ -60,6 +60,9 @@ area: build eda
 
 bench: build eda peers
 	$(ACCEPTANCE)/measure.py
+	$(ACCEPTANCE)/measure.py --options=-gatecl-lanes=4 vadd mandelbrot nbody option_price
+	$(ACCEPTANCE)/measure.py --suite tests/hardware_suite/hardware_suite.py
+	$(WITH_PEERS) $(EXEC) $(PYTHON) -B tests/build_times.py
 	$(ACCEPTANCE)/engines.py --against interpreter vadd gemm sobel mandelbrot spmv
 	$(ACCEPTANCE)/engines.py
 	$(EXEC) $(PYTHON) scripts/first_result.py

@@ -62,7 +62,7 @@ impl<'c> Lane<'_, '_, 'c> {
                 .read(in_slot(next, complete.head[0]), released.enter);
             let mut low = 0;
             for &id in carried {
-                let from_memory = active.is_ones_constant().then_some(active).unwrap_or(released.occupied);
+                let from_memory = if active.is_ones_constant() { active } else { released.occupied };
                 out.fields.insert(id, from_memory.mux(kept.slice(low, graph.width(id)), input.fields[&id]));
                 low += graph.width(id);
             }

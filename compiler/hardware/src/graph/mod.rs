@@ -145,6 +145,9 @@ impl Access {
     }
 }
 
+/// A pure node's kind, operands, width and scope.
+type Identity = (Kind, SmallVec<[Id; 3]>, u32, ScopeId);
+
 #[derive(Default)]
 pub struct Graph {
     pub nodes: Vec<Node>,
@@ -153,7 +156,7 @@ pub struct Graph {
     /// Where new nodes go.
     pub scope: ScopeId,
     pub at: Location,
-    shared: FxHashMap<(Kind, SmallVec<[Id; 3]>, u32, ScopeId), Id>,
+    shared: FxHashMap<Identity, Id>,
 }
 
 impl Index<Id> for Graph {
