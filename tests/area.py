@@ -20,7 +20,9 @@ GATECL = ROOT / "target/release/gatecl"
 KEPT = ROOT / "target/area"
 ROOM = tomllib.loads((ROOT / "boards/sim.toml").read_text())["room"]
 FACTOR = 1.5
-SCRIPT = "read_verilog design.v; synth_xilinx -family xcup -uram -noiopad; tee -q -o cells.json stat -json"
+# Yosys takes minutes over the loop that zeroes a deep RAM, and the macro leaves that out.
+SCRIPT = ("read_verilog -DGATECL_RAM_STARTS_AT_ZERO design.v; "
+          "synth_xilinx -family xcup -uram -noiopad; tee -q -o cells.json stat -json")
 
 # For each resource, its name in the report and how much of it each of Yosys's cells takes.
 RESOURCES: dict[str, tuple[str, dict[str, float]]] = {
