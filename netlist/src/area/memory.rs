@@ -25,8 +25,11 @@ pub(super) fn cheapest(width: u32, depth: u32, lanes: u32, two_way: bool) -> Are
             if lanes == 1 { width } else { lanes * (width / lanes).next_multiple_of(enabled_together) };
         u64::from(depth.div_ceil(words)) * u64::from(padded.div_ceil(bits))
     };
+    // Narrow words share a URAM's row.
+    let folds = (8 / width.div_ceil(9).max(1)).checked_ilog2().unwrap_or(0);
     let shapes = &BRAM18_SHAPES[..BRAM18_SHAPES.len() - usize::from(two_way)];
-    let (halves, uram) = (shapes.iter().map(|&it| blocks(it)).min().unwrap_or(0), blocks((4096, 72)));
+    let (halves, uram) =
+        (shapes.iter().map(|&it| blocks(it)).min().unwrap_or(0), blocks((4096 << folds, 72)));
     let luts = in_luts(width / lanes, depth).luts * u64::from(lanes);
     if !two_way && luts <= halves * BRAM18_WORTH {
         Area::of_luts(luts)
