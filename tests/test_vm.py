@@ -65,6 +65,9 @@ def connect(path):
 
 def boot(folder, kernel, initramfs):
     """QEMU takes such a card only through its monitor, so the cards go in before the processor starts."""
+    # The cards map this as soon as they are connected.
+    with open(folder / "memory", "wb") as memory:
+        memory.truncate(512 << 20)
     cards, (monitor, theirs) = [connect(folder / f"card{number}") for number in range(2)], socket.socketpair()
     command = f"""qemu-system-x86_64 -S -nodefaults -display none -serial stdio -no-reboot -accel tcg -cpu max -m 512
         -machine q35,memory-backend=ram,kernel-irqchip=split -device intel-iommu,intremap=on
@@ -74,8 +77,6 @@ def boot(folder, kernel, initramfs):
         -mon monitor,mode=control""".split()
     command += ["-kernel", next(kernel.glob("boot/vmlinuz*")), "-initrd", initramfs,
                 "-append", "console=ttyS0 quiet loglevel=1 panic=-1 intel_iommu=on,sm_off no_timer_check"]
-    with open(folder / "memory", "wb") as memory:
-        memory.truncate(512 << 20)
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True, "errors": "replace", "cwd": folder}
     with rigs.running(*command, pass_fds=[it.fileno() for it in [theirs, *cards]], **options) as qemu:
         theirs.close()
