@@ -38,6 +38,11 @@ impl Section {
 pub enum BinaryError {
     #[error("these {0} bytes are not a gatecl binary; build the program from its source")]
     Foreign(usize),
+    #[error(
+        "this is an .aocx, which only Intel's runtime can load; make the file from its source, \
+         with `gatecl build --as intel K.cl -o K.aocx`"
+    )]
+    Aocx,
     #[error("the binary is cut short: it has only {0} bytes")]
     Truncated(usize),
     #[error("the binary has {actual} bytes, and its header says {stated}: it is truncated or damaged")]
@@ -89,6 +94,7 @@ impl Binary {
         let bytes = bytes.into();
         let actual = bytes.len();
         if actual == 0 || !MAGIC.starts_with(&bytes[..actual.min(MAGIC.len())]) {
+            refuse_aocx(&bytes)?;
             return Err(BinaryError::Foreign(actual));
         }
         let (version, stated, _) =
@@ -132,6 +138,12 @@ impl fmt::Debug for Binary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Binary").field("sections", &self.sections).finish_non_exhaustive()
     }
+}
+
+/// Intel's binaries are ELF files whose sections are named `.acl.…`.
+pub fn refuse_aocx(bytes: &[u8]) -> Result<(), BinaryError> {
+    let is_aocx = bytes.starts_with(b"\x7fELF") && bytes.windows(6).any(|it| it == b"\0.acl.");
+    if is_aocx { Err(BinaryError::Aocx) } else { Ok(()) }
 }
 
 /// A u32, a u64, and what follows them.

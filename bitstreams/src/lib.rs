@@ -15,7 +15,7 @@ mod xclbin;
 pub use arg_type::{Access, AddressSpace, ArgKind, ArgType};
 pub use bitfile::Bitfile;
 pub use check::{Key, ManifestError};
-pub use container::{Binary, BinaryError, Section};
+pub use container::{Binary, BinaryError, Section, refuse_aocx};
 pub use cpu::{CpuEntry, CpuImage, CpuKernel, CpuTarget, CpuTile};
 pub use kernel_xml::read_kernel_xml;
 pub use manifest::{Arg, Control, FORMAT, Fault, FaultKind, Hardware, Kernel, Manifest, Stage};

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Error, Result, anyhow};
-use gatecl_bitstreams::{CpuTarget, Stage};
-use gatecl_client::{Built, Link, Request, Source, Target};
+use anyhow::{Context, Error, Result, anyhow};
+use gatecl_bitstreams::{CpuTarget, Stage, refuse_aocx};
+use gatecl_client::{Built, Link, Request, Source, Target, Vendor};
 
 use crate::files;
 
@@ -25,6 +25,9 @@ pub struct Build {
     /// The processor model for the triple, as LLVM names it [default: the architecture's baseline]
     #[arg(long, value_name = "MODEL", requires = "target")]
     cpu: Option<String>,
+    /// Define the macros of a vendor's SDK: xilinx, intel or altera
+    #[arg(long = "as", value_name = "VENDOR")]
+    vendor: Option<Vendor>,
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     define: Vec<String>,
@@ -64,9 +67,11 @@ impl Build {
     }
 
     fn compile(&self, path: &Path, target: &Target, stage: Stage) -> Result<Built> {
+        let bytes = files::read(path)?;
+        refuse_aocx(&bytes).with_context(|| path.display().to_string())?;
         let source = match path.extension().and_then(|extension| extension.to_str()) {
-            Some("spv" | "bc" | "spir") => Source::Il(files::read(path)?),
-            _ => Source::OpenClC(files::read(path)?),
+            Some("spv" | "bc" | "spir") => Source::Il(bytes),
+            _ => Source::OpenClC(bytes),
         };
         let beside = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let flags = [("-I", &beside.display().to_string())]
@@ -75,7 +80,8 @@ impl Build {
             .chain(self.define.iter().map(|definition| ("-D", definition)))
             .map(|(flag, value)| format!("{flag} {} ", quoted(value)))
             .collect::<String>();
-        let build = gatecl_client::Build::new(source, &(flags + &self.options), target.clone());
+        let build = gatecl_client::Build::new(source, &(flags + &self.options), target.clone())
+            .as_vendor(self.vendor);
         ask(&Request::Build(gatecl_client::Build { name: path.display().to_string(), stage, ..build }))
     }
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use gatecl_client::Vendor;
 
 use crate::files;
 
@@ -17,6 +18,9 @@ const VENDORS: &str = "OCL_ICD_VENDORS";
 #[derive(clap::Args)]
 #[command(after_help = "The program also sees the platforms that OCL_ICD_VENDORS names, if it is set.")]
 pub struct Exec {
+    /// Meet the habits of programs for a vendor's SDK: xilinx, intel or altera
+    #[arg(long = "as", value_name = "VENDOR")]
+    vendor: Option<Vendor>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -32,8 +36,11 @@ impl Exec {
             libraries.extend(others.into_iter().filter(|other| !other.ends_with(LIBRARY.as_bytes())));
         }
         let program = &self.command[0];
-        let error =
-            Command::new(program).args(&self.command[1..]).env(VENDORS, vendors_folder(&libraries)?).exec();
+        let error = Command::new(program)
+            .args(&self.command[1..])
+            .env(VENDORS, vendors_folder(&libraries)?)
+            .envs(self.vendor.map(|vendor| (Vendor::SETTING, vendor.name())))
+            .exec();
         Err(error).with_context(|| format!("cannot run {}", program.display()))
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use gatecl_bitstreams::{
-    Binary, Bitfile, Hardware, Key, Manifest, ManifestError, Section, Xclbin, read_kernel_xml,
+    Binary, Bitfile, Hardware, Key, Manifest, ManifestError, Section, Xclbin, read_kernel_xml, refuse_aocx,
 };
 use gatecl_boards::BoardSpec;
 use gatecl_client::Request;
@@ -39,6 +39,7 @@ impl Pack {
                 from_xclbin(&bytes, self.board.as_deref()).with_context(|| path.display().to_string())?;
             return files::write(&self.output, binary.bytes());
         }
+        refuse_aocx(&bytes).with_context(|| path.display().to_string())?;
         ensure!(self.board.is_none(), "--board goes with an xclbin: a manifest names its own board");
         let mut typed = Typed { path, text: files::read_text(path)?, folder: files::folder_of(path)? };
         let mut manifest = Manifest::parse(&typed.text).map_err(|error| typed.mistake(error))?;

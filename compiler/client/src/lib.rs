@@ -4,6 +4,7 @@
 
 mod cache;
 mod protocol;
+mod vendor;
 mod worker;
 
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ use crate::cache::Cache;
 pub use crate::cache::cache_folder;
 pub use crate::protocol::{Build, Failure, FailureKind, Header, Link, Output, Pack, Request, Response};
 pub use crate::protocol::{Source, Target, serve};
+pub use crate::vendor::Vendor;
 use crate::worker::Location;
 
 /// A finished build.

@@ -52,6 +52,19 @@ pub fn set(kernel: Handle<Kernel>, index: cl_uint, size: usize, value: In<u8>) -
     Ok(())
 }
 
+pub fn set_memory(kernel: Handle<Kernel>, index: cl_uint, buffer: &Ref<Memory>) -> Result<()> {
+    let kernel = kernel.get()?;
+    let arg = declared(&kernel, index)?;
+    require!(
+        arg.kind() == ArgKind::Buffer,
+        CL_INVALID_ARG_VALUE,
+        "argument {index} ({}) is no buffer",
+        arg.name
+    );
+    kernel.arguments.lock()[index as usize] = Some(memory(&kernel, arg, buffer)?);
+    Ok(())
+}
+
 fn checked(kernel: &Kernel, arg: &Arg, size: usize, value: In<u8>) -> Result<Argument> {
     let kind = arg.kind();
     if kind == ArgKind::Local {

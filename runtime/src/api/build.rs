@@ -6,7 +6,7 @@ use gatecl_bitstreams::Stage;
 use gatecl_client::{Header, Link, Request, Source};
 use opencl_sys::*;
 
-use super::device;
+use super::{device, vendor};
 use crate::core::context::Context;
 use crate::core::il;
 use crate::core::platform::Device;
@@ -45,6 +45,10 @@ fn call_back(program: &Ref<Program>, notify: Option<Notify>, data: UserData) {
     }
 }
 
+fn source_build(device: &Device, source: Source, options: &str) -> gatecl_client::Build {
+    gatecl_client::Build::new(source, options, device.target()).as_vendor(vendor::chosen())
+}
+
 fn link_request(device: &Device, inputs: Vec<Vec<u8>>, options: &str) -> Request {
     let is_library = options.split_whitespace().any(|option| option == "-create-library");
     let stage = if is_library { Stage::Library } else { Stage::Executable };
@@ -64,7 +68,7 @@ pub fn build(
     data.goes_with(&notify)?;
     let outcome = program.rebuild(&devices, &options, |device, build| {
         let request = match (program.input(), &build.product) {
-            (Some(source), _) => Request::Build(gatecl_client::Build::new(source, &options, device.target())),
+            (Some(source), _) => Request::Build(source_build(device, source, &options)),
             (None, Some(product)) if product.loaded.is_some() => {
                 build.status = CL_BUILD_SUCCESS;
                 return Ok(());
@@ -106,7 +110,7 @@ pub fn compile(
         .input()
         .ok_or_else(|| error!(CL_INVALID_OPERATION, "the program has no source to compile"))?;
     let outcome = program.rebuild(&devices, &options, |device, build| {
-        let whole = gatecl_client::Build::new(source.clone(), &options, device.target());
+        let whole = source_build(device, source.clone(), &options);
         let object = gatecl_client::Build { headers: headers.clone(), stage: Stage::Object, ..whole };
         build.make(device, &Request::Build(object), &COMPILE)
     })?;

@@ -3,6 +3,7 @@
 use opencl_sys::*;
 
 use super::platform::{self, check_room};
+use super::vendor;
 use crate::core::platform::{Device, Platform};
 use crate::edge::{Handle, In, Out, Ref};
 use crate::error::Result;
@@ -15,7 +16,7 @@ pub fn of_type(kind: cl_device_type) -> Result<Vec<Ref<Device>>> {
         | CL_DEVICE_TYPE_CUSTOM;
     let is_valid = kind == CL_DEVICE_TYPE_ALL || kind != 0 && kind & !known == 0;
     require!(is_valid, CL_INVALID_DEVICE_TYPE, "{kind:#x} is not a type of device");
-    let opened = Platform::opened();
+    let (opened, kind) = (Platform::opened(), vendor::device_type(kind));
     let is_wanted = |(index, device): &(usize, &Ref<Device>)| {
         device.kind() & kind != 0 || *index == 0 && kind & CL_DEVICE_TYPE_DEFAULT != 0
     };

@@ -2,6 +2,7 @@
 
 use opencl_sys::*;
 
+use super::vendor;
 use crate::core::kernel::Kernel;
 use crate::core::platform::Device;
 use crate::core::program::Program;
@@ -9,10 +10,9 @@ use crate::edge::{Handle, In, Info, Out, Ref, unknown_query};
 use crate::error::Result;
 
 pub fn create(program: Handle<Program>, name: In<u8>) -> Result<Ref<Kernel>> {
-    Kernel::new(
-        &program.get()?,
-        &name.text().ok_or_else(|| error!(CL_INVALID_VALUE, "the kernel's name is null"))?,
-    )
+    let program = program.get()?;
+    let name = name.text().ok_or_else(|| error!(CL_INVALID_VALUE, "the kernel's name is null"))?;
+    Kernel::new(&program, vendor::kernel_name(&name))
 }
 
 pub fn create_all(

@@ -3,6 +3,7 @@
 use opencl_sys::*;
 
 use super::context::{Destructor, add_destructor};
+use super::vendor::{self, PlainBuffer};
 use crate::core::context::Context;
 use crate::core::host::HostPointer;
 use crate::core::memory::Memory;
@@ -91,6 +92,7 @@ pub fn create_buffer_with_properties(
     host: Out<u8>,
 ) -> Result<Ref<Memory>> {
     let (context, properties) = (context.get()?, no_properties(properties)?);
+    let plain @ PlainBuffer { flags, host, .. } = PlainBuffer::new(flags, host)?;
     check_flags(flags)?;
     let largest = largest_object(&context);
     require!(
@@ -104,7 +106,9 @@ pub fn create_buffer_with_properties(
         storage.host().copy_from(host, size);
         storage.changed_on_host(0..size);
     }
-    Ok(Memory::new(context, if flags == 0 { CL_MEM_READ_WRITE } else { flags }, properties, storage, None))
+    let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
+    let memory = Memory::new(context, flags, properties, storage, None);
+    plain.bind(&memory).map(|()| memory)
 }
 
 pub fn create_sub_buffer(
@@ -116,7 +120,7 @@ pub fn create_sub_buffer(
     let parent = parent.get()?;
     let is_whole = parent.parent.is_none() && parent.image.is_none();
     require!(is_whole, CL_INVALID_MEM_OBJECT, "a sub-buffer cannot be made from a sub-buffer or an image");
-    let flags = inherit_flags(&parent, flags)?;
+    let flags = inherit_flags(&parent, vendor::without_bank(flags))?;
     require!(kind == CL_BUFFER_CREATE_TYPE_REGION, CL_INVALID_VALUE, "{kind:#x} is not a kind of sub-buffer");
     let cl_buffer_region { origin, size } =
         region.cast().at(0).ok_or_else(|| error!(CL_INVALID_VALUE, "the region is null"))?;

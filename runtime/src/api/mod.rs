@@ -24,3 +24,4 @@ pub mod queue;
 pub mod rectangle;
 pub mod sampler;
 pub mod transfer;
+mod vendor;

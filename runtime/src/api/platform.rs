@@ -3,6 +3,7 @@
 use opencl_sys::*;
 
 use super::device_info::EXTENSIONS;
+use super::vendor;
 use crate::core::platform::Platform;
 use crate::edge::{Handle, Info, Out, unknown_query};
 use crate::error::Result;
@@ -38,7 +39,9 @@ pub fn info(platform: Handle<Platform>, name: cl_platform_info) -> Result<Info> 
         CL_PLATFORM_PROFILE => Info::text("FULL_PROFILE"),
         CL_PLATFORM_VERSION => Info::text(VERSION),
         CL_PLATFORM_NUMERIC_VERSION => Info::uint(make_version(3, 0, 0)),
-        CL_PLATFORM_NAME | CL_PLATFORM_VENDOR | CL_PLATFORM_ICD_SUFFIX_KHR => Info::text("gatecl"),
+        CL_PLATFORM_NAME => Info::text(vendor::platform_names().0),
+        CL_PLATFORM_VENDOR => Info::text(vendor::platform_names().1),
+        CL_PLATFORM_ICD_SUFFIX_KHR => Info::text("gatecl"),
         CL_PLATFORM_EXTENSIONS => Info::text(EXTENSIONS.join(" ")),
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => {
             Info::list(EXTENSIONS.iter().map(|&name| (name, make_version(1, 0, 0))))

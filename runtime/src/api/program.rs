@@ -7,6 +7,7 @@ use gatecl_client::Source;
 use gatecl_hal::DeviceKind;
 use opencl_sys::*;
 
+use super::vendor;
 use crate::core::context::Context;
 use crate::core::il::{Spirv, is_spir};
 use crate::core::kernel::names;
@@ -92,12 +93,22 @@ pub fn with_binary(
             _ => Binary::parse(bytes).map_err(|cause| cause.to_string()),
         };
         let binary = binary.map_err(|cause| error!(CL_INVALID_BINARY, "{cause}"))?;
-        Ok(Build::not_started(Some(Product::accept(device, Arc::new(binary))?)))
+        let product = Product::accept(device, Arc::new(binary))?;
+        // The vendors' runtimes need no `clBuildProgram` for a binary.
+        let is_built = vendor::chosen().is_some() && product.loaded.is_some();
+        let status = if is_built { CL_BUILD_SUCCESS } else { CL_BUILD_NONE };
+        Ok(Build { status, ..Build::not_started(Some(product)) })
     };
     let builds: Vec<Result<Build>> = devices.iter().zip(binaries).map(accept).collect();
     statuses
         .set_all(builds.iter().map(|build| build.as_ref().map_or_else(|error| error.code, |_| CL_SUCCESS)));
-    Ok(Program::new(context, devices, None, builds.into_iter().collect::<Result<_>>()?))
+    let builds = builds.into_iter().collect::<Result<_>>().inspect_err(|error| {
+        // Their programs show only the code, and this is the first refusal that a newcomer meets.
+        if vendor::chosen().is_some() {
+            tracing::error!("{}", error.sentence);
+        }
+    });
+    Ok(Program::new(context, devices, None, builds?))
 }
 
 pub fn with_built_in_kernels(

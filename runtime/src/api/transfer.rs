@@ -4,6 +4,7 @@ use opencl_sys::*;
 
 use super::enqueue::Command;
 use super::memory::check_bounds;
+use super::vendor;
 use crate::core::host::HostPointer;
 use crate::core::memory::Memory;
 use crate::core::queue::Queue;
@@ -77,7 +78,13 @@ pub fn writing(
 ) -> Result<Command> {
     check_host_may_write(&to.memory)?;
     let device = queue.device.clone();
-    Ok(Command::new(queue, kind, move || transfer::write(&device, host, layout, &to, region)))
+    Ok(Command::new(queue, kind, move || {
+        transfer::write(&device, host, layout, &to, region)?;
+        if vendor::migrates_from_host(&to.memory) {
+            to.memory.storage.bring_to_host(to.layout.span(region))?;
+        }
+        Ok(())
+    }))
 }
 
 pub fn copying(
@@ -166,7 +173,12 @@ pub fn migrate(
     require!(unknown == 0, CL_INVALID_VALUE, "{unknown:#x} is not a flag of migration");
     let device = queue.device.clone();
     let migrate = move |memory: &Ref<Memory>| match flags {
-        0 => memory.storage.bring_to(&device, memory.range()).map(drop),
+        0 => {
+            if vendor::migrates_from_host(memory) {
+                memory.storage.changed_on_host(memory.range());
+            }
+            memory.storage.bring_to(&device, memory.range()).map(drop)
+        }
         CL_MIGRATE_MEM_OBJECT_HOST => memory.storage.bring_to_host(memory.range()),
         _ => Ok(()),
     };

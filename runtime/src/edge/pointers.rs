@@ -108,6 +108,11 @@ impl<T: Copy> Out<T> {
 }
 
 impl Out<u8> {
+    /// Where a flag says that the pointer leads to a `T`.
+    pub fn as_input<T>(self) -> In<T> {
+        In(self.0.cast())
+    }
+
     /// Memory that the application keeps alive until the command or the memory object has ended.
     pub fn lasting(self) -> Result<HostPointer> {
         require!(!self.is_null(), CL_INVALID_VALUE, "the host pointer is null");

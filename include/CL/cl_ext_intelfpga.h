@@ -1,0 +1,29 @@
+/* What host programs for Intel's and Altera's SDK expect. Run them with `gatecl exec --as intel` or `altera`. */
+
+#ifndef GATECL_CL_EXT_INTELFPGA_H
+#define GATECL_CL_EXT_INTELFPGA_H
+
+#include <CL/cl_ext.h>
+
+/* Flags of clCreateBuffer that choose a bank. A board has one memory, which all of them name. */
+#define CL_CHANNEL_AUTO_INTELFPGA (0 << 16)
+#define CL_CHANNEL_1_INTELFPGA (1 << 16)
+#define CL_CHANNEL_2_INTELFPGA (2 << 16)
+#define CL_CHANNEL_3_INTELFPGA (3 << 16)
+#define CL_CHANNEL_4_INTELFPGA (4 << 16)
+#define CL_CHANNEL_5_INTELFPGA (5 << 16)
+#define CL_CHANNEL_6_INTELFPGA (6 << 16)
+#define CL_CHANNEL_7_INTELFPGA (7 << 16)
+#define CL_MEM_HETEROGENEOUS_INTELFPGA (1 << 19)
+
+#define CL_MEM_BANK_AUTO_ALTERA CL_CHANNEL_AUTO_INTELFPGA
+#define CL_MEM_BANK_1_ALTERA CL_CHANNEL_1_INTELFPGA
+#define CL_MEM_BANK_2_ALTERA CL_CHANNEL_2_INTELFPGA
+#define CL_MEM_BANK_3_ALTERA CL_CHANNEL_3_INTELFPGA
+#define CL_MEM_BANK_4_ALTERA CL_CHANNEL_4_INTELFPGA
+#define CL_MEM_BANK_5_ALTERA CL_CHANNEL_5_INTELFPGA
+#define CL_MEM_BANK_6_ALTERA CL_CHANNEL_6_INTELFPGA
+#define CL_MEM_BANK_7_ALTERA CL_CHANNEL_7_INTELFPGA
+#define CL_MEM_HETEROGENEOUS_ALTERA CL_MEM_HETEROGENEOUS_INTELFPGA
+
+#endif
