@@ -5,6 +5,12 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+/// The low `width` bits of a word, from 1 to 64.
+#[inline]
+pub fn mask(width: u32) -> u64 {
+    u64::MAX >> (64 - width)
+}
+
 /// An unsigned number. Its width is that of the net or step that holds it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Bits(SmallVec<[u64; 2]>);
@@ -22,7 +28,7 @@ impl Bits {
     }
 
     pub fn ones(width: u32) -> Bits {
-        Bits((0..width).step_by(64).map(|low| u64::MAX >> (64 - (width - low).min(64))).collect())
+        Bits((0..width).step_by(64).map(|low| mask((width - low).min(64))).collect())
     }
 
     /// Least significant first, without leading zero words.

@@ -148,10 +148,7 @@ impl<'c> Signal<'c> {
     }
 
     pub fn as_constant(self) -> Option<Bits> {
-        match &self.circuit.netlist.borrow().nets[self.net.0 as usize].driver {
-            Driver::Op(Op::Const(bits), _) => Some(bits.clone()),
-            _ => None,
-        }
+        self.circuit.netlist.borrow().constant(self.net).cloned()
     }
 
     pub fn is_zero_constant(self) -> bool {
@@ -176,7 +173,7 @@ impl<'c> Signal<'c> {
     #[track_caller]
     pub fn drive(self, from: Self) {
         self.common_width(from);
-        let driver = &mut self.circuit.netlist().nets[self.net.0 as usize].driver;
+        let driver = &mut self.circuit.netlist().nets[self.net.index()].driver;
         assert_eq!(*driver, Driver::Outside, "a net with two drivers");
         *driver = Driver::Wire(from.net);
     }

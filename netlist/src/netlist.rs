@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{Fifo, Op, Pipeline, Ram, Register};
+use crate::{Bits, Fifo, Op, Pipeline, Ram, Register};
 
 /// An index in [`Netlist::nets`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -61,6 +61,38 @@ pub struct Netlist {
 
 impl Netlist {
     pub fn width(&self, net: Net) -> u32 {
-        self.nets[net.0 as usize].width
+        self.nets[net.index()].width
+    }
+
+    pub fn constant(&self, net: Net) -> Option<&Bits> {
+        self.nets[net.index()].driver.constant()
+    }
+}
+
+impl Net {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Driver {
+    pub fn constant(&self) -> Option<&Bits> {
+        if let Driver::Op(Op::Const(bits), _) = self { Some(bits) } else { None }
+    }
+
+    pub fn operands(&self) -> &[Net] {
+        match self {
+            Driver::Outside => &[],
+            Driver::Op(_, operands) => operands,
+            Driver::Wire(net) => std::slice::from_ref(net),
+        }
+    }
+
+    pub(crate) fn operands_mut(&mut self) -> &mut [Net] {
+        match self {
+            Driver::Outside => &mut [],
+            Driver::Op(_, operands) => operands,
+            Driver::Wire(net) => std::slice::from_mut(net),
+        }
     }
 }

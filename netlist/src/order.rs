@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Error, Net, Netlist, Origin, Pipeline, Source, Step};
+use crate::{Error, Net, Netlist, Origin, Pipeline, Source};
 
 /// Something that gets a value in each cycle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,29 +11,6 @@ pub enum Unit {
     Net(Net),
     /// A step, for the token that is at its `start`.
     Step { pipeline: usize, step: usize },
-}
-
-impl Step {
-    pub fn ready(&self) -> u32 {
-        self.start + self.latency
-    }
-}
-
-impl Pipeline {
-    /// For each step, whether every token gets the same from it, so that it needs no delays.
-    pub fn steady_steps(&self) -> Vec<bool> {
-        let mut steady = Vec::with_capacity(self.steps.len());
-        for step in &self.steps {
-            let fed = matches!(step.source, Source::Input(_));
-            steady.push(!fed && step.source.operands().iter().all(|&it| steady[it as usize]));
-        }
-        steady
-    }
-
-    /// The last time at which a token matters.
-    pub fn length(&self) -> u32 {
-        self.steps.iter().map(Step::ready).chain(self.taps.iter().map(|tap| tap.time)).max().unwrap_or(0)
-    }
 }
 
 struct Graph<'a> {

@@ -1,6 +1,6 @@
 //! What drives each net, and where each is named.
 
-use crate::{Driver, Net, Netlist, Source};
+use crate::{Net, Netlist, Source};
 
 /// What drives a net. The numbers are indices in the netlist's lists, and in the primitive's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,47 +93,6 @@ impl Netlist {
         match self.inputs.iter().chain(&self.outputs).chain(&self.names).find(|port| port.net == net) {
             Some(port) => format!("net %{} ({})", net.0, port.name),
             None => format!("net %{}", net.0),
-        }
-    }
-}
-
-impl Net {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-impl Driver {
-    pub fn operands(&self) -> &[Net] {
-        match self {
-            Driver::Outside => &[],
-            Driver::Op(_, operands) => operands,
-            Driver::Wire(net) => std::slice::from_ref(net),
-        }
-    }
-
-    pub(crate) fn operands_mut(&mut self) -> &mut [Net] {
-        match self {
-            Driver::Outside => &mut [],
-            Driver::Op(_, operands) => operands,
-            Driver::Wire(net) => std::slice::from_mut(net),
-        }
-    }
-}
-
-impl Source {
-    pub fn net(&self) -> Option<Net> {
-        match *self {
-            Source::Input(net) | Source::Steady(net) => Some(net),
-            Source::Op(..) => None,
-        }
-    }
-
-    /// Indices of steps.
-    pub fn operands(&self) -> &[u32] {
-        match self {
-            Source::Op(_, operands) => operands,
-            Source::Input(_) | Source::Steady(_) => &[],
         }
     }
 }

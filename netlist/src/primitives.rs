@@ -113,3 +113,43 @@ pub struct Tap {
     /// The step whose result shows, undefined without a token; or else whether there is a token.
     pub step: Option<u32>,
 }
+
+impl Source {
+    pub fn net(&self) -> Option<Net> {
+        match *self {
+            Source::Input(net) | Source::Steady(net) => Some(net),
+            Source::Op(..) => None,
+        }
+    }
+
+    /// Indices of steps.
+    pub fn operands(&self) -> &[u32] {
+        match self {
+            Source::Op(_, operands) => operands,
+            Source::Input(_) | Source::Steady(_) => &[],
+        }
+    }
+}
+
+impl Step {
+    pub fn ready(&self) -> u32 {
+        self.start + self.latency
+    }
+}
+
+impl Pipeline {
+    /// For each step, whether every token gets the same from it, so that it needs no delays.
+    pub fn steady_steps(&self) -> Vec<bool> {
+        let mut steady = Vec::with_capacity(self.steps.len());
+        for step in &self.steps {
+            let fed = matches!(step.source, Source::Input(_));
+            steady.push(!fed && step.source.operands().iter().all(|&it| steady[it as usize]));
+        }
+        steady
+    }
+
+    /// The last time at which a token matters.
+    pub fn length(&self) -> u32 {
+        self.steps.iter().map(Step::ready).chain(self.taps.iter().map(|tap| tap.time)).max().unwrap_or(0)
+    }
+}

@@ -1,9 +1,8 @@
 //! The master of the design's AXI4-Lite port.
 
 use gatecl_boards::frames::Operation;
-use gatecl_netlist::Signal;
+use gatecl_netlist::{Signal, counter, flag, later};
 
-use crate::parts::{counter, flag, later};
 use crate::request::Request;
 use crate::socket::Socket;
 

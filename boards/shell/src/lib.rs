@@ -11,10 +11,9 @@ mod uart;
 
 use gatecl_boards::frames::{HEADER_WORDS, Operation};
 use gatecl_boards::{BoardSpec, Link};
-use gatecl_netlist::{Circuit, Netlist};
+use gatecl_netlist::{Circuit, Netlist, counter, flag, later};
 
 use crate::memory::Host;
-use crate::parts::{counter, flag, later};
 use crate::socket::Socket;
 
 /// The shell's Verilog module.

@@ -3,9 +3,9 @@
 //! An access takes three stages: its address, the RAMs, and the verdict. The host's go first.
 
 use gatecl_boards::frames::BLOCK_BYTES;
-use gatecl_netlist::Signal;
+use gatecl_netlist::{Signal, flag, later};
 
-use crate::parts::{flag, later, ram};
+use crate::parts::ram;
 use crate::socket::Socket;
 
 /// The answers that can wait for the design, on each of R and B.

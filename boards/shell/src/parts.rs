@@ -2,20 +2,6 @@
 
 use gatecl_netlist::{Ram, ReadPort, Signal, WritePort};
 
-/// `clear` wins over `set`.
-pub fn flag<'c>(set: Signal<'c>, clear: Signal<'c>) -> Signal<'c> {
-    set.circuit.wire(1).latch(set.like(1), set, clear)
-}
-
-pub fn counter<'c>(width: u32, step: Signal<'c>, clear: Signal<'c>) -> Signal<'c> {
-    let count = step.circuit.wire(width);
-    count.latch(count.plus(1), step, clear)
-}
-
-pub fn later(signal: Signal<'_>, cycles: u32) -> Signal<'_> {
-    (0..cycles).fold(signal, |signal, _| signal.delayed(signal.circuit.bit(false)))
-}
-
 /// The CRC-32 of the bytes since `clear`.
 pub fn checksum<'c>(byte: Signal<'c>, valid: Signal<'c>, clear: Signal<'c>) -> Signal<'c> {
     let sum = byte.circuit.wire(32);

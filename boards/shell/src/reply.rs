@@ -1,9 +1,9 @@
 //! Sends a reply. A byte takes many cycles on the wire, in which the next one is fetched.
 
 use gatecl_boards::frames::{END, ESCAPE, FLIP, HEADER_WORDS, Operation, VERSION};
-use gatecl_netlist::Signal;
+use gatecl_netlist::{Signal, counter, flag, later};
 
-use crate::parts::{checksum, counter, flag, later};
+use crate::parts::checksum;
 use crate::request::Request;
 use crate::uart::{self, Byte, Rate};
 

@@ -1,9 +1,9 @@
 //! Gathers a frame, and starts on it only once its checksum is right.
 
 use gatecl_boards::frames::{END, ESCAPE, FLIP, HEADER_WORDS, Operation};
-use gatecl_netlist::Signal;
+use gatecl_netlist::{Signal, counter, flag, later};
 
-use crate::parts::{checksum, counter, flag, later, ram};
+use crate::parts::{checksum, ram};
 use crate::uart::Byte;
 
 /// The CRC-32 of any bytes followed by their own.

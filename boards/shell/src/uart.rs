@@ -1,8 +1,6 @@
 //! Bytes on a wire: a start bit, eight bits from the lowest, and a stop bit.
 
-use gatecl_netlist::Signal;
-
-use crate::parts::later;
+use gatecl_netlist::{Signal, later};
 
 const PHASE_BITS: u32 = 24;
 const BITS: u128 = 10;

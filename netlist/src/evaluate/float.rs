@@ -1,7 +1,7 @@
 //! Float operators by the host's instructions. Hosts differ in NaNs, so those are chosen here.
 
-use super::{mask, signed};
-use crate::{FloatOp, Format, Rounding};
+use super::signed;
+use crate::{FloatOp, Format, Rounding, mask};
 
 macro_rules! in_format {
     ($name:ident, $float:ty, $word:ty) => {

@@ -7,17 +7,13 @@ mod wide;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::{Bits, Op};
+use crate::{Bits, Op, mask};
 
 /// An operand of any width. Words are least significant first, and missing ones are zero.
 #[derive(Clone, Copy, Debug)]
 pub struct Value<'a> {
     pub words: &'a [u64],
     pub width: u32,
-}
-
-fn mask(width: u32) -> u64 {
-    u64::MAX >> (64 - width)
 }
 
 fn signed((value, width): (u64, u32)) -> i64 {

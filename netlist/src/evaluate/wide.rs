@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::{Value, mask};
-use crate::Op;
+use super::Value;
+use crate::{Op, mask};
 
 impl Value<'_> {
     pub(super) fn word(self, index: usize) -> u64 {

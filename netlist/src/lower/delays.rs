@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Driver, Net, Op, Signal};
+use crate::{Driver, Net, Op, Signal, later};
 
 /// How far to look through wiring for fewer bits to hold.
 const WIRING_DEPTH: u32 = 3;
@@ -10,10 +10,6 @@ const WIRING_DEPTH: u32 = 3;
 #[derive(Default)]
 pub(crate) struct Delays<'c> {
     a_cycle_later: FxHashMap<Net, Signal<'c>>,
-}
-
-pub(crate) fn registered(signal: Signal<'_>) -> Signal<'_> {
-    signal.held(signal.circuit.bit(true))
 }
 
 impl<'c> Delays<'c> {
@@ -26,21 +22,21 @@ impl<'c> Delays<'c> {
     }
 
     fn once(&mut self, signal: Signal<'c>, depth: u32) -> Signal<'c> {
-        if let Some(&later) = self.a_cycle_later.get(&signal.net) {
-            return later;
+        if let Some(&delayed) = self.a_cycle_later.get(&signal.net) {
+            return delayed;
         }
         let circuit = signal.circuit;
         let driver = circuit.netlist().nets[signal.net.index()].driver.clone();
-        let later = match driver {
+        let delayed = match driver {
             Driver::Op(Op::Const(_), _) => signal,
             Driver::Op(op @ (Op::Concat | Op::Replicate | Op::ZExt | Op::SExt), parts) if depth > 0 => {
                 let parts: Vec<_> =
                     parts.iter().map(|&it| self.once(circuit.signal(it), depth - 1)).collect();
                 circuit.op(op, signal.width(), &parts)
             }
-            _ => registered(signal),
+            _ => later(signal, 1),
         };
-        self.a_cycle_later.insert(signal.net, later);
-        later
+        self.a_cycle_later.insert(signal.net, delayed);
+        delayed
     }
 }

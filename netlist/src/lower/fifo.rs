@@ -1,7 +1,6 @@
 //! A FIFO as a RAM and two pointers.
 
-use super::delays::registered;
-use crate::{Circuit, Fifo, Ram, ReadPort, WritePort};
+use crate::{Circuit, Fifo, Ram, ReadPort, WritePort, counter, later};
 
 /// Deeper queues go to block RAM, which reads only at the clock's edge.
 pub(crate) const DEEPEST_IN_LUTS: u32 = 64;
@@ -10,10 +9,8 @@ pub(super) fn lower(circuit: &Circuit, fifo: &Fifo) {
     let [push, pop, clear] = [fifo.push, fifo.pop, fifo.clear].map(|net| circuit.signal(net));
     // A pointer's extra bit tells full from empty.
     let bits = fifo.depth.ilog2();
-    let [write, read] =
-        ["write", "read"].map(|it| circuit.wire(bits + 1).named(&format!("{}.{it}", fifo.name)));
-    write.latch(write.plus(1), push, clear);
-    read.latch(read.plus(1), pop, clear);
+    let pointer = |name, step| counter(bits + 1, step, clear).named(&format!("{}.{name}", fifo.name));
+    let (write, read) = (pointer("write", push), pointer("read", pop));
     let level = write.resize(bits).equals(read.resize(bits));
     let lapped = write.at(bits) ^ read.at(bits);
     circuit.signal(fifo.not_empty).drive(!level | lapped);
@@ -34,8 +31,8 @@ pub(super) fn lower(circuit: &Circuit, fifo: &Fifo) {
         } else {
             // The RAM reads a cycle ahead, and so misses an entry that is written just then.
             let ahead = pop.mux(read.plus(1), read).resize(bits);
-            let missed = registered(push & tail.equals(ahead));
-            (ahead, Some(circuit.bit(true).net), missed.mux(registered(entry), stored))
+            let missed = later(push & tail.equals(ahead), 1);
+            (ahead, Some(circuit.bit(true).net), missed.mux(later(entry, 1), stored))
         };
         let ram = Ram {
             name: fifo.name.clone(),

@@ -1,8 +1,8 @@
 //! A pipeline as logic between delay registers.
 
-use super::delays::{Delays, registered};
+use super::delays::Delays;
 use super::{Bodies, check_size};
-use crate::{Circuit, Error, Pipeline, Signal, Source};
+use crate::{Circuit, Error, Pipeline, Signal, Source, later};
 
 pub(super) fn lower(circuit: &Circuit, pipeline: &Pipeline, bodies: &mut Bodies) -> Result<(), Error> {
     let mut delays = Delays::default();
@@ -11,7 +11,7 @@ pub(super) fn lower(circuit: &Circuit, pipeline: &Pipeline, bodies: &mut Bodies)
     for (step, steady) in pipeline.steps.iter().zip(pipeline.steady_steps()) {
         let late = |&operand: &u32| delays.by(results[operand as usize], waited(operand, step.start));
         let operands: Vec<_> = step.source.operands().iter().map(late).collect();
-        let slowed = |signal| (0..step.latency).fold(signal, |signal, _| registered(signal));
+        let slowed = |signal| later(signal, step.latency);
         let result = match &step.source {
             Source::Input(net) | Source::Steady(net) => slowed(circuit.signal(*net)),
             Source::Op(op, _) if op.has_body() => bodies.place(op, step.width, step.latency, &operands)?,

@@ -15,10 +15,7 @@ struct Nets<'a> {
 
 impl Nets<'_> {
     fn constant(&self, net: Net) -> Option<&Bits> {
-        match self.nodes.op(net) {
-            Some((Op::Const(bits), _)) => Some(bits),
-            _ => None,
-        }
+        self.nodes[net.index()].driver.constant()
     }
 
     /// Drives `net` by `driver` if there is one, or else by an earlier net with the same key.

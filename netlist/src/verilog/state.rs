@@ -2,15 +2,12 @@
 
 use super::expression::literal;
 use super::{CLOCK, Module, names};
-use crate::{Driver, Net, Op, Ram, Register};
+use crate::{Net, Ram, Register};
 
 impl Module<'_> {
     /// For a net of one bit that is constant.
     fn fixed(&self, net: Net) -> Option<bool> {
-        match &self.netlist.nets[net.index()].driver {
-            Driver::Op(Op::Const(bits), _) if self.netlist.width(net) == 1 => Some(!bits.is_zero()),
-            _ => None,
-        }
+        self.netlist.constant(net).filter(|_| self.netlist.width(net) == 1).map(|bits| !bits.is_zero())
     }
 
     /// An assignment for each lane of the enable.

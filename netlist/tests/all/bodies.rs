@@ -13,10 +13,6 @@ const FEW: usize = 4096;
 /// A width, and the value of a constant operand.
 type Operand = (u32, Option<u64>);
 
-fn mask(width: u32) -> u64 {
-    u64::MAX >> (64 - width)
-}
-
 fn fraction_bits(width: u32) -> u32 {
     if width == 32 { 23 } else { 52 }
 }

@@ -1,6 +1,6 @@
 //! The values of a cycle, each defined once, with the rewrites that keep wide words in memory.
 
-use gatecl_netlist::{Bits, Op};
+use gatecl_netlist::{Bits, Op, mask};
 use rustc_hash::FxHashMap;
 
 use crate::{Definition, Expr, Place, Slot, Value, storage_bytes};
@@ -206,10 +206,7 @@ impl Graph {
             steps.extend((size != 0).then_some((when, if up { size } else { size.wrapping_neg() })));
         }
         let step = |(when, size): (Option<Value>, u64)| {
-            (
-                when.unwrap_or_else(|| self.constant(1, 1)),
-                self.constant(width, size & u64::MAX >> (64 - width)),
-            )
+            (when.unwrap_or_else(|| self.constant(1, 1)), self.constant(width, size & mask(width)))
         };
         (terms.is_empty() && starts == 1).then(|| steps.into_iter().map(step).collect())
     }

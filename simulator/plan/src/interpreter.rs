@@ -1,6 +1,6 @@
 //! Runs the plan of a cycle statement by statement. It starts at once, and needs no compiler.
 
-use gatecl_netlist::{Op, Value as Operand};
+use gatecl_netlist::{Op, Value as Operand, mask};
 use smallvec::SmallVec;
 
 use crate::{Expr, Mode, Place, Plan, Statement, Store, Value, storage_bytes};
@@ -96,10 +96,6 @@ enum Instruction {
         guard: Word,
         to: u32,
     },
-}
-
-fn mask(width: u32) -> u64 {
-    u64::MAX >> (64 - width)
 }
 
 pub struct Interpreter {

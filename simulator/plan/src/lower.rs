@@ -161,7 +161,7 @@ impl Lowering<'_> {
             value
         };
         let (op, width, operands): (_, _, SmallVec<[_; 3]>) = match key {
-            Key::Net(net) => match (&netlist.nets[net.0 as usize].driver, followers.get(&net)) {
+            Key::Net(net) => match (&netlist.nets[net.index()].driver, followers.get(&net)) {
                 (Driver::Op(op, operands), _) => {
                     (op, netlist.width(net), operands.iter().map(|&it| need(Key::Net(it))).collect())
                 }

@@ -2,7 +2,7 @@
 //! clear, what it resets has known values, and so many guards are known not to hold. One test then
 //! skips all of them.
 
-use gatecl_netlist::{Driver, Net, Netlist, Op};
+use gatecl_netlist::{Driver, Net, Netlist, Op, mask};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -86,9 +86,7 @@ fn fold(graph: &Graph, clear: Value, cells: &FxHashMap<usize, Value>) -> Vec<Opt
             definition.operands().iter().map(|it| known[it.0 as usize]).collect();
         known[index] = known[index].or_else(|| match (&definition.expr, &operands[..]) {
             (Expr::Load(place), _) => match graph.as_op(*cells.get(&place.offset)?)? {
-                (Op::Const(bits), _) if place.index.is_none() => {
-                    Some(bits.word(0) & u64::MAX >> (64 - definition.width))
-                }
+                (Op::Const(bits), _) if place.index.is_none() => Some(bits.word(0) & mask(definition.width)),
                 _ => None,
             },
             (Expr::Op(Op::And, _), [Some(0), _] | [_, Some(0)]) => Some(0),

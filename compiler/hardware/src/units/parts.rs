@@ -1,14 +1,9 @@
 //! Small circuits that many units are made of.
 
 use gatecl_netlist::{Bits, Circuit, Op, Ram, ReadPort, Signal, WritePort};
+pub use gatecl_netlist::{counter, flag};
 
 use crate::bits::{bits_for, index_bits};
-
-/// Counts the cycles in which `step` holds, and wraps.
-pub fn counter<'c>(width: u32, step: Signal<'c>, clear: Signal<'c>) -> Signal<'c> {
-    let count = step.circuit.wire(width);
-    count.latch(count.plus(1), step, clear)
-}
 
 /// Rises by each of `ups` that holds and falls by each of `downs`, between 0 and `most`.
 pub fn level<'c>(most: u32, ups: &[Signal<'c>], downs: &[Signal<'c>], clear: Signal<'c>) -> Signal<'c> {
@@ -17,11 +12,6 @@ pub fn level<'c>(most: u32, ups: &[Signal<'c>], downs: &[Signal<'c>], clear: Sig
     let raised = ups.iter().fold(level.like(0), |change, up| change + up.resize(width));
     let change = downs.iter().fold(raised, |change, down| change - down.resize(width));
     level.latch(level + change, circuit.bit(true), clear)
-}
-
-/// `unset` wins over `set`.
-pub fn flag<'c>(set: Signal<'c>, unset: Signal<'c>) -> Signal<'c> {
-    set.circuit.wire(1).latch(set.circuit.bit(true), set, unset)
 }
 
 /// One step of a pipeline that can stall.

@@ -1,6 +1,6 @@
 //! Float operators by the host's instructions. LLVM may give any NaN, so a NaN is chosen anew.
 
-use gatecl_netlist::{FloatOp, Format, Rounding};
+use gatecl_netlist::{FloatOp, Format, Rounding, mask};
 use gatecl_plan::Value;
 use inkwell::FloatPredicate::*;
 use inkwell::types::FloatType;
@@ -83,7 +83,7 @@ impl<'c> Emitter<'c, '_> {
     /// The first NaN among the operands made quiet, or else the default NaN.
     fn choose_nan(&self, width: u32, operands: &[Value]) -> Built<IntValue<'c>> {
         let (builder, fraction) = (&self.builder, fraction_bits(width));
-        let default = u64::MAX << (fraction - 1) & u64::MAX >> (64 - width);
+        let default = u64::MAX << (fraction - 1) & mask(width);
         let mut chosen = self.number(width, default);
         for &operand in operands.iter().rev() {
             let (mut bits, from) = (self.int(operand)?, self.plan.width(operand));
