@@ -3,10 +3,8 @@
 use std::time::Duration;
 
 use gatecl_boards::BoardSpec;
-use gatecl_hal::{Driver, ErrorKind, Result, hardware};
-use gatecl_simulator::Simulator;
-
-use crate::setting;
+use gatecl_hal::{Driver, ErrorKind, Result, hardware, setting};
+use gatecl_simulator::{Settings, Simulator};
 
 const REFERENCE: &str = "sim";
 const SIMULATED: &str = "sim:";
@@ -26,6 +24,12 @@ pub fn open_board(name: Option<&str>) -> Result<Driver> {
         })?,
     };
     Ok(Driver::new(board, watchdog()?))
+}
+
+/// A new simulation of a board, with these stalls in place of the environment's.
+pub fn simulate(spec: BoardSpec, stalls: Option<u64>) -> Result<Driver> {
+    let board = Simulator::with_settings(spec, Settings { stalls, ..Settings::from_environment()? })?;
+    Ok(Driver::new(Box::new(board), watchdog()?))
 }
 
 /// The board of this name, or else the one that a program would open.

@@ -8,9 +8,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use gatecl_hal::wire::Connection;
-use gatecl_hal::{Error, ErrorKind, Result};
-
-use crate::setting;
+use gatecl_hal::{Error, ErrorKind, Result, setting};
 
 const SOCKET: &str = "gatecl/gatecld.sock";
 /// For a daemon on this machine. A command may take any time, as it may ask for a password.

@@ -8,12 +8,12 @@ mod daemons;
 use std::sync::Arc;
 
 pub use gatecl_cpu::{open as open_cpu, target as host_cpu};
-use gatecl_hal::{Device, DeviceKind, Error, Result};
+use gatecl_hal::{Device, DeviceKind, Error, Result, setting};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-pub use crate::boards::{board_to_build_for, board_to_use, open_board};
+pub use crate::boards::{board_to_build_for, board_to_use, open_board, simulate};
 pub use crate::daemons::{connect_to_daemons, usual_sockets};
 
 #[derive(Default)]
@@ -64,11 +64,6 @@ impl Opened {
             }
         }
     }
-}
-
-/// A variable of the environment. One that is empty counts as not set.
-fn setting(name: &str) -> Option<String> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
 }
 
 /// Sends the log to standard error, as far as `GATECL_LOG` lets it through. Errors pass by default.

@@ -9,6 +9,7 @@ mod error;
 pub mod hardware;
 mod job;
 mod pool;
+mod settings;
 pub mod timeline;
 mod transfer;
 pub mod wire;
@@ -19,5 +20,6 @@ pub use device::{Buffer, Device, DeviceInfo, DeviceKind, Memory, Program, downca
 pub use driver::{Driver, DriverStatus};
 pub use error::{Error, ErrorKind, Result};
 pub use job::{Job, Outcome, Span};
+pub use settings::setting;
 pub use transfer::{HostBytes, Layout, Row, Shape};
 pub use work::{Argument, Image, Launch, NdRange, Slice, Work};

@@ -25,7 +25,7 @@ static TIMELINE: LazyLock<Option<Timeline>> = LazyLock::new(|| {
 });
 
 pub fn profile_folder() -> Option<PathBuf> {
-    std::env::var_os("GATECL_PROFILE").filter(|folder| !folder.is_empty()).map(PathBuf::from)
+    crate::setting("GATECL_PROFILE").map(PathBuf::from)
 }
 
 impl Timeline {

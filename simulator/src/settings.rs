@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use gatecl_hal::{ErrorKind, Result};
+use gatecl_hal::{ErrorKind, Result, setting};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum EngineChoice {
@@ -45,13 +45,8 @@ impl Settings {
     }
 }
 
-fn setting(name: &str) -> Option<std::ffi::OsString> {
-    std::env::var_os(name).filter(|value| !value.is_empty())
-}
-
 fn parsed<T>(name: &str, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
-    let Some(value) = setting(name) else { return Ok(None) };
-    let text = value.to_string_lossy();
+    let Some(text) = setting(name) else { return Ok(None) };
     let refusal = || ErrorKind::Unavailable.because(format!("{name} is `{text}`, and must be {expected}"));
     parse(text.trim()).map(Some).ok_or_else(refusal)
 }

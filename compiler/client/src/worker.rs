@@ -141,7 +141,8 @@ impl Worker {
             }
             Err(error) => {
                 let (status, words) = worker.last_words(error);
-                Err(unavailable(format!("the compiler did not start ({status}) {}", words.trim_end())))
+                let mend = if words.contains("libLLVM") { "; install the package libllvm22" } else { "" };
+                Err(unavailable(format!("the compiler did not start ({status}) {}{mend}", words.trim_end())))
             }
         }
     }

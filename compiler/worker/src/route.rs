@@ -103,7 +103,8 @@ fn run(folder: &Path, tool: &str, arguments: &[&str], hear: &mut dyn FnMut(&str)
     let mut command = Command::new(gatecl_client::tool(tool));
     command.args(arguments).current_dir(folder).stdout(Stdio::null()).stderr(Stdio::piped());
     command.envs(gatecl_client::cache_folder().map(|cache| ("YOWASP_CACHE_DIR", cache.join("tools/yowasp"))));
-    let failed = |error: io::Error| format!("cannot run {tool}: {error}; `make route-tools` installs it");
+    let failed =
+        |error: io::Error| format!("cannot run {tool}: {error}; put it on PATH, or run `make route-tools`");
     let mut child = command.spawn().map_err(failed)?;
     let mut complaints = Vec::new();
     for line in

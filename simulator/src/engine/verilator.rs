@@ -179,7 +179,7 @@ fn verilator() -> Command {
 fn run(command: &mut Command) -> Result<String, String> {
     let output = command
         .output()
-        .map_err(|error| format!("it cannot be started ({error}); `make eda` installs it"))?;
+        .map_err(|error| format!("it cannot be started ({error}); put it on PATH, or run `make eda`"))?;
     let errors = String::from_utf8_lossy(&output.stderr);
     match output.status.success() {
         true => Ok(String::from_utf8_lossy(&output.stdout).into()),

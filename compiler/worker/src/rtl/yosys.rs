@@ -32,7 +32,11 @@ pub fn elaborate(hardware: &Hardware, directory: &Path) -> Result<(Vec<u8>, Stri
         .arg(&json)
         .stdin(options)
         .output()
-        .map_err(|error| failure(format!("Yosys cannot be started ({error}); `make eda` installs it")))?;
+        .map_err(|error| {
+            failure(format!(
+                "Yosys cannot be started ({error}); put 0.69 or later on PATH, or run `make eda`"
+            ))
+        })?;
 
     let mut log = diagnostics(&String::from_utf8_lossy(&output.stdout));
     if !output.status.success() {
