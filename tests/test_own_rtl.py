@@ -38,7 +38,7 @@ def test_blend_runs_on_each_engine(folder, engine):
 
 
 def test_a_chained_task_with_two_ports_and_bursts_is_right_under_stalls(tmp_path):
-    log = gatecl("pack", ROOT / "tests/own_rtl/offset.toml", "-o", tmp_path / "k.gclbin").stderr
+    log = gatecl("pack", ROOT / "examples/rtl/offset.toml", "-o", tmp_path / "k.gclbin").stderr
     assert "xpm_fifo_sync stands in" in log and "warning" not in log
     for engine in ["interpreter", "compiled"]:
         python(OFFSET_HOST, tmp_path / "k.gclbin", GATECL_ENGINE=engine, GATECL_STALLS=7)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow};
 use gatecl_bitstreams::{CpuTarget, Stage, refuse_aocx};
-use gatecl_client::{Built, Link, Request, Source, Target, Vendor};
+use gatecl_client::{Built, Failure, Link, Request, Source, Target, Vendor};
 
 use crate::files;
 
@@ -41,16 +41,12 @@ pub struct Build {
 
 impl Build {
     pub fn run(self) -> Result<()> {
-        let target = self.target()?;
-        let built = if let [source] = &self.sources[..] {
-            self.compile(source, &target, Stage::Executable)?
-        } else {
-            let objects = self.sources.iter().map(|source| self.compile(source, &target, Stage::Object));
-            let inputs = objects.map(|object| Ok(object?.binary.bytes().to_vec())).collect::<Result<_>>()?;
-            let own = self.options.split_whitespace().filter(|option| option.starts_with("-gatecl-"));
-            let options = own.collect::<Vec<_>>().join(" ");
-            ask(&Request::Link(Link { inputs, options, target, stage: Stage::Executable }))?
-        };
+        let flags = (self.include.iter().map(|folder| ("-I", folder)))
+            .chain(self.define.iter().map(|definition| ("-D", definition)))
+            .map(|(flag, value)| format!("{flag} {} ", quoted(value)));
+        let options = &(flags.collect::<String>() + &self.options);
+        let sources = Sources { paths: &self.sources, directory: "".into(), options, vendor: self.vendor };
+        let built = show_log(sources.build(self.target()?)?)?;
         files::write(&self.output, built.binary.bytes())
     }
 
@@ -65,24 +61,50 @@ impl Build {
             (triple, model) => CpuTarget::named(triple, model).map_err(Error::msg)?,
         }))
     }
+}
 
-    fn compile(&self, path: &Path, target: &Target, stage: Stage) -> Result<Built> {
-        let bytes = files::read(path)?;
+/// The files of one program.
+pub struct Sources<'a> {
+    pub paths: &'a [PathBuf],
+    /// What they, and the paths in the options, start from.
+    pub directory: PathBuf,
+    pub options: &'a str,
+    pub vendor: Option<Vendor>,
+}
+
+impl Sources<'_> {
+    /// The outer error is a file's that cannot be used. The log has that of every step.
+    pub fn build(&self, target: Target) -> Result<Result<Built, Failure>> {
+        if let [path] = self.paths {
+            return Ok(ask(&self.request(path, &target, Stage::Executable)?));
+        }
+        let (mut inputs, mut log) = (Vec::new(), String::new());
+        for path in self.paths {
+            let object = match ask(&self.request(path, &target, Stage::Object)?) {
+                Ok(object) => object,
+                failed => return Ok(failed),
+            };
+            inputs.push(object.binary.bytes().to_vec());
+            log += &object.log;
+        }
+        let own = self.options.split_whitespace().filter(|option| option.starts_with("-gatecl-"));
+        let options = own.collect::<Vec<_>>().join(" ");
+        let linked = ask(&Request::Link(Link { inputs, options, target, stage: Stage::Executable }));
+        Ok(linked.map(|built| Built { log: log + &built.log, ..built }))
+    }
+
+    fn request(&self, path: &Path, target: &Target, stage: Stage) -> Result<Request> {
+        let bytes = files::read(&self.directory.join(path))?;
         refuse_aocx(&bytes).with_context(|| path.display().to_string())?;
         let source = match path.extension().and_then(|extension| extension.to_str()) {
             Some("spv" | "bc" | "spir") => Source::Il(bytes),
             _ => Source::OpenClC(bytes),
         };
         let beside = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        let flags = [("-I", &beside.display().to_string())]
-            .into_iter()
-            .chain(self.include.iter().map(|folder| ("-I", folder)))
-            .chain(self.define.iter().map(|definition| ("-D", definition)))
-            .map(|(flag, value)| format!("{flag} {} ", quoted(value)))
-            .collect::<String>();
-        let build = gatecl_client::Build::new(source, &(flags + &self.options), target.clone())
-            .as_vendor(self.vendor);
-        ask(&Request::Build(gatecl_client::Build { name: path.display().to_string(), stage, ..build }))
+        let options = format!("-I {} {}", quoted(&beside.display().to_string()), self.options);
+        let build = gatecl_client::Build::new(source, &options, target.clone()).as_vendor(self.vendor);
+        let (name, directory) = (path.display().to_string(), build.directory.join(&self.directory));
+        Ok(Request::Build(gatecl_client::Build { name, directory, stage, ..build }))
     }
 }
 
@@ -90,9 +112,12 @@ fn quoted(word: &str) -> String {
     format!("\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\""))
 }
 
-/// Shows the compiler's progress and its log.
-pub fn ask(request: &Request) -> Result<Built> {
-    let built = gatecl_client::build_with_progress(request, &mut |step| eprintln!("{step}"));
+/// Shows the compiler's progress.
+pub fn ask(request: &Request) -> Result<Built, Failure> {
+    gatecl_client::build_with_progress(request, &mut |step| eprintln!("{step}"))
+}
+
+pub fn show_log(built: Result<Built, Failure>) -> Result<Built> {
     let log = built.as_ref().map_or_else(|failure| &failure.log, |built| &built.log).trim_end();
     if !log.is_empty() {
         eprintln!("{log}");

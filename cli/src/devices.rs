@@ -5,6 +5,8 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use gatecl_hal::DeviceKind;
 
+use crate::files::size;
+
 pub fn list() -> Result<()> {
     let opened = gatecl_devices::open();
     for device in &opened.devices {
@@ -18,10 +20,4 @@ pub fn list() -> Result<()> {
     }
     ensure!(opened.errors.is_empty(), "not every device that the settings ask for could be opened");
     Ok(())
-}
-
-pub fn size(bytes: u64) -> String {
-    let power = (bytes.max(1).ilog(1024) as usize).min(3);
-    let figure = bytes as f64 / (1u64 << (10 * power)) as f64;
-    format!("{} {}", (figure * 10.0).round() / 10.0, ["bytes", "KiB", "MiB", "GiB"][power])
 }

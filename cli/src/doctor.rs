@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use gatecl_boards::{BoardSpec, Link, Load, Uio, UioMemory};
+use gatecl_client::{Build, Request, Source, Target};
 use gatecl_hal::hardware::locate;
 use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::{AccessFlags, access, geteuid};
 
-use crate::devices::size;
+use crate::files::{for_shell, size};
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -32,7 +33,10 @@ impl Doctor {
         findings.board(&board);
         // Binaries run without a compiler, so a machine that only runs them is not wrong to lack one.
         if gatecl_client::is_available() {
-            findings.fine("the compiler is there");
+            match compiler_trouble() {
+                None => findings.fine("the compiler is there"),
+                Some(cause) => findings.problem(&cause, "sudo apt-get install clang-22"),
+            }
             for tool in ["yosys", "nextpnr-ecp5", "ecppack"].into_iter().filter(|_| board.ecp5.is_some()) {
                 findings.program(&gatecl_client::tool(tool), "make route-tools");
             }
@@ -51,8 +55,12 @@ impl Doctor {
     }
 }
 
-fn quoted(path: &Path) -> String {
-    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
+/// Why the compiler cannot be used, which names the package if one is missing.
+pub fn compiler_trouble() -> Option<String> {
+    let nothing =
+        Build::new(Source::OpenClC(Vec::new()), "", Target::Board(Box::new(BoardSpec::reference())));
+    let failure = gatecl_client::ask(&Request::Preprocess(nothing)).err()?;
+    Some(failure.to_string().trim_start_matches("error: ").into())
 }
 
 fn last_name(path: &Path) -> String {
@@ -86,9 +94,9 @@ impl Findings {
             Ok(()) => self.fine(&format!("{shown} can be written")),
             Err(_) if !path.exists() => self.problem(&format!("there is no {shown}"), create),
             Err(_) => {
-                let mend = format!("sudo setfacl -m u:{}:rwX {}", geteuid(), quoted(path));
+                let mend = format!("sudo setfacl -m u:{}:rwX {}", geteuid(), for_shell(path));
                 let mend = if path.starts_with("/sys") {
-                    format!("sudo chown {} {}", geteuid(), quoted(path))
+                    format!("sudo chown {} {}", geteuid(), for_shell(path))
                 } else {
                     mend
                 };
@@ -207,7 +215,7 @@ impl Findings {
         let timer: PathBuf = ["/sys/bus/usb-serial/devices", &name, "latency_timer"].iter().collect();
         if let Some(delay) = std::fs::read_to_string(&timer).ok().filter(|text| text.trim() != "1") {
             let what = format!("the USB adapter holds each reply back for {} ms", delay.trim());
-            self.problem(&what, &format!("echo 1 | sudo tee {}", quoted(&timer)));
+            self.problem(&what, &format!("echo 1 | sudo tee {}", for_shell(&timer)));
         }
     }
 }

@@ -12,7 +12,8 @@ use gatecl_client::Vendor;
 
 use crate::files;
 
-const LIBRARY: &str = "libgatecl.so";
+pub const LIBRARY: &str = "libgatecl.so";
+pub const SYSTEM_VENDORS: &str = "/etc/OpenCL/vendors";
 const VENDORS: &str = "OCL_ICD_VENDORS";
 
 #[derive(clap::Args)]
@@ -28,9 +29,7 @@ pub struct Exec {
 
 impl Exec {
     pub fn run(self) -> Result<()> {
-        let library = std::env::current_exe()?.with_file_name(LIBRARY);
-        ensure!(library.is_file(), "{} is missing; `make build` makes it", library.display());
-        let mut libraries = vec![library.as_os_str().as_bytes().to_vec()];
+        let mut libraries = vec![own_library()?.as_os_str().as_bytes().to_vec()];
         if let Some(vendors) = std::env::var_os(VENDORS).filter(|it| !it.is_empty()) {
             let others = libraries_in(vendors.as_ref())?;
             libraries.extend(others.into_iter().filter(|other| !other.ends_with(LIBRARY.as_bytes())));
@@ -45,6 +44,12 @@ impl Exec {
     }
 }
 
+pub fn own_library() -> Result<PathBuf> {
+    let library = std::env::current_exe()?.with_file_name(LIBRARY);
+    ensure!(library.is_file(), "{} is missing; `make build` makes it", library.display());
+    Ok(library)
+}
+
 /// The libraries that a value of `OCL_ICD_VENDORS` names: a folder, an `.icd` file or a library.
 fn libraries_in(vendors: &Path) -> Result<BTreeSet<Vec<u8>>> {
     let is_icd = |path: &Path| path.extension().is_some_and(|extension| extension == "icd");
@@ -52,7 +57,7 @@ fn libraries_in(vendors: &Path) -> Result<BTreeSet<Vec<u8>>> {
         Ok(entries) => entries.flatten().map(|entry| entry.path()).filter(|path| is_icd(path)).collect(),
         // The loader looks for a bare file name in its own folder.
         Err(_) if is_icd(vendors) && !vendors.exists() => {
-            vec![Path::new("/etc/OpenCL/vendors").join(vendors)]
+            vec![Path::new(SYSTEM_VENDORS).join(vendors)]
         }
         Err(_) if is_icd(vendors) => vec![vendors.to_owned()],
         Err(_) => return Ok([vendors.as_os_str().as_bytes().to_vec()].into()),

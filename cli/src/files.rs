@@ -1,28 +1,49 @@
-//! Reading and writing, with the path in every error.
+//! Reading and writing, with the path in every error, and how paths and sizes are shown.
 
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-pub fn read_text(path: &Path) -> Result<String> {
-    String::from_utf8(read(path)?).with_context(|| format!("{} is not UTF-8 text", path.display()))
+pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = |file: File| match file.metadata()?.len() {
+        length if length > limit => Ok(length),
+        // A pipe or a device does not know its length.
+        _ => file.take(limit + 1).read_to_end(&mut bytes).map(|length| length as u64),
+    };
+    let length =
+        File::open(path).and_then(read).with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(length <= limit, "{} is larger than the limit of {}", path.display(), size(limit));
+    Ok(bytes)
+}
+
+pub fn text(bytes: Vec<u8>, path: &Path) -> Result<String> {
+    String::from_utf8(bytes).with_context(|| format!("{} is not UTF-8 text", path.display()))
 }
 
 /// Replaces a file whole, or leaves it as it was.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with_mode(path, bytes, 0o666)
+}
+
+pub fn write_program(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with_mode(path, bytes, 0o777)
+}
+
+fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let replace = || -> io::Result<()> {
         // A device, a pipe or a link is written through.
         if path.symlink_metadata().is_ok_and(|facts| !facts.is_file()) {
             return fs::write(path, bytes);
         }
-        let usual = Permissions::from_mode(0o666);
+        let usual = Permissions::from_mode(mode);
         let mut file = tempfile::Builder::new().permissions(usual).tempfile_in(folder_of(path)?)?;
         file.write_all(bytes)?;
         file.persist(path)?;
@@ -44,4 +65,15 @@ pub fn folder_of(file: &Path) -> io::Result<PathBuf> {
 /// Whether the reader of standard output has gone, as `head` does.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+pub fn size(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog(1024) as usize).min(3);
+    let figure = bytes as f64 / (1u64 << (10 * power)) as f64;
+    format!("{} {}", (figure * 10.0).round() / 10.0, ["bytes", "KiB", "MiB", "GiB"][power])
+}
+
+/// As one word of a command that the user is to paste.
+pub fn for_shell(word: impl AsRef<Path>) -> String {
+    shlex::try_quote(&word.as_ref().to_string_lossy()).unwrap_or_default().into_owned()
 }

@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use gatecl_bitstreams::{Binary, Section, Xclbin};
+use anyhow::Result;
+use gatecl_bitstreams::{Binary, Section};
 use gatecl_netlist::Netlist;
 
-use crate::devices::size;
+use crate::files::size;
 use crate::{files, pack, vivado};
 
 #[derive(clap::Args)]
@@ -21,13 +21,7 @@ pub struct Inspect {
 
 impl Inspect {
     pub fn run(self) -> Result<()> {
-        let bytes = files::read(&self.binary)?;
-        let binary = if Xclbin::is_one(&bytes) {
-            pack::from_xclbin(&bytes, None)
-        } else {
-            Binary::parse(bytes).map_err(Into::into)
-        };
-        let binary = binary.with_context(|| self.binary.display().to_string())?;
+        let binary = pack::read_binary(&self.binary, || Ok(gatecl_devices::board_to_build_for(None)?))?;
         match &self.extract {
             Some(folder) => extract(&binary, folder),
             None => show(&binary),

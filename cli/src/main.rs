@@ -6,18 +6,25 @@ mod doctor;
 mod exec;
 mod files;
 mod inspect;
+mod install;
+mod new;
 mod pack;
 mod status;
+mod test;
 mod vivado;
 
+use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
 
 /// An OpenCL platform for FPGAs
 #[derive(Parser)]
 #[command(name = "gatecl", version)]
 enum Command {
+    /// Start a project: a kernel, its tests, a host program and a CI workflow
+    New(new::New),
     /// Run a program with gatecl as its OpenCL platform
     Exec(exec::Exec),
     /// Compile kernels into a binary, ahead of time
@@ -26,29 +33,54 @@ enum Command {
     Pack(pack::Pack),
     /// Show a binary's manifest and report
     Inspect(inspect::Inspect),
+    /// Run a test file on a board or on its simulation
+    Test(test::Test),
     /// List the devices that a program would see
     Devices,
     /// Show who uses the boards of gatecld
     Status(status::Status),
     /// Find what is wrong with a board's set-up, and how to mend it
     Doctor(doctor::Doctor),
+    /// Copy gatecl into the system, and register it with OpenCL's loader
+    Install(install::Install),
+    /// Undo `gatecl install`
+    Uninstall(install::Install),
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    fn run(self) -> Result<ExitCode> {
+        match self {
+            Command::Test(test) => return test.run(),
+            Command::New(new) => new.run(),
+            Command::Exec(exec) => exec.run(),
+            Command::Build(build) => build.run(),
+            Command::Pack(pack) => pack.run(),
+            Command::Inspect(inspect) => inspect.run(),
+            Command::Devices => devices::list(),
+            Command::Status(status) => status.run(),
+            Command::Doctor(doctor) => doctor.run(),
+            Command::Install(places) => places.install(),
+            Command::Uninstall(places) => places.uninstall(),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Command::command(), "gatecl", &mut script);
+                Ok(std::io::stdout().write_all(&script)?)
+            }
+        }
+        .map(|()| ExitCode::SUCCESS)
+    }
 }
 
 fn main() -> ExitCode {
     let command = Command::parse();
     gatecl_devices::start_log();
-    let outcome = match command {
-        Command::Exec(exec) => exec.run(),
-        Command::Build(build) => build.run(),
-        Command::Pack(pack) => pack.run(),
-        Command::Inspect(inspect) => inspect.run(),
-        Command::Devices => devices::list(),
-        Command::Status(status) => status.run(),
-        Command::Doctor(doctor) => doctor.run(),
-    };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    if !files::is_closed_pipe(&error) {
-        eprintln!("gatecl: {error:#}");
-    }
-    ExitCode::FAILURE
+    let failure = if matches!(command, Command::Test(_)) { test::BROKEN.into() } else { ExitCode::FAILURE };
+    command.run().unwrap_or_else(|error| {
+        if !files::is_closed_pipe(&error) {
+            eprintln!("gatecl: {error:#}");
+        }
+        failure
+    })
 }

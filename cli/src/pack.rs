@@ -7,7 +7,7 @@ use gatecl_bitstreams::{
     Binary, Bitfile, Hardware, Key, Manifest, ManifestError, Section, Xclbin, read_kernel_xml, refuse_aocx,
 };
 use gatecl_boards::BoardSpec;
-use gatecl_client::Request;
+use gatecl_client::{Built, Failure, Request};
 
 use crate::{build, files};
 
@@ -33,45 +33,65 @@ struct Typed<'a> {
 impl Pack {
     pub fn run(self) -> Result<()> {
         let path = &self.manifest;
-        let bytes = files::read(path)?;
-        if Xclbin::is_one(&bytes) {
-            let binary =
-                from_xclbin(&bytes, self.board.as_deref()).with_context(|| path.display().to_string())?;
-            return files::write(&self.output, binary.bytes());
-        }
-        refuse_aocx(&bytes).with_context(|| path.display().to_string())?;
-        ensure!(self.board.is_none(), "--board goes with an xclbin: a manifest names its own board");
-        let mut typed = Typed { path, text: files::read_text(path)?, folder: files::folder_of(path)? };
-        let mut manifest = Manifest::parse(&typed.text).map_err(|error| typed.mistake(error))?;
-        let hardware = typed.hardware(&manifest)?;
-        let board = typed.board(&manifest)?;
-        if let Some(file) = &hardware.kernel_xml {
-            manifest.kernels = typed.add_kernels_from(file)?.kernels;
-        }
-        let bitstream = hardware.bitstream.as_ref().map(|file| typed.bitstream(file, &board)).transpose()?;
-        let mut sections = Vec::new();
-        if !hardware.rtl.is_empty() {
-            let (text, directory, board) =
-                (typed.text.clone(), typed.folder.clone(), Box::new(board.clone()));
-            let built = build::ask(&Request::Pack(gatecl_client::Pack { manifest: text, directory, board }))
-                .with_context(|| path.display().to_string())?;
-            manifest = built.binary.manifest().clone();
-            sections.extend(
-                Section::ALL.into_iter().filter_map(|it| Some((it, built.binary.section(it)?.to_vec()))),
-            );
-        }
-        sections.extend(bitstream.map(|bytes| (Section::Bitstream, bytes)));
-        manifest.board = Some(board.name);
-        let binary = Binary::new(manifest, sections).map_err(|error| typed.mistake(error))?;
+        let binary = if Xclbin::is_one(&files::read(path)?) {
+            read_binary(path, || Ok(gatecl_devices::board_to_build_for(self.board.as_deref())?))?
+        } else {
+            ensure!(self.board.is_none(), "--board goes with an xclbin: a manifest names its own board");
+            from_manifest(path, None, build::show_log)?
+        };
         files::write(&self.output, binary.bytes())
     }
 }
 
-pub fn from_xclbin(bytes: &[u8], board: Option<&str>) -> Result<Binary> {
-    let (xclbin, board) =
-        (Xclbin::parse(bytes).map_err(Error::msg)?, gatecl_devices::board_to_build_for(board)?);
-    xclbin.bitstream.map(|bytes| check_part(bytes, &board)).transpose().map_err(Error::msg)?;
-    xclbin.to_binary(&board.name, board.control_address).map_err(Error::msg)
+/// RTL that comes without a bitstream is packed for `for_board`, if that is given.
+pub fn from_manifest(
+    path: &Path,
+    for_board: Option<&BoardSpec>,
+    show: fn(Result<Built, Failure>) -> Result<Built>,
+) -> Result<Binary> {
+    let bytes = files::read(path)?;
+    refuse_aocx(&bytes).with_context(|| path.display().to_string())?;
+    let mut typed = Typed { path, text: files::text(bytes, path)?, folder: files::folder_of(path)? };
+    let mut manifest = Manifest::parse(&typed.text).map_err(|error| typed.mistake(error))?;
+    let hardware = typed.hardware(&manifest)?;
+    let board = for_board
+        .filter(|_| hardware.bitstream.is_none())
+        .cloned()
+        .map_or_else(|| typed.board(&manifest), Ok)?;
+    if let Some(file) = &hardware.kernel_xml {
+        manifest.kernels = typed.add_kernels_from(file)?.kernels;
+    }
+    let bitstream = hardware.bitstream.as_ref().map(|file| typed.bitstream(file, &board)).transpose()?;
+    let mut sections = Vec::new();
+    if !hardware.rtl.is_empty() {
+        let (text, directory, board) = (typed.text.clone(), typed.folder.clone(), Box::new(board.clone()));
+        let built =
+            show(build::ask(&Request::Pack(gatecl_client::Pack { manifest: text, directory, board })))
+                .with_context(|| path.display().to_string())?;
+        manifest = built.binary.manifest().clone();
+        sections
+            .extend(Section::ALL.into_iter().filter_map(|it| Some((it, built.binary.section(it)?.to_vec()))));
+    }
+    sections.extend(bitstream.map(|bytes| (Section::Bitstream, bytes)));
+    manifest.board = Some(board.name);
+    Binary::new(manifest, sections).map_err(|error| typed.mistake(error))
+}
+
+/// A `.gclbin`, or an xclbin, which does not say what board it is for.
+pub fn read_binary(path: &Path, board: impl FnOnce() -> Result<BoardSpec>) -> Result<Binary> {
+    let bytes = files::read(path)?;
+    let binary = if Xclbin::is_one(&bytes) {
+        from_xclbin(&bytes, &board()?).map_err(Error::msg)
+    } else {
+        Binary::parse(bytes).map_err(Into::into)
+    };
+    binary.with_context(|| path.display().to_string())
+}
+
+fn from_xclbin(bytes: &[u8], board: &BoardSpec) -> Result<Binary, String> {
+    let xclbin = Xclbin::parse(bytes)?;
+    xclbin.bitstream.map(|bytes| check_part(bytes, board)).transpose()?;
+    xclbin.to_binary(&board.name, board.control_address)
 }
 
 fn check_part(bitstream: &[u8], board: &BoardSpec) -> Result<(), String> {
@@ -138,7 +158,7 @@ impl Typed<'_> {
     fn add_kernels_from(&mut self, file: &str) -> Result<Manifest> {
         let path = self.folder.join(file);
         let in_file = |cause| anyhow!("{}: {cause}", path.display());
-        let kernels = read_kernel_xml(&files::read_text(&path)?).map_err(in_file)?;
+        let kernels = read_kernel_xml(&files::text(files::read(&path)?, &path)?).map_err(in_file)?;
         let tables = Manifest { kernels, ..Manifest::default() }.to_toml();
         self.text += &tables[tables.find("\n[[kernel]]").context("the kernels have no table")?..];
         Manifest::parse(&self.text).map_err(|error| in_file(error.cause))

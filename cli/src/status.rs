@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use gatecl_hal::wire::{self, BoardStatus, ClientStatus};
 
-use crate::devices::size;
+use crate::files::size;
 
 #[derive(clap::Args)]
 pub struct Status {

@@ -1,0 +1,180 @@
+//! Runs one case: on the board, then its reference on the CPU, then again under stalls.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+use gatecl_hal::{Device, ErrorKind, setting};
+
+use super::bind::{Binder, Buffer, Plan};
+use super::element::Array;
+use super::file::{Budget, Case};
+use super::launch::{self, Results};
+use super::node::Node;
+use super::programs::Programs;
+use super::target::Target;
+use super::{compare, crash};
+
+pub enum Verdict {
+    /// With what was seen.
+    Passed(String),
+    Failed {
+        lines: Vec<String>,
+        stalls: Option<u64>,
+    },
+}
+
+/// A case whose programs are built and whose data is made.
+pub struct Ready<'a, 'c> {
+    case: &'c Case<'a>,
+    target: &'c Target,
+    seed: u64,
+    buffers: Vec<Buffer<'a>>,
+    subject: Plan,
+    reference: Option<(Plan, &'c Arc<dyn Device>)>,
+    checks: Vec<Check<'a>>,
+}
+
+struct Check<'a> {
+    buffer: usize,
+    /// Where the file asks for it.
+    node: Node<'a>,
+    /// `None` for what the reference leaves.
+    expected: Option<Array>,
+}
+
+impl<'a, 'c> Ready<'a, 'c> {
+    pub fn new(
+        case: &'c Case<'a>,
+        seed: u64,
+        target: &'c Target,
+        cpu: &'c Arc<dyn Device>,
+        programs: &mut Programs<'a>,
+    ) -> Result<Self> {
+        let board = target.device.info();
+        let mut binder = Binder::new(case, board, seed);
+        let subject = binder.plan(&case.subject, programs.get(&case.subject, board)?)?;
+        let reference =
+            case.reference.as_ref().map(|side| binder.plan(side, programs.get(side, cpu.info())?));
+        let reference = reference.transpose()?;
+        binder.check_all_used()?;
+
+        let mut checks = Vec::new();
+        for (name, data) in &case.expect {
+            let buffer = binder.index_of(name, &data.node)?;
+            checks.push(Check {
+                buffer,
+                node: data.node.clone(),
+                expected: Some(binder.expected(buffer, data)?),
+            });
+        }
+        let mut settled: Vec<_> = checks.iter().map(|check| check.buffer).collect();
+        for name in &case.ignore {
+            match binder.index_of(name.text()?, name) {
+                Ok(buffer) => settled.push(buffer),
+                Err(unknown) if case.node.get("ignore").is_some() => return Err(unknown),
+                // The top of the file speaks of other cases' buffers too.
+                Err(_) => {}
+            }
+        }
+        if let Some((plan, side)) = reference.as_ref().zip(case.reference.as_ref()) {
+            for buffer in (0..binder.buffers.len()).filter(|it| !settled.contains(it)) {
+                let name = binder.buffers[buffer].name;
+                match (subject.may_write(buffer), plan.takes(buffer)) {
+                    (true, false) => bail!(side.node.mistake(format!(
+                        "the reference does not take `{name}`, which a kernel may write: `expect` or `ignore` it"
+                    ))),
+                    (_, true) => checks.push(Check { buffer, node: side.node.clone(), expected: None }),
+                    (false, false) => {}
+                }
+            }
+        }
+        ensure!(
+            !checks.is_empty() || !case.max_cycles.is_empty(),
+            case.node.mistake("the case compares no buffer")
+        );
+        let reference = reference.map(|plan| (plan, cpu));
+        Ok(Ready { case, target, seed, buffers: binder.buffers, subject, reference, checks })
+    }
+
+    pub fn run(&self) -> Result<Verdict> {
+        // A replay names the one run that failed.
+        let replayed = setting("GATECL_STALLS").and_then(|it| it.trim().parse().ok());
+        let replayed = replayed.filter(|_| self.target.is_simulated_here);
+        let repeats = if replayed.is_some() { 0 } else { self.case.stalls };
+        let (budgets, board) = (&self.case.max_cycles, &self.target.board.name);
+        let budget = budgets.iter().find(|it| it.board.is_none_or(|name| name == board));
+        let (mut reference, mut cycles) = (None, 0);
+        for repeat in 0..=repeats {
+            let is_stalled = repeat > 0 && self.target.is_simulated_here;
+            let stalls = replayed.or(is_stalled.then(|| self.seed.wrapping_add(repeat - 1)));
+            let failed = |lines| Ok(Verdict::Failed { lines, stalls });
+            // The board goes first: it reports an access outside a buffer, where the CPU would crash.
+            let results = match launch::run(&self.target.for_run(stalls)?, &self.subject, &self.buffers) {
+                Err(error) if error.kind == ErrorKind::Fault => {
+                    return failed(vec![format!("{}: {error}", self.case.node.place())]);
+                }
+                results => results.map_err(|error| self.case.node.mistake(error))?,
+            };
+            if repeat == 0 {
+                (reference, cycles) = (self.run_reference()?, results.cycles);
+            }
+            let mut lines = self.differences(&results, reference.as_ref());
+            if let Some(Budget { node, cycles: budget, .. }) =
+                budget.filter(|it| stalls.is_none() && cycles > it.cycles)
+            {
+                lines.push(format!("{}: it takes {cycles} cycles, and its budget is {budget}", node.place()));
+            }
+            if !lines.is_empty() {
+                return failed(lines);
+            }
+        }
+        let limit = match (replayed, budget) {
+            (Some(seed), _) => format!(" under the stalls of seed {seed}"),
+            (None, Some(budget)) => format!(" of {}", budget.cycles),
+            (None, None) if budgets.is_empty() => String::new(),
+            (None, None) => format!(", with no budget for `{board}`"),
+        };
+        let more = match repeats {
+            0 => String::new(),
+            _ if self.target.is_simulated_here => format!("; {repeats} more under stalls"),
+            _ => format!("; {repeats} more, with no stalls added"),
+        };
+        Ok(Verdict::Passed(format!("{cycles} cycles{limit}{more}")))
+    }
+
+    fn run_reference(&self) -> Result<Option<Results>> {
+        let (Some((plan, cpu)), Some(side)) = (&self.reference, &self.case.reference) else {
+            return Ok(None);
+        };
+        let last_words =
+            side.node.mistake("the kernel crashed on the CPU; it reaches outside a buffer, most likely");
+        let results = crash::explained(last_words, || launch::run(cpu, plan, &self.buffers));
+        results.map(Some).map_err(|error| side.node.mistake(error))
+    }
+
+    fn differences(&self, results: &Results, reference: Option<&Results>) -> Vec<String> {
+        let mut all = Vec::new();
+        for Check { buffer, node, expected } in &self.checks {
+            let (Buffer { name, initial }, computed) =
+                (&self.buffers[*buffer], reference.map(|it| &it.bytes[*buffer]));
+            let (wanted, source) = match (expected, computed) {
+                (Some(array), _) => (array, "what is expected"),
+                (None, bytes) => {
+                    let (bytes, shape) = (bytes.cloned().unwrap_or_default(), initial.shape.clone());
+                    (&Array { bytes, shape, ..*initial }, "the reference")
+                }
+            };
+            let contents = [&initial.bytes[..], &results.bytes[*buffer]];
+            let mut lines = compare::differences(name, contents, wanted, self.case.tolerance);
+            let Some(first) = lines.first_mut() else { continue };
+            *first = format!("{}: `{name}` differs from {source} {first}", node.place());
+            let stores: Vec<_> =
+                self.subject.stores_to(*buffer).iter().map(|(file, line)| format!("{file}:{line}")).collect();
+            lines.extend(
+                (!stores.is_empty()).then(|| format!("  `{name}` is written at {}", stores.join(", "))),
+            );
+            all.append(&mut lines);
+        }
+        all
+    }
+}

@@ -1,0 +1,134 @@
+//! Compares a buffer with what was expected, and says where they differ and what those places share.
+
+use anyhow::{Result, ensure};
+
+use super::element::{Array, Kind, Number, Scalar};
+use super::node::Node;
+
+/// How many of the differing elements are listed.
+const SHOWN: usize = 8;
+
+/// A value passes if it is within any one of these.
+#[derive(Clone, Copy, Default)]
+pub struct Tolerance {
+    absolute: f64,
+    relative: f64,
+    ulp: u64,
+}
+
+impl Tolerance {
+    pub fn read(table: &Node) -> Result<Tolerance> {
+        table.allow(&[&["absolute", "relative", "ulp"]])?;
+        let bound = |key| {
+            let Some(node) = table.get(key) else { return Ok(0.0) };
+            let bound = node.number()?.float();
+            ensure!(bound.is_finite() && bound >= 0.0, node.expected("a finite number from 0"));
+            Ok(bound)
+        };
+        let ulp = table.get("ulp").map_or(Ok(0), |it| it.whole(0, u64::MAX))?;
+        Ok(Tolerance { absolute: bound("absolute")?, relative: bound("relative")?, ulp })
+    }
+
+    fn accepts(self, scalar: Scalar, found: u64, wanted: u64) -> bool {
+        match (scalar.value(found), scalar.value(wanted)) {
+            (Number::Int(found), Number::Int(wanted)) => found.abs_diff(wanted) <= self.absolute as u128,
+            (Number::Float(a), Number::Float(b)) if a.is_finite() && b.is_finite() => {
+                (a - b).abs() <= self.absolute.max(self.relative * b.abs())
+                    || ulps(scalar, found, wanted) <= self.ulp
+            }
+            (a, b) => a == b || a.float().is_nan() && b.float().is_nan(),
+        }
+    }
+}
+
+/// How many steps apart two finite floats are.
+fn ulps(scalar: Scalar, a: u64, b: u64) -> u64 {
+    let sign = 1 << (8 * scalar.bytes - 1);
+    let rank = |bits: u64| if bits & sign == 0 { bits as i64 } else { -((bits ^ sign) as i64) };
+    rank(a).abs_diff(rank(b))
+}
+
+/// The values that one index takes among the differing elements: each `step`th from `first` to `last`.
+#[derive(Clone, Copy)]
+struct Spread {
+    first: u64,
+    last: u64,
+    step: u64,
+}
+
+impl Spread {
+    fn include(&mut self, index: u64) {
+        let mut distance = index.abs_diff(self.first);
+        while distance != 0 {
+            (self.step, distance) = (distance, self.step % distance);
+        }
+        (self.first, self.last) = (self.first.min(index), self.last.max(index));
+    }
+
+    fn show(&self) -> String {
+        match *self {
+            Spread { first, step: 0, .. } => format!("[{first}]"),
+            Spread { first, last, step: 1 } => format!("[{first} to {last}]"),
+            Spread { first, last, step } => format!("[{first} to {last} in steps of {step}]"),
+        }
+    }
+}
+
+/// A first line that counts the differences, and lines about them; or nothing, if there are none.
+pub fn differences(
+    name: &str,
+    [initial, found]: [&[u8]; 2],
+    wanted: &Array,
+    tolerance: Tolerance,
+) -> Vec<String> {
+    if found == wanted.bytes {
+        return Vec::new();
+    }
+    let [initial, found] =
+        [initial, found].map(|it| Array { bytes: it.into(), shape: Vec::new(), ..*wanted });
+    let (scalar, lanes) = (wanted.element.scalar, wanted.element.lanes);
+    let (mut lines, mut spreads, mut count, mut is_untouched) = (Vec::new(), Vec::new(), 0, true);
+    for at in (0..wanted.scalars()).filter(|&at| !tolerance.accepts(scalar, found.bits(at), wanted.bits(at)))
+    {
+        let indices = indices(&wanted.shape, (at / lanes) as u64);
+        if count == 0 {
+            spreads = indices.iter().map(|&index| Spread { first: index, last: index, step: 0 }).collect();
+        }
+        spreads.iter_mut().zip(&indices).for_each(|(spread, &index)| spread.include(index));
+        if count < SHOWN {
+            let place: String = indices.iter().map(|index| format!("[{index}]")).collect();
+            let lane = if lanes > 1 { format!(".s{:x}", at % lanes) } else { String::new() };
+            lines
+                .push(format!("  {name}{place}{lane} {}", contrast(scalar, found.bits(at), wanted.bits(at))));
+        }
+        (count, is_untouched) = (count + 1, is_untouched && found.bits(at) == initial.bits(at));
+    }
+    if count > SHOWN {
+        lines.push(format!(
+            "  all of them lie in {name}{}",
+            spreads.iter().map(Spread::show).collect::<String>()
+        ));
+    }
+    if count > 0 {
+        lines.insert(0, format!("in {count} of {} values", wanted.scalars()));
+        lines.extend(is_untouched.then(|| "  each still has the value that it had before the launch".into()));
+    }
+    lines
+}
+
+fn indices(shape: &[u64], mut element: u64) -> Vec<u64> {
+    let mut indices = vec![0; shape.len()];
+    for (index, size) in indices.iter_mut().zip(shape).rev() {
+        (element, *index) = (element / size, element % size);
+    }
+    indices
+}
+
+fn contrast(scalar: Scalar, found: u64, wanted: u64) -> String {
+    let distance = (scalar.value(found).float() - scalar.value(wanted).float()).abs();
+    let mut text = format!("is {}, expected {}", scalar.show(found), scalar.show(wanted));
+    if scalar.kind == Kind::Float && distance.is_finite() {
+        text += &format!(" (off by {distance:.1e}, {} ulp)", ulps(scalar, found, wanted));
+    }
+    text
+}

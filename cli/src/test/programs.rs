@@ -1,0 +1,90 @@
+//! Gets the binary of a case: builds it once for all the cases that share it, or takes a ready one.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use gatecl_bitstreams::{Binary, Section};
+use gatecl_client::{Built, Failure, Target};
+use gatecl_hal::{DeviceInfo, DeviceKind};
+
+use super::file::Side;
+use super::node::quoted_list;
+use crate::build::Sources;
+use crate::pack;
+
+/// Whether it is for the CPU, its files and its options.
+type Key<'a> = (bool, Vec<&'a str>, &'a str);
+
+pub struct Programs<'a> {
+    /// From `--binary`.
+    ready: Vec<Arc<Binary>>,
+    made: HashMap<Key<'a>, Result<Arc<Binary>, String>>,
+}
+
+impl<'a> Programs<'a> {
+    pub fn new(ready: &[PathBuf], board: &DeviceInfo) -> Result<Self> {
+        let ready = ready.iter().map(|path| read(path, &target_of(board))).collect::<Result<_>>()?;
+        Ok(Programs { ready, made: HashMap::new() })
+    }
+
+    pub fn get(&mut self, side: &Side<'a>, device: &DeviceInfo) -> Result<Arc<Binary>> {
+        let is_cpu = matches!(device.kind, DeviceKind::Cpu(_));
+        let mut ready = self.ready.iter().filter(|it| it.manifest().cpu.is_some() == is_cpu).peekable();
+        if ready.peek().is_some() {
+            let names = side.launches.iter().map(|it| it.kernel.text()).collect::<Result<Vec<_>>>()?;
+            let found = ready.find(|it| names.iter().all(|name| it.manifest().kernel(name).is_some()));
+            let cause = format!("no --binary for {} has {}", device.name, quoted_list(&names));
+            return found.cloned().ok_or_else(|| side.node.mistake(cause));
+        }
+        let made = self.made.entry((is_cpu, side.files.clone(), side.options));
+        let made =
+            made.or_insert_with(|| make(side, target_of(device)).map_err(|error| format!("{error:#}")));
+        made.clone().map_err(|cause| side.program.mistake(cause))
+    }
+}
+
+fn target_of(device: &DeviceInfo) -> Target {
+    match &device.kind {
+        DeviceKind::Cpu(cpu) => Target::Cpu(cpu.clone()),
+        DeviceKind::Accelerator(board) => Target::Board(board.clone()),
+    }
+}
+
+fn read(path: &Path, target: &Target) -> Result<Arc<Binary>> {
+    let board = || match target {
+        Target::Board(board) => Ok(*board.clone()),
+        Target::Cpu(_) => bail!("the CPU cannot run an xclbin"),
+    };
+    pack::read_binary(path, board).map(Arc::new)
+}
+
+fn make(side: &Side, target: Target) -> Result<Arc<Binary>> {
+    let (file, first) = (side.program.file, side.program.file.beside(side.files[0]));
+    let kind = first.extension().and_then(|it| it.to_str()).map(str::to_ascii_lowercase);
+    match (kind.as_deref(), &target) {
+        (Some(kind @ ("gclbin" | "xclbin" | "toml")), _) if side.files.len() > 1 => {
+            bail!("a .{kind} is a whole program, and cannot be linked with other files")
+        }
+        (Some("gclbin" | "xclbin"), _) => return read(&first, &target),
+        (Some("toml"), Target::Board(board)) => {
+            return pack::from_manifest(&first, Some(board), show_warnings).map(Arc::new);
+        }
+        (Some("toml"), Target::Cpu(_)) => {
+            bail!("the CPU cannot run RTL, so the reference needs a source of its own")
+        }
+        _ => {}
+    }
+    let paths: Vec<_> = side.files.iter().map(PathBuf::from).collect();
+    let sources = Sources { paths: &paths, directory: file.beside(""), options: side.options, vendor: None };
+    Ok(show_warnings(sources.build(target)?)?.binary)
+}
+
+/// The report is left to `gatecl build`, and a failure's log becomes the case's message.
+fn show_warnings(built: Result<Built, Failure>) -> Result<Built> {
+    let built = built.map_err(|failure| anyhow!("the build failed\n{failure}"))?;
+    let report = String::from_utf8_lossy(built.binary.section(Section::Report).unwrap_or_default());
+    eprint!("{}", built.log.strip_suffix(&*report).unwrap_or(&built.log));
+    Ok(built)
+}
