@@ -36,6 +36,19 @@ test: lint build test-tools route-tools vm-tools
 	cargo test --release --locked
 	$(PYTHON) -m pytest -q --durations=10
 
+.PHONY: deb test-install deb-tools
+
+deb: build deb-tools
+	packaging/debian/build.sh $(RELEASE) target
+
+# It installs the last commit, and needs root or sudo, for mounts that only it sees.
+test-install: build python deb-tools
+	@$(APT) clinfo git systemd
+	$(PYTHON) -m pytest -q -m long tests/test_install.py
+
+deb-tools:
+	@$(APT) dpkg-dev help2man
+
 .PHONY: test-vm test-route route-tools vm-tools
 
 test-vm: build python vm-tools
@@ -46,6 +59,7 @@ test-route: build route-tools
 
 lint: packages python
 	cargo fmt --check
+	rustfmt --check --edition 2024 examples/rust/src/main.rs packaging/cargo/build.rs packaging/cargo/src/lib.rs
 	cargo clippy --release --locked --all-targets -- -D warnings
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy

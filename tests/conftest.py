@@ -57,6 +57,11 @@ def gatecl(*arguments, **options):
     return run(RELEASE / "gatecl", *arguments, **options)
 
 
+def on_path():
+    """A value of PATH on which a shell finds gatecl."""
+    return f"{RELEASE}:{os.environ['PATH']}"
+
+
 def python(script, *arguments, **options):
     """Runs a script, after PRELUDE, in a process of its own."""
     return run(sys.executable, "-c", PRELUDE + textwrap.dedent(script), *arguments, **options)

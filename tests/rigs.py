@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import re
+import shutil
 import struct
 import subprocess
 
@@ -61,6 +62,13 @@ def add_bitstream(binary, bitfile, part):
     binary.with_suffix(".bit").write_bytes(bitfile(part, binary.read_bytes()))
     subprocess.run([RIG, "attach", binary, binary.with_suffix(".bit")], check=True)
     return binary
+
+
+def build_example(board, folder, bitfile, part):
+    """Copies the example test file into `folder`, and gives its kernels' binary, with a stand-in bitstream."""
+    shutil.copytree(ROOT / "examples/testing", folder, dirs_exist_ok=True)
+    gatecl("build", folder / "filters.cl", "--board", f"sim:{board}", "-o", folder / "filters.gclbin")
+    return add_bitstream(folder / "filters.gclbin", bitfile, part)
 
 
 def pack_unchecked(binary, board, output):

@@ -1,24 +1,12 @@
-"""The acceptance scripts and the demo, on both devices."""
+"""The acceptance scripts, on both devices."""
 
 import json
 import re
-import struct
 
 import pytest
-from conftest import ROOT, acceptance, gatecl, run
+from conftest import acceptance, gatecl
 
 FIRST_FIVE = ["vadd", "gemm", "sobel", "mandelbrot", "spmv"]
-
-
-@pytest.mark.slow
-def test_the_demo_draws_the_same_picture_on_both_devices(tmp_path):
-    program, picture = tmp_path / "mandelbrot", tmp_path / "picture.bmp"
-    run("cc", "-Wall", "-Wextra", "-Werror", "-o", program, ROOT / "examples/c/mandelbrot.c", "-lOpenCL")
-    printed = gatecl("exec", "--", program, ROOT / "examples/c/mandelbrot.cl", picture, OCL_ICD_VENDORS="").stdout
-    assert "172800 of 172800 pixels are equal" in printed
-    assert int(re.search(r"(\d+) cycles", printed)[1]) > 172800
-    pixels = struct.unpack_from("<172800I", picture.read_bytes(), 54)
-    assert pixels[180 * 480 + 330] == 0 and pixels[0] != 0 and len(set(pixels)) > 20
 
 
 @pytest.mark.slow

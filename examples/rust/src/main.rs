@@ -32,7 +32,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     unsafe {
         let mut buffer = Buffer::<u32>::create(&context, CL_MEM_READ_WRITE, values.len(), null_mut())?;
         queue.enqueue_write_buffer(&mut buffer, CL_BLOCKING, 0, &values, &[])?;
-        ExecuteKernel::new(&kernel).set_arg(&buffer).set_arg(&COUNT).set_global_work_size(1).enqueue_nd_range(&queue)?.wait()?;
+        ExecuteKernel::new(&kernel)
+            .set_arg(&buffer)
+            .set_arg(&COUNT)
+            .set_global_work_size(1)
+            .enqueue_nd_range(&queue)?
+            .wait()?;
         queue.enqueue_read_buffer(&buffer, CL_BLOCKING, 0, &mut values, &[])?;
     }
     let right = values.iter().zip(1..).filter(|&(&sum, n)| sum == n * (n + 1) / 2).count();

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    gatecl::launch(env!("CARGO_BIN_NAME"))
+}
