@@ -31,7 +31,7 @@ def test_the_rust_example_sums_right():
     assert "1000 of 1000 sums" in gatecl("exec", "--", *command, cwd=EXAMPLES / "rust", timeout=900).stdout
 
 
-@pytest.mark.parametrize(("name", "cases"), [("testing", 4), ("rtl", 1)])
+@pytest.mark.parametrize(("name", "cases"), [("testing", 4), ("rtl", 1), ("tuning", 2)])
 def test_the_test_files_pass_on_the_simulator(name, cases):
     said = gatecl("test", EXAMPLES / name / "tests.toml", "--board", "sim").stdout
     assert said.endswith(f"\n{cases} passed, 0 failed\n") and "more under stalls" in said

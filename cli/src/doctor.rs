@@ -36,9 +36,11 @@ impl Doctor {
             match compiler_trouble() {
                 None => findings.fine("the compiler is there"),
                 Some(cause) => match cause.split_once("; install the package ") {
-Some((cause, package)) => findings.problem(cause, &format!("sudo apt-get install {package}")),
-None => findings.problem(&cause, "correct GATECL_COMPILER, or install gatecl again"),
-},
+                    Some((cause, package)) => {
+                        findings.problem(cause, &format!("sudo apt-get install {package}"))
+                    }
+                    None => findings.problem(&cause, "correct GATECL_COMPILER, or install gatecl again"),
+                },
             }
             for tool in ["yosys", "nextpnr-ecp5", "ecppack"].into_iter().filter(|_| board.ecp5.is_some()) {
                 findings.program(&gatecl_client::tool(tool), "make route-tools");
