@@ -18,6 +18,11 @@ def test_the_accelerator_agrees_with_the_cpu_under_stalls():
 
 
 @pytest.mark.slow
+def test_chains_and_forks_of_channels_agree_under_stalls():
+    compare(0, 40, "--channels", GATECL_STALLS=1)
+
+
+@pytest.mark.slow
 def test_vectorised_code_agrees_with_unoptimised_code():
     compare(200, 50, "--device=cpu", "--reference=cpu -cl-opt-disable")
 

@@ -5,7 +5,7 @@ use std::fmt;
 
 use toml::de::{DeTable, DeValue};
 
-use crate::{Arg, ArgKind, FORMAT, Kernel, Manifest, Stage};
+use crate::{Arg, ArgKind, Channel, FORMAT, Kernel, Manifest, Stage};
 
 /// The largest value that a kernel takes by copy.
 const MAX_VALUE_BYTES: u32 = 1 << 16;
@@ -98,8 +98,11 @@ impl Manifest {
         }
         let mut names = HashSet::new();
         let mut registers = Vec::new();
-        for (index, kernel) in self.kernels.iter().enumerate() {
-            let key = Key::new("kernel").at(index);
+        let tables = [("kernel", &self.kernels), ("autorun", &self.autorun)];
+        let keyed = tables.into_iter().flat_map(|(table, kernels)| {
+            (0..).map(move |index: usize| Key::new(table).at(index)).zip(kernels)
+        });
+        for (key, kernel) in keyed {
             if kernel.name.is_empty() || !names.insert(&kernel.name) {
                 let cause = format!("each kernel needs a name of its own, and `{}` is not one", kernel.name);
                 return Err(key.at("name").error(cause));
@@ -108,6 +111,9 @@ impl Manifest {
             if self.board.is_some() && self.stage == Stage::Executable {
                 list_registers(kernel, &key, &mut registers)?;
             }
+        }
+        for (index, channel) in self.channels.iter().enumerate() {
+            check_channel(channel, &names).map_err(|cause| Key::new("channel").at(index).error(cause))?;
         }
         if let Some(offset) = self.hardware.as_ref().and_then(|hardware| hardware.hash_offset) {
             let (key, what) = (Key::new("hardware").at("hash_offset"), "the design's hash".into());
@@ -140,6 +146,15 @@ fn check_kernel(kernel: &Kernel, key: &Key) -> Result<(), ManifestError> {
         check_arg(arg, &key)?;
     }
     Ok(())
+}
+
+fn check_channel(channel: &Channel, kernels: &HashSet<&String>) -> Result<(), String> {
+    let (name, most) = (&channel.name, Channel::MOST_BYTES);
+    if !(1..=most).contains(&(u64::from(channel.depth) * u64::from(channel.item_bytes))) {
+        return Err(format!("the channel `{name}` must hold from 1 to {most} bytes"));
+    }
+    let unknown = channel.writer.iter().chain(&channel.reader).find(|end| !kernels.contains(end));
+    unknown.map_or(Ok(()), |end| Err(format!("the channel `{name}` ends at `{end}`, which is no kernel")))
 }
 
 fn check_arg(arg: &Arg, key: &Key) -> Result<(), ManifestError> {
@@ -215,6 +230,7 @@ fn list_registers(kernel: &Kernel, key: &Key, list: &mut Vec<Register>) -> Resul
     for (name, offset, bytes) in [
         ("work_dim", kernel.work_dim, 4),
         ("fault", kernel.fault, 4),
+        ("waiting", kernel.waiting, 4),
         ("stop", kernel.stop, 4),
         ("cycles", kernel.cycles, 8),
         ("printf", printf.offset, 8),

@@ -115,6 +115,23 @@ pub struct CpuTile {
     pub num_groups: [u64; 3],
     pub global_offset: [u64; 3],
     pub dimensions: u64,
+    /// For a kernel that uses channels: what it calls, and the first argument of that.
+    pub transfer: Option<CpuTransfer>,
+    pub endpoint: usize,
+}
+
+/// Moves an item into a channel or out of it. `site` is an index in the kernel's `faults`, whose
+/// kind tells which.
+pub type CpuTransfer =
+    unsafe extern "C" fn(endpoint: usize, channel: u32, site: u32, waits: u32, item: *mut u8) -> Transferred;
+
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transferred {
+    No,
+    Yes,
+    /// The kernel must return at once.
+    Abandoned,
 }
 
 /// What an image argument points at.

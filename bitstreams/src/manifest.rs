@@ -27,6 +27,11 @@ pub struct Manifest {
     pub hardware: Option<Hardware>,
     #[serde(default, rename = "kernel", skip_serializing_if = "is_default")]
     pub kernels: Vec<Kernel>,
+    /// Kernels that start by themselves, and that the host cannot name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub autorun: Vec<Kernel>,
+    #[serde(default, rename = "channel", skip_serializing_if = "is_default")]
+    pub channels: Vec<Channel>,
     /// The formats and literals that `printf`'s records name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub printf: Vec<String>,
@@ -41,6 +46,8 @@ impl Default for Manifest {
             cpu: None,
             hardware: None,
             kernels: Vec::new(),
+            autorun: Vec::new(),
+            channels: Vec::new(),
             printf: Vec::new(),
         }
     }
@@ -117,6 +124,9 @@ pub struct Kernel {
     pub work_dim: Option<u32>,
     /// Reads 0, or 1 more than an index into `faults`.
     pub fault: Option<u32>,
+    /// Like `fault`, for the channel that the kernel waits on. It reads 0 unless every running
+    /// kernel waits on one, and then the interrupt is raised too.
+    pub waiting: Option<u32>,
     /// Writing 1 makes this kernel alone drain its bus traffic, clear itself and signal done.
     pub stop: Option<u32>,
     /// 64 bits: the cycles from start to done.
@@ -170,14 +180,29 @@ impl Arg {
     }
 }
 
-/// One way in which a kernel can stop itself.
+/// A queue between two kernels, either of which may be missing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Channel {
+    pub name: String,
+    pub item_bytes: u32,
+    pub depth: u32,
+    pub writer: Option<String>,
+    pub reader: Option<String>,
+}
+
+impl Channel {
+    pub const MOST_BYTES: u64 = 4 << 20;
+}
+
+/// One way in which a kernel can stop itself, or come to wait.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fault {
     pub kind: FaultKind,
     pub file: Option<String>,
     pub line: Option<u32>,
-    /// The argument or variable concerned.
+    /// The argument, variable or channel concerned.
     pub name: Option<String>,
 }
 
@@ -190,6 +215,9 @@ pub enum FaultKind {
     Barrier,
     Deadlock,
     Unreachable,
+    ChannelEmpty,
+    ChannelFull,
+
     #[default]
     Stopped,
 }
@@ -198,6 +226,22 @@ impl Manifest {
     /// The kernel of this name, with its index.
     pub fn kernel(&self, name: &str) -> Option<(usize, &Kernel)> {
         self.kernels.iter().enumerate().find(|(_, kernel)| kernel.name == name)
+    }
+
+    /// The kernels that the host launches, and then those that start by themselves.
+    pub fn all_kernels(&self) -> impl Iterator<Item = &Kernel> {
+        self.kernels.iter().chain(&self.autorun)
+    }
+
+    pub fn all_kernels_mut(&mut self) -> impl Iterator<Item = &mut Kernel> {
+        self.kernels.iter_mut().chain(&mut self.autorun)
+    }
+
+    /// Whether the kernel is at an end of any channel.
+    pub fn uses_channels(&self, kernel: &Kernel) -> bool {
+        self.channels
+            .iter()
+            .any(|it| [&it.writer, &it.reader].iter().any(|end| end.as_ref() == Some(&kernel.name)))
     }
 
     pub fn to_toml(&self) -> String {

@@ -1,52 +1,35 @@
-//! Loaded programs, and one launch from its arguments to its last tile.
+//! One launch, from its arguments to its last tile.
 
 use std::cell::Cell;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use gatecl_bitstreams::{ArgKind, Binary, CpuEntry, CpuImage, CpuKernel, Kernel};
-use gatecl_hal::{Argument, ErrorKind, Job, Launch, Result, downcast};
-use gatecl_loader::Image;
+use gatecl_bitstreams::{ArgKind, CpuEntry, CpuImage, CpuKernel, Kernel};
+use gatecl_hal::{Argument, ErrorKind, Job, Launch, NdRange, Result, downcast};
+
 use memmap2::{MmapMut, MmapOptions};
 
+use crate::channels::Endpoint;
 use crate::pool::Pool;
+use crate::program::Loaded;
 use crate::tiling::Tiling;
 use crate::{LOCAL_MEMORY_BYTES, memory};
 
 /// A thread keeps its scratch memory between launches, up to this size.
 const KEPT_SCRATCH_BYTES: usize = 16 << 20;
 
-pub struct Loaded {
-    binary: Arc<Binary>,
-    entries: Vec<(CpuEntry, CpuKernel)>,
-    _image: Image,
-}
-
-impl Loaded {
-    pub fn new(binary: &Arc<Binary>, object: &[u8]) -> Result<Loaded> {
-        let image = Image::load(object).map_err(|error| ErrorKind::InvalidBinary.because(error))?;
-        let entry = |kernel: &Kernel| {
-            let found = kernel.cpu.clone().and_then(|code| Some((image.entry(code.entry as usize)?, code)));
-            let missing =
-                || ErrorKind::InvalidBinary.because(format!("the binary has no code for `{}`", kernel.name));
-            let (address, code) = found.ok_or_else(missing)?;
-            // SAFETY: the compiler gives each entry point this type, and the image outlives it.
-            Ok((unsafe { std::mem::transmute::<*mut u8, CpuEntry>(address.as_ptr()) }, code))
-        };
-        let entries = binary.manifest().kernels.iter().map(entry).collect::<Result<_>>()?;
-        Ok(Loaded { binary: binary.clone(), entries, _image: image })
-    }
-}
-
 pub fn run(pool: &Pool, launch: &Launch, job: &Job) -> Result<()> {
     let program = downcast::<Loaded>(&*launch.program)?;
-    let Some((entry, code)) = program.entries.get(launch.kernel) else {
+    let Some(kernel) = program.manifest().kernels.get(launch.kernel) else {
         return Err(ErrorKind::InvalidWork.because(format!("the program has no kernel {}", launch.kernel)));
     };
-    let kernel = &program.binary.manifest().kernels[launch.kernel];
-    let tiling = Tiling::new(&launch.range, kernel, code, pool.threads())?;
+    let ((entry, code), is_joined) = (program.entry(launch.kernel), program.manifest().uses_channels(kernel));
+    let tiling = Tiling::new(&launch.range, kernel, code, if is_joined { 1 } else { pool.threads() })?;
     let own_bytes =
         code.scratch_item_bytes.saturating_mul(tiling.group_items()).saturating_add(code.scratch_bytes);
     let arguments = Arguments::new(kernel, launch, own_bytes)?;
+    if let Some(endpoint) = is_joined.then(|| program.join(launch.kernel, job)).flatten() {
+        return run_in_order(*entry, &tiling, &arguments, &endpoint);
+    }
     let failure = OnceLock::new();
     let work = || {
         let mut scratch = take_scratch(arguments.scratch_bytes)?;
@@ -73,6 +56,32 @@ pub fn run(pool: &Pool, launch: &Launch, job: &Job) -> Result<()> {
         }
     });
     failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// Until the endpoint fails, as an autorun kernel never returns by itself.
+pub fn run_by_itself(
+    kernel: &Kernel,
+    (entry, code): &(CpuEntry, CpuKernel),
+    endpoint: &Endpoint,
+) -> Result<()> {
+    let range = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: None };
+    let scratch_bytes = code.scratch_bytes + code.scratch_item_bytes + CpuKernel::PADDING;
+    let arguments = Arguments { words: Vec::new(), scratch_bytes, _images: Vec::new() };
+    run_in_order(*entry, &Tiling::new(&range, kernel, code, 1)?, &arguments, endpoint)
+}
+
+/// On this thread alone, since channels show the order of the work-items.
+fn run_in_order(entry: CpuEntry, tiling: &Tiling, arguments: &Arguments, endpoint: &Endpoint) -> Result<()> {
+    let mut scratch = take_scratch(arguments.scratch_bytes)?;
+    gatecl_loader::with_standard_floats(|| {
+        (0..tiling.count()).try_for_each(|group| {
+            // SAFETY: as in `run`, and the endpoint outlives the call.
+            tiling.for_each(group..group + 1, |tile| unsafe {
+                entry(&endpoint.attach(tile), arguments.words.as_ptr(), scratch.as_mut_ptr())
+            });
+            endpoint.check()
+        })
+    })
 }
 
 thread_local! {

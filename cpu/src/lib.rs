@@ -2,14 +2,16 @@
 //!
 //! It knows the manifest and how compiled code is called, and nothing of the compiler or of OpenCL's API.
 
+mod channels;
 mod launch;
 mod machine;
 mod memory;
 mod pool;
+mod program;
 mod tiling;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use gatecl_bitstreams::{Binary, CpuKernel, CpuTarget, Section};
 use gatecl_hal::{
@@ -27,10 +29,12 @@ struct Cpu {
     info: DeviceInfo,
     pool: pool::Pool,
     opened: Instant,
+    watchdog: Option<Duration>,
 }
 
 /// Fails if `GATECL_CPU` names a model that is unknown, or that this machine cannot stand in for.
-pub fn open() -> Result<Arc<dyn Device>> {
+/// `watchdog` is the longest that a launch may wait on a channel.
+pub fn open(watchdog: Option<Duration>) -> Result<Arc<dyn Device>> {
     let target = target()?;
     // This counts the process's affinity and its quota.
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
@@ -51,7 +55,7 @@ pub fn open() -> Result<Arc<dyn Device>> {
         unified_memory: true,
         kind: DeviceKind::Cpu(target),
     };
-    Ok(Arc::new(Cpu { info, pool: pool::Pool::new(threads), opened: Instant::now() }))
+    Ok(Arc::new(Cpu { info, pool: pool::Pool::new(threads), opened: Instant::now(), watchdog }))
 }
 
 impl Device for Cpu {
@@ -78,7 +82,7 @@ impl Device for Cpu {
             return Err(ErrorKind::InvalidBinary.because("the binary holds no code for a CPU"));
         };
         check_runs_here(target).map_err(|cause| ErrorKind::InvalidBinary.because(cause))?;
-        Ok(Arc::new(launch::Loaded::new(binary, object)?))
+        Ok(Arc::new(program::Loaded::new(binary, object, self.watchdog)?))
     }
 
     fn now(&self) -> u64 {

@@ -58,7 +58,7 @@ pub fn board_to_build_for(name: Option<&str>) -> Result<BoardSpec> {
     found.map_err(|error| ErrorKind::Unavailable.because(error))
 }
 
-fn watchdog() -> Result<Option<Duration>> {
+pub(crate) fn watchdog() -> Result<Option<Duration>> {
     let Some(text) = setting("GATECL_TIMEOUT") else { return Ok(Some(USUAL_WATCHDOG)) };
     let limit = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let mistake =

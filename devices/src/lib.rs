@@ -7,7 +7,7 @@ mod daemons;
 
 use std::sync::Arc;
 
-pub use gatecl_cpu::{open as open_cpu, target as host_cpu};
+pub use gatecl_cpu::target as host_cpu;
 use gatecl_hal::{Device, DeviceKind, Error, Result, setting};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -47,6 +47,10 @@ pub fn open() -> Opened {
     opened.add(open_cpu());
     opened.devices.sort_by_key(|device| !is_accelerator(device));
     opened
+}
+
+pub fn open_cpu() -> Result<Arc<dyn Device>> {
+    gatecl_cpu::open(boards::watchdog()?)
 }
 
 fn is_accelerator(device: &Arc<dyn Device>) -> bool {

@@ -3,6 +3,7 @@
 //! Nothing here knows OpenCL's API or the compiler, nor whether a board is simulated.
 
 mod board;
+pub mod channels;
 mod device;
 mod driver;
 mod error;

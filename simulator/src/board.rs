@@ -53,6 +53,8 @@ pub struct Simulator {
     fault_is_known: bool,
     /// Whether the loaded design has no interrupt, so that the driver asks it whether it is done.
     is_polled: bool,
+    /// The loaded design's kernels that start by themselves.
+    autorun: Vec<String>,
 }
 
 impl Simulator {
@@ -88,6 +90,7 @@ impl Simulator {
             next_file: 1,
             fault_is_known: false,
             is_polled: false,
+            autorun: Vec::new(),
         })
     }
 
@@ -164,6 +167,7 @@ impl Board for Simulator {
         }
         let (design, engine) = self.engine_for(encoded)?;
         self.is_polled = binary.manifest().hardware.as_ref().is_some_and(|hardware| hardware.polled);
+        self.autorun = binary.manifest().autorun.iter().map(|kernel| kernel.name.clone()).collect();
         // Standing in for the board that a binary was made for, the memory keeps that board's pace.
         let other = binary.manifest().board.as_ref().filter(|&name| *name != self.info.spec.name);
         let other = other.and_then(|name| BoardSpec::built_in().find(|board| board.name == *name));
@@ -218,7 +222,7 @@ impl Board for Simulator {
         }
         self.launches.push(Running {
             scope: launch.clone(),
-            profile: profile.map(|path| Profile::begin(path, &launch.name, bench)),
+            profile: profile.map(|path| Profile::begin(path, &launch.name, &self.autorun, bench)),
             progress: Progress::new(bench.total_cycles()),
             _activity: timeline::on_device(&format!("{} on {}", launch.name, self.info.name)),
         });

@@ -7,7 +7,7 @@ use gatecl_hal::timeline;
 use gatecl_netlist::Probe;
 
 use crate::bench::Bench;
-use crate::report::unit_name;
+use crate::report::{is_channel, unit_name};
 
 /// The timeline's curves are sampled after this many cycles, or this share of the launch so far.
 const FINEST_SAMPLE: u64 = 64;
@@ -24,17 +24,15 @@ struct Sample {
 pub struct Profile {
     path: PathBuf,
     kernel: String,
+    /// The probes that it shows, by index.
+    units: Vec<usize>,
     first: Sample,
     last: Sample,
 }
 
-fn units<'a>(bench: &'a Bench, kernel: &'a str) -> impl Iterator<Item = (usize, &'a Probe)> {
-    bench.design.netlist.probes.iter().enumerate().filter(move |(_, probe)| probe.kernel == kernel)
-}
-
 impl Sample {
-    fn of(bench: &Bench, kernel: &str) -> Sample {
-        let counters = units(bench, kernel).map(|(index, _)| &bench.design.layout.counters[index]);
+    fn of(bench: &Bench, units: &[usize]) -> Sample {
+        let counters = units.iter().map(|&index| &bench.design.layout.counters[index]);
         let counts =
             counters.map(|slots| slots.iter().map(|slot| slot.number(bench.state.bytes())).collect());
         Sample { cycle: bench.total_cycles(), counts: counts.collect() }
@@ -49,9 +47,32 @@ impl Sample {
 }
 
 impl Profile {
-    pub fn begin(path: PathBuf, kernel: &str, bench: &Bench) -> Profile {
-        let first = Sample::of(bench, kernel);
-        Profile { path, kernel: kernel.into(), last: first.clone(), first }
+    /// What has no launch of its own is shown too: the channels, and the `autorun` kernels.
+    pub fn begin(path: PathBuf, kernel: &str, autorun: &[String], bench: &Bench) -> Profile {
+        let is_shown =
+            |probe: &Probe| probe.kernel == kernel || is_channel(probe) || autorun.contains(&probe.kernel);
+        let units: Vec<_> = bench
+            .design
+            .netlist
+            .probes
+            .iter()
+            .enumerate()
+            .filter(|it| is_shown(it.1))
+            .map(|it| it.0)
+            .collect();
+        let first = Sample::of(bench, &units);
+        Profile { path, kernel: kernel.into(), units, last: first.clone(), first }
+    }
+
+    fn probes<'a>(&self, bench: &'a Bench) -> impl Iterator<Item = (usize, &'a Probe)> {
+        self.units.iter().map(|&index| &bench.design.netlist.probes[index]).enumerate()
+    }
+
+    fn name(&self, probe: &Probe) -> String {
+        match unit_name(probe) {
+            name if probe.kernel == self.kernel || is_channel(probe) => name,
+            name => format!("{name} in {}", probe.kernel),
+        }
     }
 
     pub fn cycles_to_next_sample(&self, bench: &Bench) -> u64 {
@@ -60,12 +81,12 @@ impl Profile {
     }
 
     pub fn sample(&mut self, bench: &Bench) {
-        let now = Sample::of(bench, &self.kernel);
-        for (unit, (_, probe)) in units(bench, &self.kernel).enumerate() {
+        let now = Sample::of(bench, &self.units);
+        for (unit, probe) in self.probes(bench) {
             let names = ["busy"].into_iter().chain(probe.waits.iter().map(|(cause, _)| &cause[..]));
             let percentages = now.since(&self.last, unit).into_iter().map(|(_, percent)| percent.round());
             timeline::curves(
-                &format!("{}: {} ({unit}), %", self.kernel, unit_name(probe)),
+                &format!("{}: {} ({unit}), %", self.kernel, self.name(probe)),
                 names.zip(percentages),
             );
         }
@@ -74,18 +95,19 @@ impl Profile {
 
     pub fn finish(mut self, bench: &Bench) -> Result<(), String> {
         self.sample(bench);
-        let mut rows: Vec<_> = units(bench, &self.kernel).map(|(_, probe)| probe).enumerate().collect();
+        let mut rows: Vec<_> = self.probes(bench).collect();
         rows.sort_by_key(|(_, probe)| (&probe.file, probe.line));
-        let width = rows.iter().map(|(_, probe)| unit_name(probe).chars().count()).max().unwrap_or(0);
+        let width = rows.iter().map(|(_, probe)| self.name(probe).chars().count()).max().unwrap_or(0);
         let cycles = self.last.cycle - self.first.cycle;
         let mut text = format!("{}: {cycles} cycles, with those of the control bus\n", self.kernel);
         for (unit, probe) in rows {
             let counts = self.last.since(&self.first, unit);
-            _ = write!(text, "{:width$}  busy {:10} {:5.1}%", unit_name(probe), counts[0].0, counts[0].1);
+            _ = write!(text, "{:width$}  busy {:10} {:5.1}%", self.name(probe), counts[0].0, counts[0].1);
             for ((cause, _), (count, percent)) in
                 probe.waits.iter().zip(&counts[1..]).filter(|(_, it)| it.0 > 0)
             {
-                _ = write!(text, "  waits for {cause} {count} ({percent:.1}%)");
+                let verb = if is_channel(probe) { "" } else { "waits for " };
+                _ = write!(text, "  {verb}{cause} {count} ({percent:.1}%)");
             }
             text.push('\n');
         }

@@ -12,6 +12,11 @@ pub fn unit_name(probe: &Probe) -> String {
     format!("{} at {}:{}", probe.unit, probe.file, probe.line)
 }
 
+/// A channel is in no kernel. It is busy when an item leaves it, and its waits tell how full it is.
+pub fn is_channel(probe: &Probe) -> bool {
+    probe.kernel.is_empty()
+}
+
 /// Says which units wait for what, and logs every named net.
 pub fn waits(bench: &mut Bench) -> Option<String> {
     let mut lines = if bench.engine.shows_inside() { units(bench) } else { Vec::new() };
@@ -25,7 +30,9 @@ fn units(bench: &Bench) -> Vec<String> {
     design.interpreter(Variant { observe: true, ..Variant::default() }).step(shown.bytes_mut());
     let shown = shown.bytes();
     let (mut lines, mut busy) = (Vec::new(), Vec::new());
-    for (probe, slots) in design.netlist.probes.iter().zip(&design.layout.observed_probes) {
+    for (probe, slots) in
+        design.netlist.probes.iter().zip(&design.layout.observed_probes).filter(|it| !is_channel(it.0))
+    {
         let holds = probe.waits.iter().zip(&slots[1..]).filter(|(_, slot)| slot.number(shown) != 0);
         let causes: Vec<_> = holds.map(|((cause, _), _)| &cause[..]).collect();
         let unit = format!("in `{}`, the {}", probe.kernel, unit_name(probe));

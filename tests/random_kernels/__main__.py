@@ -4,8 +4,10 @@ import argparse
 import os
 import sys
 
+from .case import Case
 from .compare import Runner, difference
-from .kernels import Case, generate
+from .kernels import generate
+from .networks import generate_network
 from .scope import FEATURES
 from .shrink import shrink
 
@@ -24,6 +26,7 @@ def parse_arguments() -> argparse.Namespace:
         metavar="FEATURE",
         help=f"leave out some of: {' '.join(FEATURES)}",
     )
+    parser.add_argument("--channels", action="store_true", help="make programs of kernels that channels join")
     parser.add_argument("--show", action="store_true", help="print each kernel before it runs")
     parser.add_argument("--shrink", action="store_true", help="print the smallest kernel that fails alike")
     return parser.parse_args()
@@ -35,7 +38,7 @@ def main() -> int:
     tested, reference = Runner(options.device), Runner(options.reference)
     failures = 0
     for seed in range(options.seed, options.seed + options.count):
-        case = generate(seed, frozenset(options.without))
+        case = (generate_network if options.channels else generate)(seed, frozenset(options.without))
         if options.show:
             print(case, flush=True)
         if found := difference(case, tested, reference):

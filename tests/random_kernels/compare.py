@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from .kernels import Case
+from .case import Case
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,15 @@ class Runner:
         if not devices:
             raise SystemExit(f"there is no device '{device}'")
         self.context = cl.Context(devices[:1])
-        self.queue = cl.CommandQueue(self.context)
+        self.queue = cl.CommandQueue(self.context, properties=cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
 
     def run(self, case: Case) -> dict[str, bytes]:
-        """Each buffer's bytes after the launch."""
+        """Each buffer's bytes after the launches."""
         context, random = self.context, np.random.default_rng(case.seed)
         options = f"-w -cl-fp32-correctly-rounded-divide-sqrt {self.options}"
         if self.kind == "accelerator":
             options += f" -gatecl-lanes={case.lanes}"
-        kernel = cl.Kernel(cl.Program(context, case.source()).build(options), "test")
+        program = cl.Program(context, case.source()).build(options)
         values: list[Any] = []
         for argument in case.arguments:
             if argument.value is not None:
@@ -51,9 +51,13 @@ class Runner:
                 values.append(cl.LocalMemory(argument.size))
             else:
                 values.append(cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=random.bytes(argument.size)))
-        for index, value in enumerate(values):
-            kernel.set_arg(index, value)
-        cl.enqueue_nd_range_kernel(self.queue, kernel, case.global_size, case.local_size, case.offset).wait()
+        events = []
+        for launch in case.launches:
+            kernel = cl.Kernel(program, launch.kernel)
+            for index, value in enumerate(values):
+                kernel.set_arg(index, value)
+            events.append(cl.enqueue_nd_range_kernel(self.queue, kernel, launch.size, launch.group, launch.offset))
+        cl.wait_for_events(events)
         return {
             argument.declaration: self.read(value)
             for argument, value in zip(case.arguments, values, strict=True)

@@ -1,51 +1,16 @@
-"""A whole random kernel, with its range, its arguments and its build options."""
+"""A whole random kernel."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 from random import Random
 
-from .expressions import fold_functions
+from .case import Argument, Case, Launch
 from .scope import BITS, FEATURES, Array, Counter, Scope, Variable
 from .statements import ATOMIC_FAMILIES, Statements, barrier, record
-from .tree import Block, Expression, Statement, indented
+from .tree import Block, Expression, Statement
 
 INPUT_LENGTH = 256
 LEAVE = "{{ result[gid] = hash; return; }}"
-
-
-@dataclass(frozen=True)
-class Argument:
-    declaration: str
-    # The bytes of a buffer or of local memory.
-    size: int = 0
-    value: int | None = None
-    # The earlier argument whose buffer this one is too.
-    same_as: int | None = None
-
-
-@dataclass(frozen=True)
-class Case:
-    seed: int
-    global_size: tuple[int, ...]
-    local_size: tuple[int, ...] | None
-    offset: tuple[int, ...]
-    lanes: int
-    arguments: tuple[Argument, ...]
-    # The program's top level. Its statements' blocks are the functions' bodies.
-    program: Block
-
-    def source(self) -> str:
-        text = "\n".join(line.removeprefix("    ") for line in indented(self.program))
-        for call, definition in reversed(fold_functions().items()):
-            if call in text:
-                text = f"{definition}\n{text}"
-        return f"#pragma OPENCL FP_CONTRACT OFF\n{text}\n"
-
-    def __str__(self) -> str:
-        aliases = [f"{it.declaration} is argument {it.same_as}" for it in self.arguments if it.same_as is not None]
-        values = [f"{it.declaration} = {it.value:#x}" for it in self.arguments if it.value is not None]
-        launch = f"range {self.global_size}, groups {self.local_size}, offset {self.offset}, lanes {self.lanes}"
-        return "".join(f"// {line}\n" for line in [f"seed {self.seed}: {launch}", *aliases, *values]) + self.source()
 
 
 def linear(function: str, sizes: tuple[int, ...]) -> str:
@@ -53,13 +18,23 @@ def linear(function: str, sizes: tuple[int, ...]) -> str:
     return " + ".join(f"{function.format(axis)} * {prod(sizes[:axis])}" for axis in range(len(sizes)))
 
 
+def function(head: str, declarations: list[str], code: Statements, body: Block, end: str) -> Statement:
+    lines = [*declarations, *(f"uint {name} = 0;" for name in code.names)]
+    text = "\n    ".join([head + " {", *lines]) + f"\n@\n    {end}\n}}"
+    return Statement(text.replace("{", "{{").replace("}", "}}"), (), (body,))
+
+
+def chosen_features(random: Random, without: frozenset[str]) -> frozenset[str]:
+    """Each kernel has only some features, so that those meet each other often."""
+    odds = {"loops": 0.9, "jumps": 0.8, "tasks": 0.2, "lanes": 0.25, "double": 0.25, "calls": 0.25, "division": 0.3}
+    return frozenset(name for name in FEATURES if random.random() < odds.get(name, 0.45)) - without
+
+
 class KernelMaker:
     def __init__(self, seed: int, without: frozenset[str]) -> None:
         self.seed = seed
         self.random = random = Random(seed)
-        # Each kernel has only some features, so that those meet each other often.
-        odds = {"loops": 0.9, "jumps": 0.8, "tasks": 0.2, "lanes": 0.25, "double": 0.25, "calls": 0.25, "division": 0.3}
-        self.features = frozenset(name for name in FEATURES if random.random() < odds.get(name, 0.45)) - without
+        self.features = chosen_features(random, without)
         self.has = self.features.__contains__
         self.code = Statements(random, self.features)
         self.arguments: list[Argument] = []
@@ -146,18 +121,11 @@ class KernelMaker:
         self.declarations += [f"const uint {name} = {value};" for name, value in numbers.items()]
         return [Variable(name, "uint", name == "group", assignable=False) for name in numbers]
 
-    def function(self, head: str, declarations: list[str], code: Statements, body: Block, end: str) -> Statement:
-        lines = [*declarations, *(f"uint {name} = 0;" for name in code.names)]
-        text = "\n    ".join([head + " {", *lines]) + f"\n@\n    {end}\n}}"
-        return Statement(text.replace("{", "{{").replace("}", "}}"), (), (body,))
-
     def helper(self) -> Statement:
         code = Statements(self.random, self.features, budget=3)
         variables = (Variable("count", "uint", True, False), Variable("a", "uint"), Variable("hash", "uint"))
         body = code.block(Scope(variables, jumps=frozenset(["return a;"]), passes=3, depth=1))
-        return self.function(
-            "uint helper(uint a, uint hash)", ["const uint count = 2;"], code, body, "return hash + a;"
-        )
+        return function("uint helper(uint a, uint hash)", ["const uint count = 2;"], code, body, "return hash + a;")
 
     def make(self) -> Case:
         random, code = self.random, self.code
@@ -198,12 +166,11 @@ class KernelMaker:
         fixes_groups = random.random() < (0.5 if self.has("tasks") else 0.2)
         attribute = f"__attribute__((reqd_work_group_size{(*self.local, 1, 1)[:3]}))\n" * fixes_groups
         head = f"{attribute}kernel void test({', '.join(argument.declaration for argument in self.arguments)})"
-        kernel = self.function(
-            "\n".join([*self.top, head]), self.declarations, code, tuple(body), "result[gid] = hash;"
-        )
+        kernel = function("\n".join([*self.top, head]), self.declarations, code, tuple(body), "result[gid] = hash;")
         local = self.local if self.has_groups or fixes_groups or random.random() < 0.5 else None
         lanes = random.choice([2, 4]) if self.has("lanes") else 1
-        return Case(self.seed, self.size, local, self.offset, lanes, tuple(self.arguments), (*helpers, kernel))
+        launch = Launch("test", self.size, local, self.offset)
+        return Case(self.seed, (launch,), lanes, tuple(self.arguments), (*helpers, kernel))
 
 
 def generate(seed: int, without: frozenset[str] = frozenset()) -> Case:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import TypeVar
 
+from .case import Case
 from .expressions import constant
-from .kernels import Case
 from .tree import Block, Expression, Statement
 
 T = TypeVar("T")

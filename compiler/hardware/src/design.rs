@@ -2,15 +2,17 @@
 
 use gatecl_bitstreams::{Hardware, Manifest};
 use gatecl_boards::BoardSpec;
-use gatecl_ir::Program;
+use gatecl_ir::{Channel, Program};
 use gatecl_netlist::{Circuit, Driver, Netlist, Op};
 
+use crate::emit::Joints;
 use crate::emit::control_port::{ControlPort, Window};
 use crate::objects::{Storage, objects};
 use crate::registers::{HASH, Layout};
 use crate::schedule::Flow;
 use crate::shape::{LARGEST_GROUP, Shape};
 use crate::units::bus::Bus;
+use crate::units::channel;
 use crate::{Subject, emit, limits, report, synthesis};
 
 const TOP_MODULE: &str = "gatecl_design";
@@ -25,10 +27,11 @@ pub struct Design {
 /// An error is a line for the build log.
 pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) -> Result<Design, String> {
     let mut subjects = Vec::new();
-    for (kernel, entry) in program.kernels.iter().zip(&mut manifest.kernels) {
-        let objects = objects(kernel, board.local_memory_bytes);
+    for (kernel, entry) in program.kernels.iter().zip(manifest.all_kernels_mut()) {
+        let objects = objects(kernel, &program.channels, board.local_memory_bytes);
         let (shape, layout) = (Shape::new(kernel, &objects, board), Layout::new(kernel, &objects, entry));
-        let subject = Subject { kernel, files: &program.files, board, objects, shape };
+        let subject =
+            Subject { kernel, files: &program.files, channels: &program.channels, board, objects, shape };
         limits::check(&subject)?;
         subjects.push((subject, layout));
     }
@@ -39,27 +42,37 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
     let mut port = ControlPort::new(&circuit, address_bits);
     let hash = circuit.wire(32);
     Window { port: &mut port, base: 0 }.show(HASH, hash);
+    let queue = |it: &Channel| channel::queue(&circuit, it, &program.files[it.at.file as usize], port.reset);
+    let joints =
+        Joints { channels: program.channels.iter().map(queue).collect(), standstill: circuit.wire(1) };
+    for (mouths, entry) in joints.channels.iter().zip(&manifest.channels) {
+        mouths
+            .iter()
+            .zip([&entry.writer, &entry.reader])
+            .filter(|it| it.1.is_none())
+            .for_each(|it| it.0.leave_unused());
+    }
     let (mut attachments, mut report) = (Vec::new(), String::new());
-    for ((index, (mut subject, layout)), entry) in (0..).zip(subjects).zip(&mut manifest.kernels) {
+    for ((index, (mut subject, layout)), entry) in (0..).zip(subjects).zip(manifest.all_kernels_mut()) {
         let (lowered, schedule) = synthesis::synthesise(&mut subject);
         let flow = Flow::new(&subject, &lowered);
         entry.base = index * window_bytes;
         let attachment =
-            emit::kernel(&flow, &schedule, &layout, Window { port: &mut port, base: entry.base });
+            emit::kernel(&flow, &schedule, &layout, &joints, Window { port: &mut port, base: entry.base });
         describe_groups(&subject, entry);
         entry.faults = attachment.faults.clone();
         report += &report::kernel(&flow, &schedule);
         attachments.push(attachment);
     }
-    let bus = Bus {
-        circuit: &circuit,
-        memory: board.memory,
-        reset: port.reset,
-        idle: !circuit.any(attachments.iter().map(|it| it.active)),
-    };
+    let launched = circuit.any(attachments[..manifest.kernels.len()].iter().map(|it| it.active));
+    let has_channels = circuit.bit(!program.channels.is_empty());
+    joints.standstill.drive(
+        (has_channels & launched & !circuit.any(attachments.iter().map(|it| it.goes_on))).delayed(port.reset),
+    );
+    let bus = Bus { circuit: &circuit, memory: board.memory, reset: port.reset, idle: !launched };
     bus.connect_readers(&attachments.iter().flat_map(|it| it.readers.clone()).collect::<Vec<_>>());
     bus.connect_writers(&attachments.iter().flat_map(|it| it.writers.clone()).collect::<Vec<_>>());
-    circuit.output("interrupt", circuit.any(attachments.iter().map(|it| it.interrupt)));
+    circuit.output("interrupt", circuit.any(attachments.iter().map(|it| it.interrupt)) | joints.standstill);
     port.finish();
 
     let hash_net = hash.net;

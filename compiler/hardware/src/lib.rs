@@ -12,6 +12,7 @@ mod limits;
 mod memory;
 mod narrow;
 mod objects;
+mod recall;
 mod registers;
 mod report;
 mod schedule;
@@ -21,7 +22,7 @@ mod synthesis;
 mod units;
 
 use gatecl_boards::BoardSpec;
-use gatecl_ir::{Kernel, Location, Op};
+use gatecl_ir::{Channel, Kernel, Location, Op};
 
 pub use design::{Design, compile};
 use objects::Object;
@@ -31,6 +32,7 @@ use shape::Shape;
 struct Subject<'a> {
     kernel: &'a Kernel,
     files: &'a [String],
+    channels: &'a [Channel],
     board: &'a BoardSpec,
     objects: Vec<Object<'a>>,
     shape: Shape,
@@ -39,11 +41,6 @@ struct Subject<'a> {
 impl Subject<'_> {
     fn file(&self, at: Location) -> &str {
         self.files.get(at.file as usize).map_or("", String::as_str)
-    }
-
-    /// A loop whose passes follow each other down the pipeline. Any other is a ring of work-items.
-    fn is_streamed(&self, scope: graph::ScopeId) -> bool {
-        self.shape.task && scope != graph::TOP
     }
 
     fn beat_bytes(&self) -> u32 {

@@ -1,6 +1,9 @@
-//! The memories that a kernel can point into: its pointer arguments, then its variables.
+//! The memories that a kernel can point into: its pointer arguments, its variables, and then
+//! its ends of channels.
 
-use gatecl_ir::{Kernel, Location, ParamKind, Space};
+use std::collections::BTreeSet;
+
+use gatecl_ir::{Banks, Channel, Kernel, Location, Op, ParamKind, Space};
 
 /// An index among a kernel's objects. That of an argument is the argument's own index.
 pub type ObjectId = usize;
@@ -20,6 +23,20 @@ pub enum Storage<'k> {
     /// A `local` argument, whose size the launch gives.
     LocalArgument,
     Private,
+    Channel(End),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct End {
+    pub channel: usize,
+    pub receives: bool,
+}
+
+impl End {
+    pub fn of(kernel: &Kernel, op: &Op) -> Option<End> {
+        let &Op::Transfer { channel, received, .. } = op else { return None };
+        Some(End { channel: kernel.constant(channel)? as usize, receives: received > 0 })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -29,6 +46,7 @@ pub struct Object<'k> {
     pub storage: Storage<'k>,
     /// For a `local` argument, the most that it can be. 0 for a buffer.
     pub size: u32,
+    pub banks: Option<Banks>,
     pub at: Location,
 }
 
@@ -37,12 +55,16 @@ impl Object<'_> {
         matches!(self.storage, Storage::Buffer { .. })
     }
 
+    pub fn end(&self) -> Option<End> {
+        if let Storage::Channel(end) = self.storage { Some(end) } else { None }
+    }
+
     pub fn is_sized_by_launch(&self) -> bool {
         self.is_buffer() || self.storage == Storage::LocalArgument
     }
 }
 
-pub fn objects(kernel: &Kernel, local_memory_bytes: u32) -> Vec<Object<'_>> {
+pub fn objects<'k>(kernel: &'k Kernel, channels: &'k [Channel], local_memory_bytes: u32) -> Vec<Object<'k>> {
     let params = kernel.params.iter().map(|param| {
         let (space, storage, size) = match param.kind {
             ParamKind::Scalar(_) => (None, Storage::None, 0),
@@ -55,7 +77,7 @@ pub fn objects(kernel: &Kernel, local_memory_bytes: u32) -> Vec<Object<'_>> {
                 (Some(Space::Local), Storage::LocalArgument, local_memory_bytes.next_power_of_two())
             }
         };
-        Object { name: &param.name, space, storage, size, at: kernel.at }
+        Object { name: &param.name, space, storage, size, banks: None, at: kernel.at }
     });
     let variables = kernel.variables.iter().map(|variable| Object {
         name: &variable.name,
@@ -66,7 +88,13 @@ pub fn objects(kernel: &Kernel, local_memory_bytes: u32) -> Vec<Object<'_>> {
             Space::Constant | Space::Global => Storage::Rom(&variable.contents),
         },
         size: variable.size,
+        banks: variable.banks,
         at: variable.at,
     });
-    params.chain(variables).collect()
+    let ends: BTreeSet<End> = kernel.insts.iter().filter_map(|inst| End::of(kernel, &inst.op)).collect();
+    let ends = ends.into_iter().map(|end| {
+        let Channel { name, item_bytes, at, .. } = &channels[end.channel];
+        Object { name, space: None, storage: Storage::Channel(end), size: *item_bytes, banks: None, at: *at }
+    });
+    params.chain(variables).chain(ends).collect()
 }

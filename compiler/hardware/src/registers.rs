@@ -18,6 +18,7 @@ pub const HASH: u32 = 0x10;
 pub const FAULT: u32 = 0x14;
 pub const CYCLES: u32 = 0x18;
 pub const STOP: u32 = 0x20;
+pub const WAITING: u32 = 0x24;
 const SETTINGS: u32 = 0x28;
 
 pub struct Layout {
@@ -63,6 +64,7 @@ impl Layout {
         entry.global_offset = for_dimensions(Setting::GlobalOffset);
         entry.work_dim = Some(layout.place([Setting::WorkDim]));
         (entry.fault, entry.stop, entry.cycles) = (Some(FAULT), Some(STOP), Some(CYCLES));
+        entry.waiting = kernel.uses_channels().then_some(WAITING);
         layout
     }
 

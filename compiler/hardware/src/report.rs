@@ -1,14 +1,15 @@
 //! Tells the user how fast each loop is and why, and what each memory became.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use gatecl_boards::BoardSpec;
-use gatecl_ir::Location;
+use gatecl_ir::{Channel, Location};
 use gatecl_netlist::Netlist;
 
 use crate::graph::{Id, Kind, ScopeId, TOP};
 use crate::memory::Server;
-use crate::objects::Storage;
+use crate::objects::{End, Storage};
 use crate::schedule::{Flow, Lock, Release, Schedule};
 
 fn counted(count: u32, thing: &str) -> String {
@@ -58,7 +59,11 @@ pub fn kernel(flow: &Flow, schedule: &Schedule) -> String {
         };
     }
     for object in 0..subject.objects.len() {
-        if let Some(description) = memory(flow, object) {
+        if let Some(End { channel, receives }) = subject.objects[object].end() {
+            let Channel { name, item_bytes, depth, .. } = &subject.channels[channel];
+            let verb = if receives { "read" } else { "written" };
+            _ = writeln!(text, "  channel {name}: {verb}; holds {depth} x {item_bytes} bytes");
+        } else if let Some(description) = memory(flow, object) {
             _ = writeln!(text, "  memory {}: {description}", subject.objects[object].name);
         }
     }
@@ -73,22 +78,35 @@ fn pace(flow: &Flow, schedule: &Schedule, scope: ScopeId) -> (u32, String) {
         limits.push((cycles, waits_for(flow, next)));
     }
     for lock in body.locks.iter().filter(|lock| lock.when.always) {
-        limits.push((cycles_under(flow, schedule, scope, lock), waits_for(flow, lock.cause)));
+        limits.push((
+            cycles_under(flow, schedule, scope, lock).div_ceil(lock.tokens),
+            waits_for(flow, lock.cause),
+        ));
     }
     let requests = || body.stages.iter().flat_map(|stage| &stage.requests).map(|&id| flow.access_index(id));
-    for (object, info) in flow.subject.objects.iter().enumerate() {
-        let uses = requests()
-            .filter(|&it| flow.plan.servers[it] == Server::Port && graph.accesses[it].object == object);
-        limits.push((uses.count() as u32, format!("the accesses that share the port of {}", info.name)));
+    // Accesses whose bank is not known count as spread evenly.
+    let mut shares = BTreeMap::<_, u32>::new();
+    for index in requests().filter(|&it| matches!(flow.plan.servers[it], Server::Port | Server::Channel)) {
+        let access = &graph.accesses[index];
+        *shares.entry((access.object, access.bank)).or_default() +=
+            if access.may_miss { 1 } else { flow.words.banks(access.object) };
+    }
+    for ((object, _), shares) in shares {
+        let name = flow.subject.objects[object].name;
+        limits.push((
+            shares.div_ceil(flow.words.banks(object)),
+            format!("the accesses that share the port of {name}"),
+        ));
     }
     let atomics = requests().filter(|&it| flow.plan.servers[it] == Server::Atomics).count();
     limits.push((atomics as u32, "the accesses that share the unit for atomics".into()));
 
     let inner = body.stages.iter().any(|stage| stage.then.is_some_and(|id| flow.loop_of(id).is_some()));
-    let on_bus = requests().any(|it| flow.plan.servers[it] != Server::Port);
+    let on_bus = requests().any(|it| !matches!(flow.plan.servers[it], Server::Port | Server::Channel));
     let otherwise = match (inner, on_bus) {
         (true, _) => "the loops inside",
         (_, true) => "nothing but the memory's bandwidth",
+        _ if requests().any(|it| flow.plan.servers[it] == Server::Channel) => "nothing but its channels",
         _ => "nothing",
     };
     let (cycles, mut cause) =
@@ -181,12 +199,26 @@ fn memory(flow: &Flow, object: usize) -> Option<String> {
         Storage::Private => "private",
         _ => "local",
     };
-    let port_reads = accesses.iter().any(|it| *it.1 == Server::Port && flow.graph.width(it.0.node) > 0);
-    let copies = accesses.iter().filter(|it| *it.1 == Server::Copy).count() as u32 + u32::from(port_reads);
-    let (banks, depth) =
-        (counted(flow.words.of(object)? / narrowest, "bank"), flow.words.depth(object, subject));
-    Some(format!("{kind}; {banks} of {depth} x {} bits, in {}", narrowest * 8, counted(copies, "copy")))
+    let copies_of = |bank: u32| {
+        let own = || accesses.iter().filter(move |it| it.0.bank == bank);
+        let port_reads = own().any(|it| *it.1 == Server::Port && flow.graph.width(it.0.node) > 0);
+        own().filter(|it| *it.1 == Server::Copy).count() as u32 + u32::from(port_reads)
+    };
+    let (split, depth) = (flow.words.banks(object), flow.words.depth(object, subject));
+    let (banks, copies) = (split * flow.words.of(object)? / narrowest, (0..split).map(copies_of).max()?);
+    let ports = match info.banks {
+        Some(_) if split > 1 => format!("; split into {split} memories with ports of their own"),
+        Some(_) => "; not split as asked, since too many of its accesses could be to any bank".into(),
+        None => String::new(),
+    };
+    Some(format!(
+        "{kind}; {} of {depth} x {} bits, in {}{ports}",
+        counted(banks, "bank"),
+        narrowest * 8,
+        counted(copies, "copy")
+    ))
 }
+
 /// The design's estimated room, and a warning for each resource that the board is short of.
 pub fn room(netlist: &Netlist, board: &BoardSpec) -> (String, Vec<String>) {
     let (area, room) = (netlist.area(), board.room);

@@ -17,6 +17,8 @@ pub struct Shape {
     pub lanes: u32,
     /// Written for one work-item, so there is nothing to interleave but the passes of its loops.
     pub task: bool,
+    /// Channels show the order of its work-items, so none may overtake another.
+    pub ordered: bool,
     /// Groups have memory or barriers, so each in flight needs a slot.
     pub grouped: bool,
     /// Nothing in the kernel can tell its groups apart, so the range is walked row by row.
@@ -40,10 +42,10 @@ impl Shape {
         };
         let required_group = kernel.attributes.required_group_size;
         let required_items = required_group.map(|sizes| sizes.iter().product::<u32>());
-        let alone = required_items.or(kernel.attributes.max_group_size) == Some(1);
-        let barriers = !alone && kernel.insts.iter().any(|inst| matches!(inst.op, Op::Barrier { .. }));
+        let (task, ordered) = (kernel.is_task(), kernel.uses_channels());
+        let barriers = !task && kernel.insts.iter().any(|inst| matches!(inst.op, Op::Barrier { .. }));
         let anonymous = !asks(&[Query::GlobalId, Query::LocalId, Query::GroupId]);
-        let task = alone || anonymous && !barriers;
+
         let grouped = barriers || bytes_of(Storage::Local) + bytes_of(Storage::LocalArgument) > 0;
 
         let room = u64::from(board.room.bram) * 4096;
@@ -51,15 +53,19 @@ impl Shape {
             1 << (room / share / bytes.max(1)).clamp(1, most.into()).ilog2()
         };
         let wanted_slots = required_items.map_or(8, |items| (PLENTY_OF_ITEMS / items).clamp(2, 16));
-        let slots =
-            if grouped && !task { copies_within(wanted_slots, bytes_of(Storage::Local), 6) } else { 1 };
+        let slots = if grouped && !task && !ordered {
+            copies_within(wanted_slots, bytes_of(Storage::Local), 6)
+        } else {
+            1
+        };
         let largest = required_items.or(kernel.attributes.max_group_size).unwrap_or(LARGEST_GROUP);
         let capacity = if barriers { (largest.next_power_of_two() * slots).min(LARGEST_GROUP) } else { 0 };
         Shape {
-            lanes: if anonymous { 1 } else { kernel.attributes.lanes.unwrap_or(1) },
+            lanes: if anonymous || ordered { 1 } else { kernel.attributes.lanes.unwrap_or(1) },
             task,
+            ordered,
             grouped,
-            row_by_row: !grouped && !asks(&[Query::LocalId, Query::GroupId]),
+            row_by_row: !grouped && !ordered && !asks(&[Query::LocalId, Query::GroupId]),
             required_group,
             slots,
             capacity,

@@ -28,7 +28,7 @@ pub fn speculate(graph: &Graph, loops: &BTreeSet<ScopeId>) -> Graph {
             Kind::Access(_) | Kind::Fault(..) => args[0] = pass.new.and(args[0], wanted[&node.scope]),
             Kind::Again => {
                 let goes_on = pass.new.and(args[0], wanted[&node.scope]);
-                pass.new.add(Kind::Next, 0, &[wanted[&node.scope], goes_on]);
+                pass.new.add(Kind::Next(1), 0, &[wanted[&node.scope], goes_on]);
                 // To the passes that are not wanted, the loop seems to go on, so they are dropped.
                 let ends = pass.new.and_not(wanted[&node.scope], args[0]);
                 args[0] = pass.new.not(ends);

@@ -38,7 +38,13 @@ impl Lowered {
         let graph =
             crate::speculate::speculate(&memory::guard(&graph, subject, &words), &remedies.speculative);
         let (plan, hazards) = (Plan::new(&graph, subject, &words), Hazards::new(&graph, &subject.objects));
-        Lowered { graph: crate::narrow::narrow(&graph), words, plan, hazards, remedies }
+        Lowered {
+            graph: crate::recall::recall(&crate::narrow::narrow(&graph)),
+            words,
+            plan,
+            hazards,
+            remedies,
+        }
     }
 }
 
@@ -64,7 +70,11 @@ fn add_remedies(flow: &Flow, schedule: &Schedule, remedies: &mut Remedies) {
         for lock in body.locks.iter().filter(|lock| lock.when.always) {
             match flow.graph[lock.cause].kind {
                 Kind::Again => _ = remedies.speculative.insert(scope),
-                Kind::Access(index) if flow.plan.servers[index] == Server::Storer => {
+                Kind::Access(index)
+                    if flow.plan.servers[index] == Server::Storer
+                        && lock.tokens == 1
+                        && !flow.shares_memory() =>
+                {
                     remedies.resident.insert(flow.graph.accesses[index].object);
                 }
                 _ => {}

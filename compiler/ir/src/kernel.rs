@@ -96,8 +96,17 @@ pub struct Block {
     pub terminator: Terminator,
     /// Of the terminator; for a loop's latch, of the loop statement.
     pub at: Location,
-    /// On a loop's latch: the source promises that no pass depends on another through memory.
-    pub independent_passes: bool,
+    /// On a loop's latch.
+    pub independence: Option<Independence>,
+}
+
+/// The source's promise that a loop's passes do not depend on each other through memory.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Independence {
+    /// The arguments and variables that it is about; none means all.
+    pub names: Vec<String>,
+    /// It holds only between passes that are fewer than this apart.
+    pub within: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -134,7 +143,15 @@ pub struct Variable {
     pub align: u32,
     /// The bytes of `constant` data; empty for the other spaces.
     pub contents: Vec<u8>,
+    pub banks: Option<Banks>,
     pub at: Location,
+}
+
+/// How the source asks for an array to be split into memories: they take `stride` bytes in turn.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Banks {
+    pub count: u32,
+    pub stride: u32,
 }
 
 /// What the source's attributes ask for.
@@ -144,6 +161,8 @@ pub struct Attributes {
     pub max_group_size: Option<u32>,
     /// `-gatecl-lanes`, or `num_simd_work_items` times `num_compute_units`.
     pub lanes: Option<u32>,
+    /// It starts by itself, has no parameters, and never returns.
+    pub autorun: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -173,8 +192,19 @@ impl Index<BlockId> for Kernel {
     }
 }
 
+/// A queue from one kernel to another. At most one kernel sends into it, and one receives.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Channel {
+    pub name: String,
+    pub item_bytes: u32,
+    /// The items that it holds: a power of two, from 2.
+    pub depth: u32,
+    pub at: Location,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Program {
     pub files: Vec<String>,
+    pub channels: Vec<Channel>,
     pub kernels: Vec<Kernel>,
 }

@@ -5,6 +5,7 @@
 //! preheader and one latch.
 
 mod cfg;
+mod divergence;
 mod fold;
 mod kernel;
 mod op;
@@ -15,6 +16,7 @@ mod simplify;
 mod verify;
 
 pub use cfg::*;
+pub use divergence::Divergence;
 pub use fold::{mask, signed};
 pub use kernel::*;
 pub use op::*;

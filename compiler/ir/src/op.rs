@@ -65,6 +65,17 @@ pub enum Op {
         global: bool,
     },
     Fence,
+    /// Moves one item through a channel, as words of the result's type. Only [`Op::Element`] uses
+    /// the result: element 0 is 1 if the item moved, and the received words follow.
+    Transfer {
+        /// A constant index in [`crate::Program::channels`].
+        channel: Value,
+        /// Empty when it receives.
+        sent: Vec<Value>,
+        received: u32,
+        /// For room, or for an item.
+        waits: bool,
+    },
 }
 
 impl Op {

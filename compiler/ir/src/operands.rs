@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Block, BlockId, Inst, Kernel, Location, Op, Terminator, Type, Value};
+use crate::{Block, BlockId, Cfg, Inst, Kernel, Location, Op, Query, Terminator, Type, Value};
 
 /// One list of operands serves both `&Op` and `&mut Op`.
 macro_rules! each_operand {
@@ -19,6 +19,7 @@ macro_rules! each_operand {
             | Op::MulAdd { a, b, c, .. }
             | Op::FunnelLeft { high: a, low: b, amount: c } => [a, b, c].into_iter().for_each($visit),
             Op::Store { address, values, .. } => [address].into_iter().chain(values).for_each($visit),
+            Op::Transfer { channel, sent, .. } => [channel].into_iter().chain(sent).for_each($visit),
             Op::Atomic { address, value, expected, .. } => {
                 [address, value].into_iter().chain(expected).for_each($visit)
             }
@@ -44,7 +45,9 @@ impl Op {
     pub fn has_effect(&self) -> bool {
         match self {
             Op::Load { access, .. } => access.volatile,
-            Op::Store { .. } | Op::Atomic { .. } | Op::Barrier { .. } | Op::Fence => true,
+            Op::Store { .. } | Op::Atomic { .. } | Op::Barrier { .. } | Op::Fence | Op::Transfer { .. } => {
+                true
+            }
             _ => false,
         }
     }
@@ -105,7 +108,7 @@ impl Kernel {
     }
 
     pub fn add_block(&mut self, terminator: Terminator, at: Location) -> BlockId {
-        self.blocks.push(Block { insts: Vec::new(), terminator, at, independent_passes: false });
+        self.blocks.push(Block { insts: Vec::new(), terminator, at, independence: None });
         BlockId(self.blocks.len() as u32 - 1)
     }
 
@@ -113,6 +116,44 @@ impl Kernel {
         match self[value].op {
             Op::Const(bits) => Some(bits),
             _ => None,
+        }
+    }
+
+    pub fn uses_channels(&self) -> bool {
+        self.insts.iter().any(|inst| matches!(inst.op, Op::Transfer { .. }))
+    }
+
+    /// Whether it is written for a single work-item, as the vendors' compilers judge that.
+    pub fn is_task(&self) -> bool {
+        let required = self.attributes.required_group_size.map(|sizes| sizes.iter().product());
+        let tells_of_others = |inst: &Inst| {
+            matches!(
+                inst.op,
+                Op::Barrier { .. } | Op::Query(Query::GlobalId | Query::LocalId | Query::GroupId, _)
+            )
+        };
+        required.or(self.attributes.max_group_size) == Some(1) || !self.insts.iter().any(tells_of_others)
+    }
+
+    /// Makes the phis of `block` take from `new` what they took from `old`.
+    pub fn rename_predecessor(&mut self, block: BlockId, old: BlockId, new: BlockId) {
+        for value in self[block].insts.clone() {
+            let Op::Phi(incoming) = &mut self[value].op else { break };
+            incoming.iter_mut().filter(|(from, _)| *from == old).for_each(|(from, _)| *from = new);
+        }
+    }
+
+    /// Renumbers the blocks that are left. No phi may name one that goes.
+    pub fn drop_unreachable_blocks(&mut self) {
+        let cfg = Cfg::new(self);
+        let kept: Vec<BlockId> = self.block_ids().filter(|&id| cfg.is_reachable(id)).collect();
+        let renumbered = |old: BlockId| BlockId(kept.partition_point(|&it| it < old) as u32);
+        self.blocks = kept.iter().map(|&id| self[id].clone()).collect();
+        self.blocks.iter_mut().for_each(|block| block.terminator.map_successors(renumbered));
+        for inst in &mut self.insts {
+            if let Op::Phi(incoming) = &mut inst.op {
+                incoming.iter_mut().for_each(|(from, _)| *from = renumbered(*from));
+            }
         }
     }
 

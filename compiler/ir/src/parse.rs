@@ -81,6 +81,12 @@ impl Line<'_> {
 
     /// No value's number may pass `most_values`, which bounds the memory that a line can ask for.
     fn statement(&mut self, program: &mut Program, most_values: usize) -> Option<()> {
+        if self.has("channel") {
+            let (name, item_bytes, depth) =
+                (self.0.next()?.into(), self.after("bytes")?, self.after("depth")?);
+            program.channels.push(Channel { name, item_bytes, depth, at: self.at() });
+            return Some(());
+        }
         if self.has("kernel") {
             let name = self.0.next()?.into();
             let attributes = Attributes {
@@ -89,6 +95,7 @@ impl Line<'_> {
                     .and_then(|x| Some([x, self.number("")?, self.number("")?])),
                 max_group_size: self.after("max_group"),
                 lanes: self.after("lanes"),
+                autorun: self.has("autorun"),
             };
             program.kernels.push(Kernel { name, attributes, at: self.at(), ..Kernel::default() });
             return Some(());
@@ -112,9 +119,15 @@ impl Line<'_> {
         } else {
             let block = kernel.blocks.last_mut()?;
             block.terminator = self.terminator()?;
-            (block.independent_passes, block.at) = (self.has("independent"), self.at());
+            (block.independence, block.at) = (self.independence(), self.at());
         }
         Some(())
+    }
+
+    fn independence(&mut self) -> Option<Independence> {
+        let within = self.has("independent").then(|| self.after("within"))?;
+        let names = std::iter::from_fn(|| self.has("in").then(|| self.0.next())?).map(String::from).collect();
+        Some(Independence { names, within })
     }
 
     fn param_kind(&mut self) -> Option<ParamKind> {
@@ -134,9 +147,19 @@ impl Line<'_> {
     fn variable(&mut self) -> Option<Variable> {
         let (name, space) = (self.0.next()?.into(), self.take(Space::from_word)?);
         let (size, align) = (self.number("")?, self.after("align")?);
+        let banks =
+            self.after("banks").and_then(|count| Some(Banks { count, stride: self.after("stride")? }));
         let hex = if self.has("=") { self.0.next()? } else { "" };
         let bytes = (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok());
-        Some(Variable { name, space, size, align, contents: bytes.collect::<Option<_>>()?, at: self.at() })
+        Some(Variable {
+            name,
+            space,
+            size,
+            align,
+            contents: bytes.collect::<Option<_>>()?,
+            banks,
+            at: self.at(),
+        })
     }
 
     fn terminator(&mut self) -> Option<Terminator> {
@@ -188,6 +211,12 @@ impl Line<'_> {
             },
             "barrier" => Op::Barrier { global: self.has("global") },
             "fence" => Op::Fence,
+            "transfer" => Op::Transfer {
+                received: self.number("")?,
+                waits: self.has("waits"),
+                channel: self.value()?,
+                sent: std::iter::from_fn(|| self.value()).collect(),
+            },
             word => self.op_from_tables(word)?,
         })
     }

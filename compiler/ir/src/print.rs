@@ -125,6 +125,7 @@ impl Display for Op {
             Op::Atomic { op, .. } => write!(f, "atomic {}", op.word()),
             Op::Barrier { global } => write!(f, "barrier{}", flag(global, " global")),
             Op::Fence => write!(f, "fence"),
+            Op::Transfer { received, waits, .. } => write!(f, "transfer {received}{}", flag(waits, " waits")),
         }?;
         self.operands().iter().try_for_each(|operand| write!(f, " {operand}"))
     }
@@ -164,12 +165,13 @@ impl Display for Kernel {
         {
             count.map_or(Ok(()), |count| write!(f, " {word} {count}"))?;
         }
-        writeln!(f, "{}", At(self.at))?;
+        writeln!(f, "{}{}", flag(self.attributes.autorun, " autorun"), At(self.at))?;
         for param in &self.params {
             writeln!(f, "  param {} {}", param.name, param.kind)?;
         }
-        for Variable { name, space, size, align, contents, at, .. } in &self.variables {
+        for Variable { name, space, size, align, contents, banks, at } in &self.variables {
             write!(f, "  variable {name} {} {size} align {align}", space.word())?;
+            banks.map_or(Ok(()), |Banks { count, stride }| write!(f, " banks {count} stride {stride}"))?;
             write!(f, "{}", flag(!contents.is_empty(), " = "))?;
             contents.iter().try_for_each(|byte| write!(f, "{byte:02x}"))?;
             writeln!(f, "{}", At(*at))?;
@@ -182,13 +184,13 @@ impl Display for Kernel {
             let block = &self[id];
             writeln!(f, "{id}:")?;
             block.insts.iter().try_for_each(|&value| line(f, value))?;
-            writeln!(
-                f,
-                "  {}{}{}",
-                block.terminator,
-                flag(block.independent_passes, " independent"),
-                At(block.at)
-            )?;
+            write!(f, "  {}", block.terminator)?;
+            if let Some(Independence { names, within }) = &block.independence {
+                write!(f, " independent")?;
+                within.map_or(Ok(()), |passes| write!(f, " within {passes}"))?;
+                names.iter().try_for_each(|name| write!(f, " in {name}"))?;
+            }
+            writeln!(f, "{}", At(block.at))?;
         }
         Ok(())
     }
@@ -197,6 +199,9 @@ impl Display for Kernel {
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         self.files.iter().try_for_each(|file| writeln!(f, "file {file}"))?;
+        for Channel { name, item_bytes, depth, at } in &self.channels {
+            writeln!(f, "channel {name} bytes {item_bytes} depth {depth}{}", At(*at))?;
+        }
         self.kernels.iter().try_for_each(|kernel| write!(f, "\n{kernel}"))
     }
 }

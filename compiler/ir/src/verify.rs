@@ -98,7 +98,12 @@ impl Kernel {
         let is_float = |ty| matches!(ty, Type::F32 | Type::F64);
         let is_pointer = |ty| matches!(ty, Type::Ptr(_));
         let is_element = |ty: Type| ty.bits() >= 8 && ty.bits().is_power_of_two();
-        let is_group = |value: Value| matches!(self[value].op, Op::Load { count: 2.., .. });
+        let elements = |value: Value| match self[value].op {
+            Op::Load { count: count @ 2.., .. } => count,
+            Op::Transfer { received, .. } => received.saturating_add(1),
+            _ => 0,
+        };
+        let is_group = |value: Value| elements(value) > 0;
         if !matches!(self[value].op, Op::Element(..)) && self[value].op.operands().into_iter().any(is_group) {
             return false;
         }
@@ -137,9 +142,12 @@ impl Kernel {
             }
             Op::Offset(base, bytes) => is_pointer(ty) && of(base) == ty && of(bytes) == Type::Int(64),
             Op::Load { address, count, .. } => is_pointer(of(address)) && count > 0 && is_element(ty),
-            Op::Element(load, index) => {
-                of(load) == ty
-                    && matches!(self[load].op, Op::Load { count: count @ 2.., .. } if index < count)
+            Op::Element(group, index) => of(group) == ty && index < elements(group),
+            Op::Transfer { channel, ref sent, received, .. } => {
+                matches!(ty, Type::Int(8 | 16 | 32 | 64))
+                    && self.constant(channel).is_some()
+                    && sent.is_empty() == (received > 0)
+                    && sent.iter().all(|&word| of(word) == ty)
             }
             Op::Store { address, ref values, .. } => {
                 let alike =

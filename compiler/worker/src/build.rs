@@ -97,7 +97,8 @@ fn for_cpu(
 ) -> Response {
     let options = cpu::Options { optimise: !options.unoptimised, debug: options.debug.then_some(source) };
     let code = cpu::compile(program, target, options).map_err(failure)?;
-    for (kernel, code) in manifest.kernels.iter_mut().zip(code.kernels) {
+    for (kernel, (code, waits)) in manifest.all_kernels_mut().zip(code.kernels) {
+        kernel.faults = waits;
         kernel.preferred_group_multiple = Some(code.lanes);
         kernel.cpu = Some(code);
     }

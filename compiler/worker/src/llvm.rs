@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 
 use inkwell::OptimizationLevel;
+use inkwell::context::Context;
+use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{
@@ -60,6 +62,14 @@ pub fn emit_object(module: &Module, machine: &TargetMachine) -> Result<Vec<u8>, 
     let buffer =
         machine.write_to_memory_buffer(module, FileType::Object).map_err(|error| error.to_string())?;
     Ok(buffer.as_slice().to_vec())
+}
+
+/// Reads text or bitcode. inkwell never frees a buffer that it parses, so it gets one that only
+/// borrows the bytes, with the NUL after them that LLVM's lexer needs.
+pub fn parse(context: &Context, mut bytes: Vec<u8>) -> Result<Module<'_>, String> {
+    bytes.push(0);
+    let buffer = MemoryBuffer::create_from_memory_range(&bytes[..bytes.len() - 1], "module");
+    context.create_module_from_ir(buffer).map_err(|error| error.to_string())
 }
 
 pub fn bitcode(module: &Module) -> Vec<u8> {

@@ -39,7 +39,7 @@ fn pragmas_are_honoured() {
         "",
     );
     assert_eq!(loop_lines(&kernel), [5]);
-    assert!(kernel[Cfg::new(&kernel).loops[0].latch].independent_passes);
+    assert!(kernel[Cfg::new(&kernel).loops[0].latch].independence.is_some());
 }
 
 #[test]

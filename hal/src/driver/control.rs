@@ -8,8 +8,10 @@ use gatecl_bitstreams::{Binary, Control};
 
 use super::allocator::Allocator;
 use super::plan::Plan;
+use super::standstill::{Standstill, autorun_fault};
 use super::turns::{Owner, Ticket};
 use super::{DriverStatus, sentences};
+use crate::channels::Referee;
 use crate::pool::contain_panic;
 use crate::{Board, Error, ErrorKind, Job, Outcome, Result, Span, Wake};
 
@@ -48,13 +50,15 @@ pub(super) struct Controller {
     flights: Vec<Flight>,
     outcomes: HashMap<Ticket, Outcome>,
     counts: DriverStatus,
+    standstill: Option<Standstill>,
+    referee: Referee,
 }
 
 impl Controller {
     pub fn new(board: Box<dyn Board>, alignment: u64, watchdog: Option<Duration>) -> Self {
         let allocator = Allocator::new(board.info().memory, alignment);
-        let (flights, outcomes, counts) = Default::default();
-        Self { board, allocator, watchdog, loaded: None, flights, outcomes, counts }
+        let (flights, outcomes, counts, standstill, referee) = Default::default();
+        Self { board, allocator, watchdog, loaded: None, flights, outcomes, counts, standstill, referee }
     }
 
     pub fn status(&self) -> DriverStatus {
@@ -76,7 +80,7 @@ impl Controller {
         contain_panic(|| {
             let (present, fresh) = match &before {
                 Some((loaded, last)) if loaded.hash() == binary.hash() && last.user == owner.user => {
-                    (self.hash_matches(binary)? != Some(false), last.client == owner.client)
+                    (self.hash_matches(binary)? != Some(false), *last == owner)
                 }
                 None if self.counts.launches == 0 && self.board.starts_configured() => {
                     (self.hash_matches(binary) == Ok(Some(true)), false)
@@ -109,6 +113,7 @@ impl Controller {
             }
         }
         self.counts.configurations += 1;
+        self.referee = Referee::default();
         let configured = self.board.configure(binary);
         let restored = saved.iter().try_for_each(|(address, bytes)| self.board.write_memory(*address, bytes));
         configured.and(restored)?;
@@ -122,6 +127,8 @@ impl Controller {
 
     pub fn start(&mut self, ticket: Ticket, plan: Plan, job: Job) {
         self.counts.launches += 1;
+        self.standstill = None;
+        self.referee.note_start(plan.kernel());
         let mut flight = Flight { ticket, plan, job, began: Instant::now(), start: 0, stopping: None };
         let started = contain_panic(|| {
             self.board.begin_launch(&flight.plan.scope)?;
@@ -143,6 +150,11 @@ impl Controller {
         self.outcomes.remove(&ticket)
     }
 
+    /// Whether only another launch, or the passing of the host's time, can change anything.
+    pub fn stands_still(&self) -> bool {
+        self.standstill.is_some()
+    }
+
     /// Waits on the board for a moment, and returns whether a launch ended.
     pub fn step(&mut self) -> bool {
         let before = self.flights.len();
@@ -153,19 +165,15 @@ impl Controller {
     }
 
     fn wait(&mut self) -> Result<()> {
+        if self.stands_still() {
+            self.judge_standstill();
+            return Ok(());
+        }
         let hardware = self.loaded.as_ref().and_then(|(binary, _)| binary.manifest().hardware.as_ref());
         let polled = hardware.is_some_and(|hardware| hardware.polled);
         match self.board.wait_interrupt(if polled { POLL_BUDGET } else { WAIT_BUDGET })? {
             Wake::BudgetSpent if !polled => {}
-            Wake::Interrupt | Wake::BudgetSpent => {
-                let now = self.board.now();
-                for index in (0..self.flights.len()).rev() {
-                    if let Some(outcome) = self.collect(index, now)? {
-                        let flight = self.flights.remove(index);
-                        self.land(flight, outcome);
-                    }
-                }
-            }
+            Wake::Interrupt | Wake::BudgetSpent => self.answer_interrupt()?,
             Wake::Stray { address, write } => {
                 let error = sentences::stray(self.flights.iter().map(|flight| &flight.plan), address, write);
                 self.reset(|_| error.clone());
@@ -173,6 +181,44 @@ impl Controller {
             Wake::Stuck(cause) => self.reset(|plan| sentences::stuck(plan.kernel(), &cause)),
         }
         Ok(())
+    }
+
+    fn answer_interrupt(&mut self) -> Result<()> {
+        let now = self.board.now();
+        let Some(binary) = self.flights.first().map(|flight| flight.plan.binary.clone()) else {
+            return Ok(());
+        };
+        let mut failure = autorun_fault(&mut *self.board, &binary)?;
+        for index in (0..self.flights.len()).rev() {
+            if let Some(outcome) = self.collect(index, now)? {
+                let flight = self.flights.remove(index);
+                let is_joined = binary.manifest().uses_channels(flight.plan.kernel());
+                failure = failure.or_else(|| outcome.clone().err().filter(|_| is_joined));
+                self.land(flight, outcome);
+            }
+        }
+        // What a failed kernel left in the channels would mislead the next launch.
+        if let Some(cause) = failure {
+            self.reset(|plan| sentences::joined(plan.kernel(), &cause));
+        } else if !self.flights.is_empty() {
+            let launched: Vec<usize> = self.flights.iter().map(|flight| flight.plan.scope.kernel).collect();
+            self.standstill = Standstill::read(&mut *self.board, &binary, &launched)?;
+            self.judge_standstill();
+        }
+        Ok(())
+    }
+
+    fn judge_standstill(&mut self) {
+        let Some(standstill) = &self.standstill else { return };
+        let judge = |flight: &Flight| {
+            self.referee.judge(&standstill.chain(flight.plan.scope.kernel), standstill.length())
+        };
+        let mut verdicts: Vec<Error> = self.flights.iter().filter_map(judge).collect();
+        // The longest chain names the most kernels.
+        verdicts.sort_by_key(|error| error.message.len());
+        if let Some(error) = verdicts.pop() {
+            self.reset(|_| error.clone());
+        }
     }
 
     /// The outcome of a flight whose kernel is done, which is then ready for its next start.
@@ -204,7 +250,7 @@ impl Controller {
         Ok(Some(match (&flight.stopping, fault) {
             (Some((error, _)), _) => Err(error.clone()),
             (None, 0) => Ok(Span { start: flight.start, end }),
-            (None, code) => Err(sentences::fault(&flight.plan, code)),
+            (None, code) => Err(sentences::fault(kernel, &flight.plan.buffers, code)),
         }))
     }
 
@@ -216,7 +262,9 @@ impl Controller {
                 let error = match self.watchdog {
                     _ if flight.job.is_cancelled() => sentences::cancelled(kernel),
                     Some(limit) if flight.began.elapsed() > limit => {
-                        sentences::watchdog(kernel, limit, self.board.describe_waits())
+                        let chain =
+                            self.standstill.as_ref().map(|it| it.chain(flight.plan.scope.kernel).to_string());
+                        sentences::watchdog(kernel, limit, chain.or_else(|| self.board.describe_waits()))
                     }
                     _ => continue,
                 };
@@ -228,6 +276,7 @@ impl Controller {
                 culprit = Some(kernel.name.clone());
             }
         }
+        self.standstill.take_if(|_| self.flights.iter().any(|flight| flight.stopping.is_some()));
         if let Some(culprit) = culprit {
             self.reset(|plan| sentences::bystander(plan.kernel(), &culprit));
         }
@@ -242,6 +291,7 @@ impl Controller {
 
     /// Resets the design, which fails every flight.
     fn reset(&mut self, error: impl Fn(&Plan) -> Error) {
+        self.standstill = None;
         if contain_panic(|| self.board.reset()).is_err() {
             self.loaded = None;
         }
@@ -257,6 +307,9 @@ impl Controller {
         if let Some(error) = outcome.as_ref().err().filter(|error| error.kind != ErrorKind::Cancelled) {
             self.counts.faults += 1;
             self.counts.last_fault = Some(error.message.clone());
+        }
+        if outcome.is_err() {
+            self.referee.note_failure(flight.plan.kernel());
         }
         self.outcomes.insert(flight.ticket, outcome);
     }

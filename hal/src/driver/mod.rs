@@ -8,10 +8,11 @@ mod control;
 mod memory;
 mod plan;
 mod sentences;
+mod standstill;
 mod turns;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use gatecl_bitstreams::Binary;
@@ -54,6 +55,23 @@ struct State {
     turns: Turns,
     /// Whether a thread is waiting on the board for the running launches.
     driven: bool,
+}
+
+struct Accepted {
+    binary: Arc<Binary>,
+    owner: Owner,
+    /// Channels and autorun kernels keep their state in the design from one launch to the next, so
+    /// their client has the board alone from its first launch on.
+    hold: OnceLock<Hold>,
+}
+
+struct Hold(Arc<Shared>, u64);
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.state.lock().turns.release(self.1);
+        self.0.changed.notify_all();
+    }
 }
 
 /// What a board is doing.
@@ -105,7 +123,7 @@ impl Driver {
     /// loaded afresh between two users, so that nothing stays behind in its RAMs.
     pub fn for_client(&self, client: u64, user: u32) -> Self {
         self.shared.has_clients.store(true, Ordering::Relaxed);
-        Self { shared: self.shared.clone(), owner: Owner { client, user } }
+        Self { shared: self.shared.clone(), owner: Owner { client, user, program: 0 } }
     }
 
     pub fn board(&self) -> &BoardInfo {
@@ -118,14 +136,20 @@ impl Driver {
     }
 
     fn launch(&self, launch: &Launch, job: &Job) -> Outcome {
-        let binary = downcast::<Arc<Binary>>(&*launch.program)?;
+        let Accepted { binary, owner, hold } = downcast(&*launch.program)?;
         let plan = Plan::new(&self.shared, binary, launch)?;
         if launch.range.global.contains(&0) {
             let now = self.now();
             return Ok(Span { start: now, end: now });
         }
         let mut state = self.shared.state.lock();
-        let ticket = state.turns.join(self.owner, *binary.hash(), launch.kernel);
+        if owner.program != 0 {
+            hold.get_or_init(|| {
+                state.turns.hold(self.owner.client);
+                Hold(self.shared.clone(), self.owner.client)
+            });
+        }
+        let ticket = state.turns.join(*owner, *binary.hash(), launch.kernel);
         while !state.turns.may_start(ticket) && !job.is_cancelled() {
             self.shared.changed.wait_for(&mut state, CANCEL_CHECK);
         }
@@ -133,7 +157,7 @@ impl Driver {
             Err(sentences::cancelled(plan.kernel()))
         } else {
             let State { controller, turns, .. } = &mut *state;
-            turns.start(ticket, || controller.prepare(binary, self.owner)).and_then(|()| {
+            turns.start(ticket, || controller.prepare(binary, *owner)).and_then(|()| {
                 state.controller.start(ticket, plan, job.clone());
                 self.shared.changed.notify_all();
                 self.await_landing(&mut state, ticket)
@@ -157,6 +181,9 @@ impl Driver {
                 continue;
             }
             (state.driven, driving) = (true, true);
+            if state.controller.stands_still() {
+                self.shared.changed.wait_for(state, CANCEL_CHECK);
+            }
             if state.controller.step() {
                 self.shared.changed.notify_all();
             }
@@ -190,7 +217,14 @@ impl Device for Driver {
     fn load(&self, binary: &Arc<Binary>) -> Result<Program> {
         admission::admit(binary, &self.shared.board)
             .map_err(|cause| ErrorKind::InvalidBinary.because(cause))?;
-        Ok(Arc::new(binary.clone()))
+        static PROGRAMS: AtomicU64 = AtomicU64::new(1);
+        let program =
+            if binary.manifest().channels.is_empty() { 0 } else { PROGRAMS.fetch_add(1, Ordering::Relaxed) };
+        Ok(Arc::new(Accepted {
+            binary: binary.clone(),
+            owner: Owner { program, ..self.owner },
+            hold: OnceLock::new(),
+        }))
     }
 
     fn now(&self) -> u64 {

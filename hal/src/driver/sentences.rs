@@ -5,20 +5,19 @@ use std::time::Duration;
 use gatecl_bitstreams::{FaultKind, Kernel};
 
 use super::plan::Plan;
-use crate::{DeviceAddress, Error, ErrorKind};
+use crate::{AddressRange, DeviceAddress, Error, ErrorKind};
 
 fn failure(kernel: &Kernel, what: impl std::fmt::Display) -> Error {
     ErrorKind::Fault.because(format!("kernel `{}` {what}", kernel.name))
 }
 
 /// For a nonzero value of the kernel's `fault` register.
-pub(super) fn fault(plan: &Plan, code: u32) -> Error {
-    let kernel = plan.kernel();
+pub(super) fn fault(kernel: &Kernel, buffers: &[(String, AddressRange)], code: u32) -> Error {
     let Some(fault) = kernel.faults.get(code as usize - 1) else {
         return failure(kernel, format!("stopped with fault {code}, which its manifest does not list"));
     };
     let object = match &fault.name {
-        Some(name) => match plan.buffers.iter().find(|(buffer, _)| buffer == name) {
+        Some(name) => match buffers.iter().find(|(buffer, _)| buffer == name) {
             Some((_, range)) => format!("argument `{name}` ({} bytes)", range.size),
             None if kernel.args.iter().any(|arg| arg.name == *name) => format!("argument `{name}`"),
             None => format!("`{name}`"),
@@ -30,8 +29,10 @@ pub(super) fn fault(plan: &Plan, code: u32) -> Error {
         FaultKind::OutOfBoundsWrite => format!("wrote outside {object}"),
         FaultKind::EndlessLoop => "entered a loop with no way out".into(),
         FaultKind::Barrier => "has a barrier that not all work-items of a group reach".into(),
-        FaultKind::Deadlock if fault.name.is_some() => format!("is deadlocked on {object}"),
-        FaultKind::Deadlock => "is deadlocked".into(),
+        FaultKind::Deadlock | FaultKind::ChannelEmpty | FaultKind::ChannelFull if fault.name.is_some() => {
+            format!("is deadlocked on {object}")
+        }
+        FaultKind::Deadlock | FaultKind::ChannelEmpty | FaultKind::ChannelFull => "is deadlocked".into(),
         FaultKind::Unreachable => "reached code whose behaviour is undefined".into(),
         FaultKind::Stopped => "was stopped".into(),
     };
@@ -74,6 +75,10 @@ pub(super) fn watchdog(kernel: &Kernel, limit: Duration, waits: Option<String>) 
 
 pub(super) fn bystander(kernel: &Kernel, culprit: &str) -> Error {
     failure(kernel, format!("was lost when the design was reset to stop kernel `{culprit}`"))
+}
+
+pub(super) fn joined(kernel: &Kernel, cause: &Error) -> Error {
+    failure(kernel, format!("was stopped with the rest of its program's channels: {cause}"))
 }
 
 pub(super) fn cancelled(kernel: &Kernel) -> Error {

@@ -18,6 +18,8 @@ pub(super) type Ticket = u64;
 pub(super) struct Owner {
     pub client: u64,
     pub user: u32,
+    /// Each program with channels has a number, as it has a state of its own. All others have 0.
+    pub program: u64,
 }
 
 /// Whose design, and which.
@@ -26,6 +28,7 @@ type Claim = (Owner, [u8; 32]);
 struct Entry {
     claim: Claim,
     kernel: usize,
+
     /// Whether it started within its claim's turn, once it has started.
     started_in_turn: Option<bool>,
 }
@@ -35,6 +38,7 @@ pub(super) struct Turns {
     next: Ticket,
     entries: BTreeMap<Ticket, Entry>,
     /// Clients that want the board alone, each with the last ticket before it asked. The first has it.
+    /// A client is there once for each time that it asked.
     holds: VecDeque<(u64, Ticket)>,
     /// Who has the board, and until when.
     turn: Option<(Claim, Instant)>,
@@ -58,8 +62,16 @@ impl Turns {
     }
 
     pub fn hold(&mut self, client: u64) {
-        if self.holds.iter().all(|&(other, _)| other != client) {
-            self.holds.push_back((client, self.next));
+        match self.holds.iter().position(|&(other, _)| other == client) {
+            Some(place) => self.holds.insert(place, self.holds[place]),
+            None => self.holds.push_back((client, self.next)),
+        }
+    }
+
+    /// Undoes one `hold`.
+    pub fn release(&mut self, client: u64) {
+        if let Some(place) = self.holds.iter().position(|&(other, _)| other == client) {
+            self.holds.remove(place);
         }
     }
 
@@ -110,7 +122,8 @@ impl Turns {
             let length = SHORTEST_TURN.max(began.elapsed() * TURN_PER_LOAD);
             (self.turn, self.over) = (Some((self.entries[&ticket].claim, Instant::now() + length)), false);
         }
-        let in_turn = !self.over || !self.is_contested(ticket);
+        // With channels it may wait for a launch that is yet to come, so it keeps the turn going.
+        let in_turn = !self.over || !self.is_contested(ticket) || self.entries[&ticket].claim.0.program != 0;
         self.entries.entry(ticket).and_modify(|entry| entry.started_in_turn = Some(in_turn));
         Ok(())
     }

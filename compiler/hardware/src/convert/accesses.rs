@@ -1,4 +1,4 @@
-//! Loads, stores and atomics, each on one object.
+//! Loads, stores, atomics and transfers, each on one object.
 
 use gatecl_bitstreams::FaultKind;
 use gatecl_ir::{Op, Value};
@@ -8,7 +8,7 @@ use super::Converter;
 use super::pointers::argument;
 use crate::graph::{Access, Action, Graph, Id, Kind, Setting};
 use crate::memory::checked;
-use crate::objects::{Object, ObjectId, Storage};
+use crate::objects::{End, Object, ObjectId, Storage};
 
 /// The bytes that the object has in this launch, in 64 bits.
 pub fn size_of(graph: &mut Graph, objects: &[Object], object: ObjectId) -> Id {
@@ -39,7 +39,7 @@ impl Converter<'_> {
         let bytes = data.first().map_or(width, |&data| self.graph.width(data)) / 8;
         let (align, volatile) = manner.map_or((bytes, false), |it| (it.align, it.volatile));
         let (pointer, targets) = (self.value(address), self.targets[address.0 as usize].clone());
-        let on = |object, offset| Access { object, action, bytes, align, volatile, node: offset, offset };
+        let on = |object, offset| Access { volatile, ..Access::new(object, action, offset, bytes, align) };
         if let Some(object) = targets.only() {
             return Some(self.on_object(on(object, pointer), active, &data, width));
         }
@@ -61,6 +61,23 @@ impl Converter<'_> {
             if action == Action::Load { FaultKind::OutOfBoundsRead } else { FaultKind::OutOfBoundsWrite };
         self.graph.add_fault(kind, None, unclaimed);
         result
+    }
+
+    pub fn transfer(&mut self, value: Value, active: Id) -> Id {
+        let (inst, objects) = (&self.kernel[value], &self.subject.objects);
+        let Op::Transfer { ref sent, received, waits, .. } = inst.op else { unreachable!("not a transfer") };
+        let end = End::of(self.kernel, &inst.op);
+        let object = objects.iter().position(|it| it.end() == end).expect("each end is an object");
+        let (nowhere, word) = (self.graph.constant(1, 0), inst.ty.bits());
+        let words: Vec<Id> = sent.iter().map(|&word| self.value(word)).collect();
+        let mut args = vec![active, nowhere];
+        args.extend((!words.is_empty()).then(|| self.graph.concat(&words)));
+        let access = Access::new(object, Action::Transfer { waits }, nowhere, objects[object].size, 1);
+        let node = self.graph.add_access(Access { volatile: true, ..access }, 1 + received * word, &args);
+        let moved = if waits { self.graph.constant(1, 1) } else { self.graph.slice(node, 0, 1) };
+        let mut elements = vec![self.graph.resize(moved, word)];
+        elements.extend((received > 0).then(|| self.graph.slice(node, 1, received * word)));
+        self.graph.concat(&elements)
     }
 
     fn on_object(&mut self, access: Access, active: Id, data: &[Id], width: u32) -> Id {

@@ -6,7 +6,7 @@ mod groups;
 mod pointers;
 
 use gatecl_bitstreams::FaultKind;
-use gatecl_ir::{BlockId, Cfg, Kernel, LoopId, Op, Terminator, Value};
+use gatecl_ir::{BlockId, Cfg, Divergence, Kernel, LoopId, Op, Query, Terminator, Value};
 use rustc_hash::FxHashMap;
 
 pub use accesses::size_of;
@@ -24,6 +24,10 @@ pub fn convert(subject: &Subject) -> Graph {
         kernel,
         cfg: &cfg,
         targets: pointers::targets(kernel, &subject.objects),
+        divergence: subject
+            .shape
+            .ordered
+            .then(|| Divergence::new(kernel, &cfg, &[Query::GlobalId, Query::LocalId, Query::GroupId])),
         graph: Graph::default(),
         values: vec![None; kernel.insts.len()],
         edges: FxHashMap::default(),
@@ -40,6 +44,8 @@ struct Converter<'a> {
     kernel: &'a Kernel,
     cfg: &'a Cfg,
     targets: Vec<Targets>,
+    /// For a kernel whose work-items must keep their order.
+    divergence: Option<Divergence>,
     graph: Graph,
     values: Vec<Option<Id>>,
     /// Whether the work-item takes each edge, in this pass of the loops around it.
@@ -89,12 +95,36 @@ impl Converter<'_> {
         edges.fold(never, |any, &edge| self.graph.or(any, edge))
     }
 
+    fn holds(&self, id: LoopId, wanted: fn(&Op) -> bool) -> bool {
+        self.cfg[id]
+            .blocks
+            .iter()
+            .flat_map(|&block| &self.kernel[block].insts)
+            .any(|&it| wanted(&self.kernel[it].op))
+    }
+
+    fn uses_channels(&self, id: LoopId) -> bool {
+        self.holds(id, |op| matches!(op, Op::Transfer { .. }))
+    }
+
+    /// A ring keeps its work-items' order only if all go round equally often, and its passes' only
+    /// with a barrier.
+    fn streams(&self, id: LoopId) -> bool {
+        let would_reorder = |divergence: &Divergence| {
+            !self.holds(id, |op| matches!(op, Op::Barrier { .. }))
+                && (self.uses_channels(id) || !divergence.is_in_step(self.cfg[id].header))
+        };
+        self.subject.shape.task
+            || self.graph.is_streamed(self.graph.scope)
+            || self.divergence.as_ref().is_some_and(would_reorder)
+    }
+
     /// A work-item that skips the loop makes one pass in which nothing happens.
     fn inner_loop(&mut self, id: LoopId, active: Id) {
         let (kernel, info) = (self.kernel, &self.cfg[id]);
         let latch = &kernel[info.latch];
         self.graph.at = latch.at;
-        if info.exits.is_empty() {
+        if info.exits.is_empty() && !kernel.attributes.autorun && !self.uses_channels(id) {
             return self.graph.add_fault(FaultKind::EndlessLoop, None, active);
         }
         let phis: Vec<Value> = kernel[info.header]
@@ -110,7 +140,8 @@ impl Converter<'_> {
             parent: Some(outer),
             depth: info.depth,
             at: latch.at,
-            independent_passes: latch.independent_passes,
+            streamed: self.streams(id),
+            independence: latch.independence.clone(),
         });
         self.graph.scope = scope;
         let first = self.graph.add(Kind::First, 1, &[]);
@@ -122,7 +153,7 @@ impl Converter<'_> {
         self.graph.at = latch.at;
         for phi in phis {
             let args = [self.value(phi), self.incoming(phi, info.latch)];
-            self.graph.add(Kind::Next, 0, &args);
+            self.graph.add(Kind::Next(1), 0, &args);
         }
         self.graph.add(Kind::Again, 0, &[self.edges[&(info.latch, info.header)]]);
         self.graph.scope = outer;
@@ -137,6 +168,7 @@ impl Converter<'_> {
                 Op::Phi(_) if self.cfg.loop_headed_by(id).is_some() => continue,
                 Op::Phi(incoming) => Some(self.merge(value, incoming, id)),
                 Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. } => self.access(value, active),
+                Op::Transfer { .. } => Some(self.transfer(value, active)),
                 Op::Barrier { .. } => self.barrier(active),
                 Op::Fence => Some(self.graph.add(Kind::Fence, 0, &[])),
                 _ => Some(self.compute(value)),

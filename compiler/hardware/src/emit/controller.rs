@@ -1,7 +1,7 @@
 //! Starts a kernel, and ends it: when its work is in memory, at a fault, or when told to stop.
 //!
 //! To stop, it asks the bus for nothing more, waits for what was granted, and clears itself.
-//! Other kernels of the design notice nothing.
+//! Other kernels of the design notice nothing. An autorun kernel starts once, after a reset.
 
 use gatecl_bitstreams::{Fault, FaultKind};
 use gatecl_netlist::Signal;
@@ -30,6 +30,8 @@ pub struct Activity<'c> {
     pub faults: Vec<(Signal<'c>, Vec<(Signal<'c>, Fault)>)>,
     /// Work-items wait at a barrier: the fault to give if nothing moves.
     pub barriers: Vec<(Signal<'c>, Fault)>,
+    /// The oldest token of a stage waits on a channel. Those of older tokens come first.
+    pub waits: Vec<(Signal<'c>, Fault)>,
     pub readers: Vec<Reader<'c>>,
     pub writers: Vec<Writer<'c>>,
 }
@@ -39,6 +41,8 @@ pub struct Controller<'c> {
     /// The first cycle of a launch.
     pub begins: Signal<'c>,
     name: String,
+    autorun: bool,
+
     requested: Signal<'c>,
     active: Signal<'c>,
     ends: Signal<'c>,
@@ -49,17 +53,19 @@ impl<'c> Controller<'c> {
         let (reset, name) = (window.port.reset, subject.kernel.name.clone());
         let circuit = reset.circuit;
         let [ends, start, draining] = [(); 3].map(|()| circuit.wire(1));
-        let requested = flag(window.pulse(CONTROL), reset | ends);
+        let autorun = subject.kernel.attributes.autorun;
+        let requested = if autorun { !flag(ends, reset) } else { flag(window.pulse(CONTROL), reset | ends) };
         let active = flag(start, reset | ends).named(&format!("{name}.active"));
         start.drive(requested & !active);
         let env = Environment { circuit, memory: subject.board.memory, clear: !active, start, draining };
-        Controller { env, begins: start.delayed(reset), name, requested, active, ends }
+        Controller { env, begins: start.delayed(reset), name, autorun, requested, active, ends }
     }
 
     pub fn finish(
         self,
         window: &mut Window<'_, 'c>,
         prepared: Signal<'c>,
+        standstill: Signal<'c>,
         activity: Activity<'c>,
     ) -> Attachment<'c> {
         let Environment { circuit, clear, start, draining, memory } = self.env;
@@ -80,13 +86,23 @@ impl<'c> Controller<'c> {
 
         let moves = circuit.any(activity.moves.into_iter().chain(busy)) | !quiet | !prepared | draining;
         let patience = bits_for(activity.longest_pipeline + 64);
-        let stuck = counter(patience + 1, circuit.bit(true), moves.delayed(reset)).at(patience);
+        let long_without = |event: Signal<'c>| {
+            let long = circuit.wire(1);
+            long.drive(counter(patience + 1, !long, event.delayed(reset)).at(patience));
+            long
+        };
+        let waits = circuit.any(activity.waits.iter().map(|it| it.0));
+        let (stuck, rests) = (long_without(moves | waits), waits & long_without(moves));
         let plain = |kind| Fault { kind, ..Fault::default() };
         let mut sets = activity.faults;
         let causes = activity.barriers.into_iter().chain([(circuit.bit(true), plain(FaultKind::Deadlock))]);
         sets.push((stuck, causes.collect()));
         sets.push((window.pulse(STOP), vec![(circuit.bit(true), plain(FaultKind::Stopped))]));
-        let (faulted, code, faults) = encode(&sets);
+        let mut faults = Vec::new();
+        let (faulted, code) = encode(&sets, &mut faults);
+        if !activity.waits.is_empty() {
+            window.show(WAITING, encode(&[(standstill & rests, activity.waits)], &mut faults).1);
+        }
         let halts = faulted & self.active & !halting;
         halting.drive(flag(halts, start | reset).named(&format!("{}.halting", self.name)));
         let code = circuit.wire(code.width()).latch(code, halts, start | reset);
@@ -97,7 +113,15 @@ impl<'c> Controller<'c> {
         window.show(FAULT, code);
         window.show(CYCLES, cycles.slice(0, 32));
         window.show(CYCLES + 4, cycles.above(32));
-        Attachment { readers, writers, active: self.active, interrupt: self.handshake(window), faults }
+        let interrupt = if self.autorun { !self.requested } else { self.handshake(window) };
+        Attachment {
+            readers,
+            writers,
+            active: self.active,
+            goes_on: self.requested & !rests,
+            interrupt,
+            faults,
+        }
     }
 
     /// Vitis's `ap_ctrl_hs`. Gives the interrupt.
@@ -118,9 +142,12 @@ impl<'c> Controller<'c> {
     }
 }
 
-/// Whether any fault holds, the number of the first that does, and the table for those numbers.
-fn encode<'c>(sets: &[(Signal<'c>, Vec<(Signal<'c>, Fault)>)]) -> (Signal<'c>, Signal<'c>, Vec<Fault>) {
-    let (circuit, mut table) = (sets[0].0.circuit, Vec::new());
+/// Whether any fault holds, and the number in `table` of the first that does.
+fn encode<'c>(
+    sets: &[(Signal<'c>, Vec<(Signal<'c>, Fault)>)],
+    table: &mut Vec<Fault>,
+) -> (Signal<'c>, Signal<'c>) {
+    let circuit = sets[0].0.circuit;
     for (_, fault) in sets.iter().flat_map(|set| &set.1) {
         if !table.contains(fault) {
             table.push(fault.clone());
@@ -135,5 +162,5 @@ fn encode<'c>(sets: &[(Signal<'c>, Vec<(Signal<'c>, Fault)>)]) -> (Signal<'c>, S
             later,
         )
     });
-    (circuit.any(sets.iter().map(|set| set.0)), code, table)
+    (circuit.any(sets.iter().map(|set| set.0)), code)
 }

@@ -10,7 +10,7 @@ use super::stage::Events;
 use super::{Context, Tokens};
 use crate::graph::{Id, ScopeId, TOP};
 use crate::schedule::Release;
-use crate::units::parts::flag;
+use crate::units::parts::{flag, level};
 
 /// A ring around what is being built.
 pub struct Ring<'c> {
@@ -27,8 +27,8 @@ pub struct Lane<'l, 'a, 'c> {
     pub name: String,
     pub needs: Needs<'c>,
     pub rings: Vec<Ring<'c>>,
-    /// For each phi of a streamed loop, a wire with what the pass before left for it.
-    pub carried: FxHashMap<Id, Signal<'c>>,
+    /// For each phi of a streamed loop, a wire with what an earlier pass left for it, and the signal that it is read.
+    pub carried: FxHashMap<Id, (Signal<'c>, Signal<'c>)>,
 }
 
 impl<'l, 'a, 'c> Lane<'l, 'a, 'c> {
@@ -81,10 +81,12 @@ impl<'l, 'a, 'c> Lane<'l, 'a, 'c> {
                 Release::At(time) => events[lock.to].present[time as usize],
                 Release::Leaving => events[lock.to].leaves,
             };
-            wire.drive(flag(
-                events[lock.from].enters & context.holds(&lock.when),
-                release | context.env.clear,
-            ));
+            let (holds, clear) = (context.holds(&lock.when), context.env.clear);
+            let enters = events[lock.from].enters & holds;
+            wire.drive(match lock.tokens {
+                1 => flag(enters, release | clear),
+                most => level(most, &[enters], &[release & holds], clear).is(most.into()),
+            });
         }
         (tokens, events)
     }

@@ -80,6 +80,7 @@ impl<'c> Lane<'_, '_, 'c> {
             |part: fn(&Events<'c>) -> Signal<'c>| !busy & context.circuit.any(events.iter().map(part));
         let waits = [
             ("memory", idle_for(|events| events.waits_for_memory)),
+            ("a channel", idle_for(|events| events.waits_for_channel)),
             ("an earlier pass", idle_for(|events| events.waits_for_pass)),
             ("what follows it", !busy & out.valid & !out.pop),
         ];

@@ -23,6 +23,7 @@ use crate::registers::Layout;
 use crate::schedule::{Flow, Role, Schedule};
 use crate::units::Environment;
 use crate::units::bus::{Reader, Writer};
+use crate::units::channel::Mouth;
 use control_port::Window;
 use controller::{Activity, Controller};
 use datapath::Datapath;
@@ -51,20 +52,37 @@ pub struct Attachment<'c> {
     pub readers: Vec<Reader<'c>>,
     pub writers: Vec<Writer<'c>>,
     pub active: Signal<'c>,
+    /// It has been asked to run, and does not just wait on a channel.
+    pub goes_on: Signal<'c>,
     pub interrupt: Signal<'c>,
     pub faults: Vec<Fault>,
+}
+
+/// What joins the kernels to each other.
+pub struct Joints<'c> {
+    /// Each channel's two ends: the sender's, and the receiver's.
+    pub channels: Vec<[Mouth<'c>; 2]>,
+    /// Some launch waits on a channel, and no kernel goes on.
+    pub standstill: Signal<'c>,
 }
 
 pub fn kernel<'c>(
     flow: &Flow,
     schedule: &Schedule,
     layout: &Layout,
+    joints: &Joints<'c>,
+
     mut window: Window<'_, 'c>,
 ) -> Attachment<'c> {
     let controller = Controller::new(&mut window, flow.subject);
     let env = controller.env;
+    let value = |setting: Setting, offset: u32| match setting {
+        _ if !flow.subject.kernel.attributes.autorun => window.register(offset),
+        Setting::GlobalOffset(_) => env.circuit.constant(32, 0),
+        _ => env.circuit.constant(32, 1),
+    };
     let settings =
-        layout.offsets.iter().map(|(&setting, &offset)| (setting, window.register(offset))).collect();
+        layout.offsets.iter().map(|(&setting, &offset)| (setting, value(setting, offset))).collect();
     let mut context =
         Context { circuit: env.circuit, flow, schedule, env, settings, uniforms: FxHashMap::default() };
     let prepared = context.prepare(controller.begins);
@@ -76,8 +94,8 @@ pub fn kernel<'c>(
         .enumerate()
         .map(|(index, groups)| Lane::build(&context, index, groups, &mut activity));
     let lanes: Vec<servers::Needs> = lanes.collect();
-    servers::build(&context, lanes, &mut activity);
-    controller.finish(&mut window, prepared, activity)
+    servers::build(&context, lanes, joints, &mut activity);
+    controller.finish(&mut window, prepared, joints.standstill, activity)
 }
 
 impl<'c> Context<'_, 'c> {

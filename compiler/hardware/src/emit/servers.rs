@@ -1,22 +1,26 @@
 //! Builds the units and memories that the lanes' accesses need, as planned.
 
+use std::collections::BTreeSet;
+
 use gatecl_netlist::{Bits, Signal};
 
-use super::Context;
 use super::controller::Activity;
+use super::{Context, Joints};
+use crate::graph::Access;
 use crate::memory::Server;
 use crate::objects::Storage;
-use crate::units::parts::Memory;
+use crate::units::parts::{Memory, Write};
 use crate::units::port::Port;
-use crate::units::{Site, atomics, loader, storer};
+use crate::units::{Site, atomics, channel, loader, storer};
 
-/// A load from a copy of its own.
+/// A load from a copy of its own, or an exchange with a memory of its own.
 pub struct Read<'c> {
     pub name: String,
     pub index: usize,
     pub address: Signal<'c>,
     pub enable: Signal<'c>,
     pub data: Signal<'c>,
+    pub written: Option<Signal<'c>>,
 }
 
 /// One lane's accesses, each with its index.
@@ -26,16 +30,31 @@ pub struct Needs<'c> {
     pub reads: Vec<Read<'c>>,
 }
 
-pub fn build<'c>(context: &Context<'_, 'c>, lanes: Vec<Needs<'c>>, activity: &mut Activity<'c>) {
+pub fn build<'c>(
+    context: &Context<'_, 'c>,
+    lanes: Vec<Needs<'c>>,
+    joints: &Joints<'c>,
+    activity: &mut Activity<'c>,
+) {
     let (circuit, flow, env) = (context.circuit, context.flow, &context.env);
     let sites = || lanes.iter().flat_map(|lane| &lane.sites);
-    // For each access, that the memory acknowledges a write of it from any lane.
+    // For each access, that the memory acknowledges a write of it from any lane, or its channel moves.
     let mut written = vec![circuit.bit(false); flow.graph.accesses.len()];
 
+    for (object, end) in flow.subject.objects.iter().enumerate().filter_map(|(id, it)| Some((id, it.end()?)))
+    {
+        let mut own: Vec<_> = sites().filter(|it| it.1.access.object == object).cloned().collect();
+        own.sort_by_key(|it| it.0);
+        let (indices, own): (Vec<usize>, Vec<Site>) = own.into_iter().unzip();
+        let served = channel::serve(joints.channels[end.channel][usize::from(end.receives)], &own, env.clear);
+        indices.iter().for_each(|&index| written[index] = served);
+        activity.moves.push(served);
+    }
     let (indices, shared): (Vec<usize>, Vec<Site>) =
         sites().filter(|it| flow.plan.servers[it.0] == Server::Atomics).cloned().unzip();
     if let Some(word) = shared.first().and_then(|site| flow.words.of(site.access.object)) {
-        let overlaps = circuit.any(shared.iter().map(|site| context.overlaps(site.access.object)));
+        let overlaps = circuit.any(shared.iter().map(|site| context.overlaps(site.access.object)))
+            | circuit.bit(flow.shares_memory());
         let unit =
             atomics::build(env, &context.name("atomics"), &shared, word, flow.plan.atomic_lines, overlaps);
         indices.iter().for_each(|&index| written[index] = unit.writer.burst.done);
@@ -56,14 +75,14 @@ pub fn build<'c>(context: &Context<'_, 'c>, lanes: Vec<Needs<'c>>, activity: &mu
             activity.readers.push(loader::build(env, site, cache, circuit.any(stale)));
         }
     }
+    let on_chips = flow.graph.accesses.iter().filter(|it| !flow.subject.objects[it.object].is_buffer());
+    let memories: BTreeSet<_> = on_chips.map(|it| (it.object, it.bank)).collect();
     for (lane, needs) in lanes.iter().enumerate() {
-        for object in (0..flow.subject.objects.len()).filter(|&it| !flow.subject.objects[it].is_buffer()) {
-            on_chip(context, lane, needs, object);
-        }
+        memories.iter().for_each(|&(object, bank)| on_chip(context, lane, needs, object, bank));
     }
 }
 
-fn on_chip<'c>(context: &Context<'_, 'c>, lane: usize, needs: &Needs<'c>, object: usize) {
+fn on_chip<'c>(context: &Context<'_, 'c>, lane: usize, needs: &Needs<'c>, object: usize, bank: u32) {
     let (circuit, flow, clear) = (context.circuit, context.flow, context.env.clear);
     let Some(word) = flow.words.of(object) else { return };
     let info = &flow.subject.objects[object];
@@ -71,7 +90,9 @@ fn on_chip<'c>(context: &Context<'_, 'c>, lane: usize, needs: &Needs<'c>, object
         Storage::Rom(contents) => contents.chunks(word as usize).map(Bits::from_le_bytes).collect(),
         _ => Vec::new(),
     };
-    let name = context.name(&format!("lane{lane}.{}", info.name.replace('.', "_")));
+    let suffix = if flow.words.banks(object) > 1 { format!(".bank{bank}") } else { String::new() };
+    let name = context.name(&format!("lane{lane}.{}{suffix}", info.name.replace('.', "_")));
+    let is_here = |access: &Access| (access.object, access.bank) == (object, bank);
     let mut memory = Memory {
         name: &name,
         width: word * 8,
@@ -81,7 +102,7 @@ fn on_chip<'c>(context: &Context<'_, 'c>, lane: usize, needs: &Needs<'c>, object
     };
 
     let sites: Vec<Site> =
-        needs.sites.iter().map(|it| &it.1).filter(|site| site.access.object == object).cloned().collect();
+        needs.sites.iter().map(|it| &it.1).filter(|site| is_here(&site.access)).cloned().collect();
     if !sites.is_empty() {
         let (always, read) = (circuit.bit(true), circuit.wire(word * 8));
         let port = Port::new(&sites, word, always, clear);
@@ -89,8 +110,13 @@ fn on_chip<'c>(context: &Context<'_, 'c>, lane: usize, needs: &Needs<'c>, object
         memory.write = sites.iter().any(|site| site.access.writes()).then_some(write);
         read.drive(if port.reads() { memory.read(port.starting_address, port.starts) } else { read.like(0) });
     }
-    for read in needs.reads.iter().filter(|read| flow.graph.accesses[read.index].object == object) {
-        read.data
-            .drive(Memory { name: &format!("{}.copy", read.name), ..memory }.read(read.address, read.enable));
+    for read in needs.reads.iter().filter(|read| is_here(&flow.graph.accesses[read.index])) {
+        let write = read
+            .written
+            .map(|data| Write { address: read.address, enable: read.enable, data })
+            .or(memory.write);
+        read.data.drive(
+            Memory { name: &format!("{}.copy", read.name), write, ..memory }.read(read.address, read.enable),
+        );
     }
 }

@@ -5,7 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use gatecl_netlist::Signal;
+use gatecl_bitstreams::FaultKind;
+use gatecl_ir::Atomic;
+use gatecl_netlist::{Signal, counter};
 
 use super::Tokens;
 use super::datapath::Datapath;
@@ -13,6 +15,7 @@ use super::lane::Lane;
 use super::servers::Read;
 use crate::bits::bits_for;
 use crate::graph::{Action, Id, Kind, ScopeId};
+use crate::objects::End;
 use crate::schedule::Stage;
 use crate::units::Site;
 
@@ -25,6 +28,7 @@ pub struct Events<'c> {
     pub waits_for_pass: Signal<'c>,
     /// The oldest token lacks an answer.
     pub waits_for_memory: Signal<'c>,
+    pub waits_for_channel: Signal<'c>,
     /// If a streamed loop's condition is computed here: that it is known, and whether it holds.
     pub again: Option<(Signal<'c>, Signal<'c>)>,
 }
@@ -75,15 +79,26 @@ impl<'c> Lane<'_, '_, 'c> {
             arrived = queue("results", present[end as usize], &computed).0;
         }
 
-        let mut answered = circuit.bit(true);
+        let (mut lacks_memory, mut waits) = (circuit.bit(false), Vec::new());
         for (id, active) in issued {
             let was_active = fields.remove(&id).unwrap_or(active);
             let operands = graph[id].args[1..].iter().map(|&arg| datapath.tap(arg, end)).collect();
             let site = self.site(id, stage.depth, present[end as usize] & active, operands, pop & was_active);
             let lacking = was_active & !site.answered;
-            context.probe(self.describe(id), graph[id].at, site.request, &[("memory", arrived & lacking)]);
+            let (at, object) = (graph[id].at, site.access.object);
+            let cause = match context.flow.subject.objects[object].end() {
+                Some(End { receives, .. }) => {
+                    let kind = if receives { FaultKind::ChannelEmpty } else { FaultKind::ChannelFull };
+                    waits.push((arrived & lacking, context.fault(kind, Some(object), at)));
+                    if receives { "an item" } else { "room" }
+                }
+                None => {
+                    lacks_memory = lacks_memory | lacking;
+                    "memory"
+                }
+            };
+            context.probe(self.describe(id), at, site.request, &[(cause, arrived & lacking)]);
             fields.extend(site.result.map(|result| (id, was_active.mux(result, result.like(0)))));
-            answered = answered & !lacking;
         }
         datapath.finish();
 
@@ -102,10 +117,20 @@ impl<'c> Lane<'_, '_, 'c> {
         self.activity.moves.push(enters);
         self.activity.longest_pipeline =
             self.activity.longest_pipeline.max(stage.latency + stage.depth * stage.requests.len() as u32);
-        let (waits_for_pass, waits_for_memory) = (input.valid & too_soon, arrived & !answered);
+        let (waits_for_pass, waits_for_memory) = (input.valid & too_soon, arrived & lacks_memory);
+        let waits_for_channel = circuit.any(waits.iter().map(|it| it.0));
+        self.activity.waits.splice(..0, waits);
         (
-            Tokens { valid: arrived & answered, pop, fields },
-            Events { enters, present, leaves: pop, waits_for_pass, waits_for_memory, again },
+            Tokens { valid: arrived & !lacks_memory & !waits_for_channel, pop, fields },
+            Events {
+                enters,
+                present,
+                leaves: pop,
+                waits_for_pass,
+                waits_for_memory,
+                waits_for_channel,
+                again,
+            },
         )
     }
 
@@ -122,13 +147,25 @@ impl<'c> Lane<'_, '_, 'c> {
             let (node, place) = (&graph[id], places[id.index()]);
             let here = present[place.start as usize];
             match node.kind {
-                Kind::Phi => datapath.phi(id, *self.carried.entry(id).or_insert(circuit.wire(node.width))),
-                Kind::Next => {
+                Kind::Phi => {
+                    datapath.phi(id, self.carried.entry(id).or_insert((circuit.wire(node.width), here)).0)
+                }
+                Kind::Next(passes @ 2..) => {
+                    let ((carried, read), clear) = (self.carried[&node.args[0]], context.env.clear);
+                    let (next, depth) =
+                        (datapath.tap(node.args[1], place.start), (passes + 1).next_power_of_two());
+                    let queue = circuit.fifo(&self.name_of("recalled", id), depth, here, &[next], clear);
+                    let is_primed = circuit.wire(1);
+                    is_primed.drive(counter(bits_for(passes), read & !is_primed, clear).is(passes.into()));
+                    queue.pop.drive(read & is_primed);
+                    carried.drive(queue.head[0]);
+                }
+                Kind::Next(_) => {
                     let (next, read) =
                         (datapath.tap(node.args[1], place.start), places[node.args[0].index()]);
                     let forwarded = read.stage == place.stage && place.is_forwarded(read.start);
                     let kept = next.held(here);
-                    self.carried[&node.args[0]].drive(if forwarded { here.mux(next, kept) } else { kept });
+                    self.carried[&node.args[0]].0.drive(if forwarded { here.mux(next, kept) } else { kept });
                 }
                 Kind::Again => again = Some((here, datapath.tap(node.args[0], place.start))),
                 Kind::Access(index) => {
@@ -139,6 +176,7 @@ impl<'c> Lane<'_, '_, 'c> {
                         address,
                         enable: here & active,
                         data: circuit.wire(node.width),
+                        written: node.args.get(2).map(|&data| datapath.tap(data, place.start)),
                     };
                     context.probe(self.describe(id), node.at, read.enable, &[]);
                     datapath.receive(id, read.data, place.start + 1);
@@ -192,12 +230,16 @@ impl<'c> Lane<'_, '_, 'c> {
     fn describe(&self, id: Id) -> String {
         let flow = self.context.flow;
         let access = &flow.graph.accesses[flow.access_index(id)];
+        let object = &flow.subject.objects[access.object];
         let action = match access.action {
             Action::Load => "load of",
             Action::Store => "store to",
+            Action::Atomic(Atomic::Exchange) => "exchange with",
             Action::Atomic(_) => "atomic on",
+            Action::Transfer { .. } if object.end().is_some_and(|end| end.receives) => "read of",
+            Action::Transfer { .. } => "write to",
         };
-        format!("{action} {}", flow.subject.objects[access.object].name)
+        format!("{action} {}", object.name)
     }
 
     fn access_name(&self, id: Id) -> String {

@@ -11,12 +11,12 @@ mod rebuild;
 use std::ops::Index;
 
 use gatecl_bitstreams::FaultKind;
-use gatecl_ir::{Atomic, Location};
+use gatecl_ir::{Atomic, Independence, Location};
 use gatecl_netlist::Op;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub use linear::Linears;
+pub use linear::{Linear, Linears};
 pub use rebuild::Rebuild;
 
 use crate::objects::ObjectId;
@@ -39,7 +39,9 @@ pub struct Scope {
     pub parent: Option<ScopeId>,
     pub depth: u32,
     pub at: Location,
-    pub independent_passes: bool,
+    /// Its passes follow each other down the pipeline. Any other loop is a ring of work-items.
+    pub streamed: bool,
+    pub independence: Option<Independence>,
 }
 
 /// A register that the host writes before a launch. Arguments go by their index.
@@ -78,8 +80,8 @@ pub enum Kind {
     First,
     /// `[initial, first]`: a value that goes from pass to pass.
     Phi,
-    /// `[phi, value]`: what the phi is in the next pass.
-    Next,
+    /// `[phi, value]`: what the phi is this many passes later. Only `recall` makes that more than 1.
+    Next(u32),
     /// `[condition]`: whether there is another pass.
     Again,
     /// Stands in the outer scope, after the nodes of the loop.
@@ -125,11 +127,19 @@ pub enum Action {
     Load,
     Store,
     Atomic(Atomic),
+    /// Through a channel's end. It gives a bit that says whether the item moved, then any item received.
+    Transfer {
+        waits: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Access {
     pub object: ObjectId,
+    /// Which of the object's memories, if it is split.
+    pub bank: u32,
+    /// It is one of a set, one for each bank, of which the address picks one.
+    pub may_miss: bool,
     pub action: Action,
     pub bytes: u32,
     pub align: u32,
@@ -140,6 +150,25 @@ pub struct Access {
 }
 
 impl Access {
+    /// One that is not yet in a graph.
+    pub fn new(object: ObjectId, action: Action, offset: Id, bytes: u32, align: u32) -> Access {
+        Access {
+            object,
+            bank: 0,
+            may_miss: false,
+            action,
+            bytes,
+            align,
+            volatile: false,
+            node: offset,
+            offset,
+        }
+    }
+
+    pub fn is_transfer(&self) -> bool {
+        matches!(self.action, Action::Transfer { .. })
+    }
+
     pub fn writes(&self) -> bool {
         self.action != Action::Load
     }
@@ -209,6 +238,10 @@ impl Graph {
         std::iter::successors(Some(scope), |&scope| self.scopes[scope].parent)
     }
 
+    pub fn is_streamed(&self, scope: ScopeId) -> bool {
+        self.scopes[scope].streamed
+    }
+
     pub fn encloses(&self, outer: ScopeId, inner: ScopeId) -> bool {
         self.ancestry(inner).any(|scope| scope == outer)
     }
@@ -219,6 +252,9 @@ impl Graph {
 
     /// The `Next` node of each phi.
     pub fn nexts(&self) -> FxHashMap<Id, Id> {
-        self.ids().filter(|&id| self[id].kind == Kind::Next).map(|id| (self[id].args[0], id)).collect()
+        self.ids()
+            .filter(|&id| matches!(self[id].kind, Kind::Next(_)))
+            .map(|id| (self[id].args[0], id))
+            .collect()
     }
 }

@@ -27,6 +27,11 @@ impl<'g> Rebuild<'g> {
         self.map[old.index()].expect("an operand has been rebuilt")
     }
 
+    /// For a node that has been passed, and whose users are still to come.
+    pub fn set(&mut self, old: Id, new: Id) {
+        self.map[old.index()] = Some(new);
+    }
+
     pub fn args(&self, old: Id) -> SmallVec<[Id; 3]> {
         self.old[old].args.iter().map(|&arg| self.get(arg)).collect()
     }

@@ -20,7 +20,8 @@ impl<'a> Aliasing<'a> {
     pub fn related(&self, a: &Access, b: &Access) -> bool {
         let open =
             |access: &Access| self.objects[access.object].storage == Storage::Buffer { exclusive: false };
-        (a.writes() || b.writes()) && (a.object == b.object || open(a) && open(b))
+        let together = (a.object, a.bank) == (b.object, b.bank) && !a.is_transfer();
+        (a.writes() || b.writes()) && (together || a.object != b.object && open(a) && open(b))
     }
 
     /// How far `b` lies after `a`, if that is constant while their common loop stays in one pass.
@@ -43,11 +44,15 @@ impl<'a> Aliasing<'a> {
             && !self.exclusive(a, b)
     }
 
-    /// `later` in some pass of the loop after that of `earlier`.
-    pub fn meet_across_passes(&self, earlier: &Access, later: &Access, scope: ScopeId) -> bool {
-        if self.graph.scopes[scope].independent_passes {
-            return false;
-        }
+    /// The fewest passes of the loop by which `later` can follow `earlier` and meet it, if it can at all.
+    pub fn passes_apart(&self, earlier: &Access, later: &Access, scope: ScopeId) -> Option<u32> {
+        let is_named = |name: &String| [earlier, later].iter().any(|it| self.objects[it.object].name == name);
+        let promise = self.graph.scopes[scope].independence.as_ref();
+        let promise = promise.filter(|it| it.names.is_empty() || it.names.iter().any(is_named));
+        promise.map_or(Some(1), |it| it.within).filter(|_| self.meet_across_passes(earlier, later, scope))
+    }
+
+    fn meet_across_passes(&self, earlier: &Access, later: &Access, scope: ScopeId) -> bool {
         let (Some(distance), Some(stride)) =
             (self.distance(earlier, later), self.linears.stride(later.offset, scope))
         else {

@@ -6,20 +6,26 @@
 use std::collections::BTreeSet;
 
 use gatecl_bitstreams::FaultKind;
+use gatecl_ir::Banks;
 use gatecl_netlist::Op;
 
+use super::banks::{self, Route};
 use super::coalesce::WIDEST_WORD;
 use crate::Subject;
 use crate::bits::{alignment_of, index_bits};
 use crate::convert::{in_slot, size_of, slot, ticket};
-use crate::graph::{Access, Action, Graph, Id, Kind, Rebuild, Setting};
+use crate::graph::{Access, Action, Graph, Id, Kind, Linears, Rebuild, Setting};
 use crate::objects::{Object, ObjectId, Storage};
 
 /// Stores alone make a memory's words no wider than this, as they mostly only fill it.
-const WIDEST_WORD_FOR_STORES: u32 = 16;
+pub const WIDEST_WORD_FOR_STORES: u32 = 16;
 
-/// The bytes in a word of each object. `None` for a buffer that is read and written in beats.
-pub struct Words(Vec<Option<u32>>);
+/// How each object's memory is cut up.
+pub struct Words {
+    /// The bytes in a word. `None` for a buffer that is read and written in beats, and for a channel.
+    bytes: Vec<Option<u32>>,
+    banks: Vec<Option<Banks>>,
+}
 
 impl Words {
     /// A buffer goes in words if it has atomics, or is one of `resident`.
@@ -28,10 +34,12 @@ impl Words {
         let on_buffers = || graph.accesses.iter().filter(|it| subject.objects[it.object].is_buffer());
         let atomic_word = on_buffers().filter(is_atomic).map(|access| access.bytes).max().or(Some(4));
         let mut words = vec![None; subject.objects.len()];
-        for access in &graph.accesses {
+        let banks = banks::granted(graph, &subject.objects);
+        for access in graph.accesses.iter().filter(|it| !it.is_transfer()) {
             let word = &mut words[access.object];
             if !subject.objects[access.object].is_buffer() {
                 let widest = if access.writes() { WIDEST_WORD_FOR_STORES } else { WIDEST_WORD };
+                let widest = banks[access.object].map_or(widest, |it| alignment_of(it.stride, widest));
                 *word = (*word).max(Some(piece_bytes(
                     access.action,
                     access.bytes,
@@ -42,22 +50,31 @@ impl Words {
                 *word = atomic_word;
             }
         }
-        Words(words)
+        Words { bytes: words, banks }
     }
 
     pub fn of(&self, object: ObjectId) -> Option<u32> {
-        self.0[object]
+        self.bytes[object]
     }
 
-    /// The words of an on-chip object, with all the copies that groups or work-items have of it.
+    pub fn banks(&self, object: ObjectId) -> u32 {
+        self.banks[object].map_or(1, |it| it.count)
+    }
+
+    fn in_bank(&self, object: ObjectId, subject: &Subject) -> u32 {
+        let size = subject.objects[object].size;
+        let bytes = self.banks[object].map_or(size, |it| size.div_ceil(it.stride * it.count) * it.stride);
+        bytes.div_ceil(self.of(object).unwrap_or(1)).max(1)
+    }
+
+    /// The words in each bank of an on-chip object, with all the copies that groups or work-items have of it.
     pub fn depth(&self, object: ObjectId, subject: &Subject) -> u32 {
-        let info = &subject.objects[object];
-        let copies = match info.storage {
+        let copies = match subject.objects[object].storage {
             Storage::Local => subject.shape.slots,
             Storage::Private => subject.shape.tickets.max(1),
             _ => 1,
         };
-        info.size.div_ceil(self.of(object).unwrap_or(1)).max(1).saturating_mul(copies)
+        self.in_bank(object, subject).saturating_mul(copies)
     }
 }
 
@@ -88,9 +105,13 @@ pub fn checked(graph: &mut Graph, objects: &[Object], access: &Access, active: I
 }
 
 pub fn guard(old: &Graph, subject: &Subject, words: &Words) -> Graph {
+    let linears = Linears::new(old);
     Rebuild::run(old, |pass, id| {
-        let Kind::Access(index) = old[id].kind else { return Some(pass.copy(id)) };
-        let (args, access) = (pass.args(id), old.accesses[index]);
+        let (args, access) = match old[id].kind {
+            Kind::Access(index) if !old.accesses[index].is_transfer() => (pass.args(id), old.accesses[index]),
+            _ => return Some(pass.copy(id)),
+        };
+        let sum = linears.of(access.offset);
         let access = Access { offset: args[1], align: alignment(old, &access), ..access };
         let graph = &mut pass.new;
         let active = checked(graph, &subject.objects, &access, args[0]);
@@ -102,11 +123,23 @@ pub fn guard(old: &Graph, subject: &Subject, words: &Words) -> Graph {
                 (access.bytes - start, alignment_of(start, access.align).min(beat.max(word.unwrap_or(0))));
             let bytes = word.map_or(left.min(beat), |word| piece_bytes(access.action, left, align, word));
             let piece = Access { bytes, align, offset: graph.plus(access.offset, start.into()), ..access };
-            let mut operands = vec![active, address(graph, subject, &piece, word)];
+            let width = if access.action == Action::Store { 0 } else { word.unwrap_or(bytes) * 8 };
+            let (routes, offset) = match words.banks[access.object] {
+                Some(banks) => {
+                    banks::routes(graph, banks, &subject.objects[access.object], piece.offset, sum, start)
+                }
+                None => (vec![Route { bank: 0, taken: graph.constant(1, 1) }], piece.offset),
+            };
+            let mut operands = vec![active, address(graph, subject, &Access { offset, ..piece }, words)];
             operands.extend(args[2..].iter().map(|&data| graph.slice(data, start * 8, bytes * 8)));
-            let gives = access.action != Action::Store;
-            let node = graph.add_access(piece, if gives { word.unwrap_or(bytes) * 8 } else { 0 }, &operands);
-            if gives {
+            let mut result = None;
+            for &Route { bank, taken } in &routes {
+                operands[0] = graph.and(active, taken);
+                let node =
+                    graph.add_access(Access { bank, may_miss: routes.len() > 1, ..piece }, width, &operands);
+                result = (width > 0).then(|| result.map_or(node, |others| graph.mux(taken, node, others)));
+            }
+            if let Some(node) = result {
                 let part = part_of_word(graph, &piece, word).unwrap_or_else(|| graph.constant(1, 0));
                 results.push(graph.op(Op::Extract { stride: bytes * 8 }, bytes.min(left) * 8, &[node, part]));
             }
@@ -121,8 +154,8 @@ fn part_of_word(graph: &mut Graph, access: &Access, word: Option<u32>) -> Option
     Some(graph.slice(access.offset, access.bytes.ilog2(), parts.ilog2()))
 }
 
-fn address(graph: &mut Graph, subject: &Subject, access: &Access, word: Option<u32>) -> Id {
-    let (object, shape) = (&subject.objects[access.object], &subject.shape);
+fn address(graph: &mut Graph, subject: &Subject, access: &Access, words: &Words) -> Id {
+    let (object, shape, word) = (&subject.objects[access.object], &subject.shape, words.of(access.object));
     let word_bits = word.map_or(0, u32::ilog2);
     let mut parts = Vec::from_iter(part_of_word(graph, access, word).filter(|_| access.writes()));
     if object.is_buffer() {
@@ -133,7 +166,7 @@ fn address(graph: &mut Graph, subject: &Subject, access: &Access, word: Option<u
         parts.push(graph.slice(sum, word_bits, bits - word_bits));
         return graph.concat(&parts);
     }
-    let index = graph.slice(access.offset, word_bits, index_bits(object.size.div_ceil(1 << word_bits)));
+    let index = graph.slice(access.offset, word_bits, index_bits(words.in_bank(access.object, subject)));
     match object.storage {
         Storage::Local if shape.slots > 1 => parts.extend([slot(graph, shape), index]),
         Storage::Private if shape.tickets > 1 => parts.extend([ticket(graph, shape), index]),

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use gatecl_ir::Space;
+
 use super::aliasing::Aliasing;
 use crate::graph::{Access, Graph, Id, Kind, ScopeId, TOP};
-use crate::objects::{Object, ObjectId};
+use crate::objects::{End, Object, ObjectId};
 
 /// The launches in which a hazard is real.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +35,9 @@ pub struct Carried {
     pub scope: ScopeId,
     pub earlier: usize,
     pub later: usize,
+    /// The fewest passes between the two.
+    pub apart: u32,
+
     pub when: When,
 }
 
@@ -52,7 +57,7 @@ impl Hazards {
         let (aliasing, count) = (Aliasing::new(graph, objects), graph.accesses.len());
         let of_kind = |kind: Kind| graph.ids().filter(|&id| graph[id].kind == kind).collect::<Vec<Id>>();
         let (barriers, fences) = (of_kind(Kind::Barrier), of_kind(Kind::Fence));
-        let can_precede = |a: Id, b: Id| a < b || graph.common_scope(graph[a].scope, graph[b].scope) != TOP;
+        let can_precede = |a: Id, b: Id| can_precede(graph, a, b);
         let mut hazards = Hazards {
             after: vec![Vec::new(); count],
             carried: Vec::new(),
@@ -74,11 +79,14 @@ impl Hazards {
                     hazards.after[later].push(earlier);
                 }
                 let common = graph.common_scope(graph[a.node].scope, graph[b.node].scope);
-                let mut loops = graph.ancestry(common).filter(|&scope| scope != TOP);
-                // An inner loop that keeps the order of the two keeps it for the outer ones as well.
-                if let Some(scope) = loops.find(|&scope| aliasing.meet_across_passes(a, b, scope)) {
-                    hazards.carried.push(Carried { scope, earlier, later, when: when.clone() });
+                for scope in graph.ancestry(common).filter(|&scope| scope != TOP) {
+                    let Some(apart) = aliasing.passes_apart(a, b, scope) else { continue };
+                    hazards.carried.push(Carried { scope, earlier, later, apart, when: when.clone() });
                     follows = true;
+                    // An inner loop that keeps the order of the two keeps it for the outer ones as well.
+                    if apart == 1 {
+                        break;
+                    }
                 }
                 // Through these, another work-item's write can come before, at any address.
                 follows |= barriers.iter().any(|&it| can_precede(a.node, it) && can_precede(it, b.node));
@@ -89,6 +97,42 @@ impl Hazards {
                 }
             }
         }
+        hazards.order_at_fences(graph, objects, &fences);
         hazards
     }
+
+    /// Past a fence, an item that is received may tell of another kernel's writes, and one that is
+    /// sent tells that this kernel's accesses are over. Within a pass the stages see to that.
+    fn order_at_fences(&mut self, graph: &Graph, objects: &[Object], fences: &[Id]) {
+        let indexed = || graph.accesses.iter().enumerate();
+        let shared: Vec<_> =
+            indexed().filter(|it| objects[it.1.object].space == Some(Space::Global)).collect();
+        for (index, transfer) in indexed() {
+            let Some(End { receives, .. }) = objects[transfer.object].end() else { continue };
+            for &other in &shared {
+                let ((earlier, a), (later, b)) =
+                    if receives { ((index, transfer), other) } else { (other, (index, transfer)) };
+                if receives
+                    && fences
+                        .iter()
+                        .any(|&it| can_precede(graph, a.node, it) && can_precede(graph, it, b.node))
+                {
+                    self.stale_after[later].push((earlier, When::ALWAYS));
+                }
+                let common = graph.common_scope(graph[a.node].scope, graph[b.node].scope);
+                let parts_passes = |&scope: &ScopeId| {
+                    fences
+                        .iter()
+                        .any(|&it| graph.encloses(scope, graph[it].scope) && (a.node < it || it < b.node))
+                };
+                if let Some(scope) = graph.ancestry(common).filter(|&scope| scope != TOP).find(parts_passes) {
+                    self.carried.push(Carried { scope, earlier, later, apart: 1, when: When::ALWAYS });
+                }
+            }
+        }
+    }
+}
+
+fn can_precede(graph: &Graph, a: Id, b: Id) -> bool {
+    a < b || graph.common_scope(graph[a].scope, graph[b].scope) != TOP
 }

@@ -1,6 +1,7 @@
 //! From the accesses of the source to those of the hardware, and the order that they must keep.
 
 mod aliasing;
+mod banks;
 mod coalesce;
 mod guard;
 mod hazards;

@@ -1,6 +1,9 @@
 //! Chooses what serves each access, sharing out the board's RAM.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use gatecl_ir::Atomic;
 
 use super::Words;
 use crate::Subject;
@@ -34,7 +37,8 @@ pub struct Cache {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Server {
-    /// A copy of an on-chip memory that only this load reads, so that it never waits.
+    /// A copy of an on-chip memory that only this load reads, so that it never waits. An exchange
+    /// that has a memory to itself is served so too.
     Copy,
     /// The one port through which an on-chip memory is written.
     Port,
@@ -42,6 +46,7 @@ pub enum Server {
     Storer,
     /// The one cache through which buffers with atomics are reached.
     Atomics,
+    Channel,
 }
 
 pub struct Plan {
@@ -56,9 +61,10 @@ impl Plan {
     pub fn new(graph: &Graph, subject: &Subject, words: &Words) -> Plan {
         let room = subject.board.room.bram;
         let beat_bits = subject.board.memory.data_bits;
-        let streams = Streams::new(graph, subject);
+        let streams = Streams::new(graph);
         let serve =
             |access: &Access| match (subject.objects[access.object].is_buffer(), words.of(access.object)) {
+                _ if access.is_transfer() => Server::Channel,
                 (false, _) => Server::Port,
                 (true, Some(_)) => Server::Atomics,
                 (true, None) if access.writes() => Server::Storer,
@@ -70,14 +76,26 @@ impl Plan {
         loads.sort_by_key(|&index| Reverse(graph.scopes[graph[graph.accesses[index].node].scope].depth));
 
         let mut object_blocks = 0;
-        for object in (0..subject.objects.len()).filter(|&it: &ObjectId| !subject.objects[it].is_buffer()) {
+        let mut memories = BTreeMap::<(ObjectId, u32), Vec<usize>>::new();
+        for (index, access) in graph.accesses.iter().enumerate().filter(|it| servers[it.0] == Server::Port) {
+            memories.entry((access.object, access.bank)).or_default().push(index);
+        }
+        for ((object, _), users) in memories {
             let Some(word) = words.of(object) else { continue };
             let each = blocks(word * 8, words.depth(object, subject));
+            let exchanges_words =
+                |it: &Access| it.action == Action::Atomic(Atomic::Exchange) && it.bytes == word;
+            if let [only] = users[..]
+                && exchanges_words(&graph.accesses[only])
+            {
+                (servers[only], object_blocks) = (Server::Copy, object_blocks + each);
+                continue;
+            }
             let reads: Vec<usize> =
-                loads.iter().copied().filter(|&it| graph.accesses[it].object == object).collect();
-            let atomics =
-                graph.accesses.iter().any(|it| it.object == object && matches!(it.action, Action::Atomic(_)));
-            let affordable = ((room / 3 / each.max(1)) as usize).clamp(1, MOST_COPIES);
+                loads.iter().copied().filter(|it| users.binary_search(it).is_ok()).collect();
+            let atomics = users.iter().any(|&it| matches!(graph.accesses[it].action, Action::Atomic(_)));
+            let affordable =
+                ((room / 3 / (each * words.banks(object)).max(1)) as usize).clamp(1, MOST_COPIES);
             let port_reads = atomics || reads.len() > affordable;
             let copies = reads.len().min(affordable - usize::from(port_reads));
             reads[..copies].iter().for_each(|&index| servers[index] = Server::Copy);
@@ -126,7 +144,6 @@ fn small_cache(subject: &Subject, access: &Access, stride: Option<u32>) -> Cache
 struct Streams<'a> {
     graph: &'a Graph,
     linears: Linears<'a>,
-    subject: &'a Subject<'a>,
     /// For each node, whether it differs between work-items that are next to each other.
     varies: Vec<bool>,
     /// From here on, work-items may be out of order.
@@ -134,7 +151,7 @@ struct Streams<'a> {
 }
 
 impl<'a> Streams<'a> {
-    fn new(graph: &'a Graph, subject: &'a Subject) -> Self {
+    fn new(graph: &'a Graph) -> Self {
         let mut varies = Vec::with_capacity(graph.nodes.len());
         for node in &graph.nodes {
             let by_itself = is_along_row(&node.kind) || node.kind == Kind::Phi;
@@ -143,8 +160,8 @@ impl<'a> Streams<'a> {
             varies.push(by_itself || operands.iter().any(|arg| varies[arg.index()]));
         }
         let first_ring =
-            graph.ids().find(|&id| graph[id].kind == Kind::First && !subject.is_streamed(graph[id].scope));
-        Streams { graph, linears: Linears::new(graph), subject, varies, first_ring }
+            graph.ids().find(|&id| graph[id].kind == Kind::First && !graph.is_streamed(graph[id].scope));
+        Streams { graph, linears: Linears::new(graph), varies, first_ring }
     }
 
     /// The bytes from one request to the next.
@@ -152,7 +169,7 @@ impl<'a> Streams<'a> {
         let scope: ScopeId = self.graph[access.node].scope;
         if self.graph[access.offset].uniform {
             return Some(0);
-        } else if self.subject.is_streamed(scope) {
+        } else if self.graph.is_streamed(scope) {
             return self.linears.stride(access.offset, scope).map(i32::unsigned_abs);
         } else if scope != TOP || self.first_ring.is_some_and(|ring| ring < access.node) {
             return None;

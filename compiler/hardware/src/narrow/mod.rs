@@ -109,7 +109,7 @@ impl Narrower<'_> {
 
     fn rebuild(&self, pass: &mut Rebuild, id: Id) -> Option<Id> {
         let (node, width) = (&self.graph[id], self.width(id));
-        if node.kind == Kind::Next {
+        if node.kind == Kind::Next(1) {
             let width = Some(self.width(node.args[0])).filter(|&width| width > 0)?;
             let args = [pass.get(node.args[0]), self.operand(pass, node.args[1], width)];
             return Some(pass.copy_with(id, 0, &args));

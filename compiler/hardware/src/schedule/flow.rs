@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use crate::Subject;
-use crate::graph::{Graph, Id, Kind, ScopeId, TOP};
+use crate::graph::{Access, Graph, Id, Kind, ScopeId, TOP};
 use crate::memory::{Hazards, Plan, Server, Words};
 use crate::synthesis::{Lowered, Remedies};
 
@@ -84,7 +84,7 @@ impl<'a> Flow<'a> {
             _ if node.uniform => Role::Uniform,
             Kind::Item(_) | Kind::First => Role::Source,
             Kind::Phi if ring => Role::Source,
-            Kind::Next | Kind::Again if ring => Role::AtEnd,
+            Kind::Next(_) | Kind::Again if ring => Role::AtEnd,
             Kind::Retire => Role::AtEnd,
             Kind::Access(index) if self.plan.servers[index] != Server::Copy => Role::Request,
             Kind::Loop(_) | Kind::Barrier => Role::Between,
@@ -98,7 +98,7 @@ impl<'a> Flow<'a> {
         let node = &self.graph[id];
         match node.kind {
             Kind::Phi if self.is_ring(node.scope) => &node.args[..1],
-            Kind::Next if self.is_ring(node.scope) => &node.args[1..],
+            Kind::Next(_) if self.is_ring(node.scope) => &node.args[1..],
             _ => &node.args,
         }
     }
@@ -153,8 +153,16 @@ impl<'a> Flow<'a> {
         inner.map(|inner| self.loop_nodes[inner])
     }
 
+    /// Whether other kernels may use its buffers while it runs, so that no write may linger in a cache.
+    pub fn shares_memory(&self) -> bool {
+        let accesses = &self.graph.accesses;
+        accesses.iter().any(Access::is_transfer)
+            && (accesses.iter().any(|it| it.volatile && !it.is_transfer())
+                || self.graph.nodes.iter().any(|it| it.kind == Kind::Fence))
+    }
+
     pub fn is_ring(&self, scope: ScopeId) -> bool {
-        scope != TOP && !self.subject.is_streamed(scope)
+        scope != TOP && !self.graph.is_streamed(scope)
     }
 
     pub fn loop_of(&self, id: Id) -> Option<ScopeId> {
@@ -162,6 +170,10 @@ impl<'a> Flow<'a> {
             Kind::Loop(scope) => Some(scope),
             _ => None,
         }
+    }
+
+    pub fn access(&self, id: Id) -> Option<&'a Access> {
+        if let Kind::Access(index) = self.graph[id].kind { Some(&self.graph.accesses[index]) } else { None }
     }
 
     pub fn access_index(&self, id: Id) -> usize {

@@ -1,4 +1,4 @@
-//! Where a pass of a streamed loop must wait for the pass before it, for longer than is known.
+//! Where a token must wait for the one before it, for longer than is known.
 
 use std::collections::BTreeMap;
 
@@ -14,39 +14,59 @@ pub enum Release {
     Leaving,
 }
 
-/// No token enters stage `from` until the one before it has reached `release` of stage `to`.
+/// No token enters stage `from` while `tokens` before it have yet to reach `release` of stage `to`.
 pub struct Lock {
     pub from: usize,
     pub to: usize,
     pub release: Release,
+    pub tokens: u32,
     pub when: When,
     /// The `Again`, `Next` or access that is waited for.
     pub cause: Id,
 }
 
-pub fn find(flow: &Flow, scope: ScopeId, places: &[Place]) -> Vec<Lock> {
-    if !flow.subject.is_streamed(scope) {
-        return Vec::new();
+impl Lock {
+    fn new(from: usize, to: usize, release: Release, cause: Id) -> Lock {
+        Lock { from, to, release, tokens: 1, when: When::ALWAYS, cause }
     }
-    let mut locks: BTreeMap<(usize, usize, bool), Lock> = BTreeMap::new();
-    let mut add = |from, to, release, when: &When, cause| {
-        let fresh = Lock { from, to, release, when: When::default(), cause };
-        let lock = locks.entry((from, to, when.always)).or_insert(fresh);
-        lock.when.include(when);
-        if release > lock.release {
-            (lock.release, lock.cause) = (release, cause);
-        }
-    };
-    let place = |id: Id| places[id.index()];
+}
 
+pub fn find(flow: &Flow, scope: ScopeId, places: &[Place]) -> Vec<Lock> {
+    let mut wanted = between_transfers(flow, scope, places);
+    if flow.graph.is_streamed(scope) {
+        wanted.extend(between_passes(flow, scope, places));
+    }
+    let mut locks: BTreeMap<(usize, usize, bool, u32), Lock> = BTreeMap::new();
+    for new in wanted {
+        let fresh = Lock { when: When::default(), ..new };
+        let lock = locks.entry((new.from, new.to, new.when.always, new.tokens)).or_insert(fresh);
+        lock.when.include(&new.when);
+        if new.release > lock.release {
+            (lock.release, lock.cause) = (new.release, new.cause);
+        }
+    }
+    locks.into_values().collect()
+}
+
+/// The stage that a token leaves when this member is over.
+fn last_stage(flow: &Flow, member: Id, places: &[Place]) -> usize {
+    places[member.index()].stage + usize::from(flow.role(member) == Role::Between)
+}
+
+fn between_passes(flow: &Flow, scope: ScopeId, places: &[Place]) -> Vec<Lock> {
+    let (place, mut locks) = (|id: Id| places[id.index()], Vec::new());
     let again = flow.again(scope);
     if (place(again).stage, place(again).start) != (0, 0) && !flow.remedies.speculative.contains(&scope) {
-        add(0, place(again).stage, Release::At(place(again).start), &When::ALWAYS, again);
+        locks.push(Lock::new(0, place(again).stage, Release::At(place(again).start), again));
     }
-    for next in flow.members_of_kind(scope, Kind::Next) {
+    for &next in &flow.members[scope] {
+        let Kind::Next(tokens) = flow.graph[next].kind else { continue };
         let (read, written) = (place(flow.graph[next].args[0]), place(next));
         if read.stage != written.stage {
-            add(read.stage, written.stage, Release::At(written.start), &When::ALWAYS, next);
+            locks.push(Lock {
+                tokens,
+                ..Lock::new(read.stage, written.stage, Release::At(written.start), next)
+            });
         }
     }
     for hazard in flow.hazards.carried.iter().filter(|hazard| hazard.scope == scope) {
@@ -55,9 +75,34 @@ pub fn find(flow: &Flow, scope: ScopeId, places: &[Place]) -> Vec<Lock> {
             [earlier, later].map(|id| flow.member_for(id, scope).expect("it is in the loop"));
         // Passes stay in order, so what comes later in the pipeline anyway needs no lock.
         if place(second).stage < place(first).stage + usize::from(flow.ends_stage(first)) {
-            let to = place(first).stage + usize::from(flow.role(first) == Role::Between);
-            add(place(second).stage, to, Release::Leaving, &hazard.when, earlier);
+            let lock =
+                Lock::new(place(second).stage, last_stage(flow, first, places), Release::Leaving, earlier);
+            locks.push(Lock { tokens: hazard.apart, when: hazard.when.clone(), ..lock });
         }
     }
-    locks.into_values().collect()
+    locks
+}
+
+/// All of one token's uses of a channel's end come before the next token's, as far as the next barrier.
+fn between_transfers(flow: &Flow, scope: ScopeId, places: &[Place]) -> Vec<Lock> {
+    let (graph, mut spans) = (flow.graph, BTreeMap::<_, (Id, Lock)>::new());
+    let transfers: Vec<_> = graph.accesses.iter().filter(|it| it.is_transfer()).collect();
+    let barriers = graph.ids().filter(|&id| !transfers.is_empty() && graph[id].kind == Kind::Barrier);
+    let barriers: Vec<Id> = barriers.filter_map(|id| flow.member_for(id, scope)).collect();
+    for transfer in transfers {
+        let Some(member) = flow.member_for(transfer.node, scope).filter(|it| !barriers.contains(it)) else {
+            continue;
+        };
+        let lock = Lock::new(
+            places[member.index()].stage,
+            last_stage(flow, member, places),
+            Release::Leaving,
+            transfer.node,
+        );
+        let span = spans.entry((transfer.object, barriers.partition_point(|&it| it < member)));
+        // One inner loop keeps its own order, so it counts as no span at all.
+        span.and_modify(|(first, known)| known.to = if *first == member { known.to } else { lock.to })
+            .or_insert((member, Lock { to: lock.from, ..lock }));
+    }
+    spans.into_values().map(|it| it.1).filter(|lock| lock.from < lock.to).collect()
 }

@@ -5,7 +5,7 @@ use gatecl_netlist::Op;
 
 use super::flow::knots;
 use super::{Flow, Place, Role, Stage};
-use crate::graph::{Id, Kind, ScopeId};
+use crate::graph::{Access, Id, Kind, ScopeId};
 
 /// Members go by their index in the scope.
 struct Order<'a> {
@@ -14,6 +14,8 @@ struct Order<'a> {
     members: &'a [Id],
     /// For each member, those that give its operands or that must be over before it.
     after: Vec<Vec<usize>>,
+    /// For a transfer, the one before. They may share a stage, as neither then holds up the other.
+    not_before: Vec<Option<usize>>,
 }
 
 pub fn assign(flow: &Flow, scope: ScopeId, places: &mut [Place]) -> Vec<Stage> {
@@ -44,9 +46,10 @@ pub fn assign(flow: &Flow, scope: ScopeId, places: &mut [Place]) -> Vec<Stage> {
 
 impl<'a> Order<'a> {
     fn new(flow: &'a Flow, scope: ScopeId) -> Self {
-        let mut order = Order { flow, scope, members: &flow.members[scope], after: Vec::new() };
+        let mut order =
+            Order { flow, scope, members: &flow.members[scope], after: Vec::new(), not_before: Vec::new() };
         // Nothing with an effect passes a loop, a barrier or a fence.
-        let (mut divider, mut since) = (None, Vec::new());
+        let (mut divider, mut since, mut transfer) = (None, Vec::new(), None);
         for (at, &id) in order.members.iter().enumerate() {
             let mut after: Vec<usize> = flow.needs(id).iter().filter_map(|&it| order.index(it)).collect();
             match flow.graph[id].kind {
@@ -62,6 +65,8 @@ impl<'a> Order<'a> {
                 _ => {}
             }
             order.after.push(after);
+            let is_transfer = flow.access(id).is_some_and(Access::is_transfer);
+            order.not_before.push(if is_transfer { transfer.replace(at) } else { None });
         }
         order
     }
@@ -75,17 +80,23 @@ impl<'a> Order<'a> {
     }
 
     fn operands_ready(&self, stages: &[usize], at: usize) -> usize {
-        self.after[at].iter().map(|&it| self.ready(stages, it)).max().unwrap_or(0)
+        self.after[at]
+            .iter()
+            .map(|&it| self.ready(stages, it))
+            .chain(self.not_before[at].map(|it| stages[it]))
+            .max()
+            .unwrap_or(0)
     }
 
     /// Each member's first possible stage, and whether it must stay there.
     fn earliest(&self) -> (Vec<usize>, Vec<bool>) {
         let (flow, count) = (self.flow, self.members.len());
         let is_next = |&at: &usize| {
-            flow.graph[self.members[at]].kind == Kind::Next && flow.subject.is_streamed(self.scope)
+            matches!(flow.graph[self.members[at]].kind, Kind::Next(_)) && flow.graph.is_streamed(self.scope)
         };
         let phi_of = |next: usize| self.index(flow.graph[self.members[next]].args[0]).map(|phi| (next, phi));
-        let forward = (0..count).flat_map(|to| self.after[to].iter().map(move |&from| (from, to)));
+        let forward = (0..count)
+            .flat_map(|to| self.after[to].iter().chain(&self.not_before[to]).map(move |&from| (from, to)));
         let mut stages = vec![0; count];
         let mut pinned: Vec<bool> =
             self.members.iter().map(|&id| flow.role(id) != Role::Inline || !self.may_wait(id)).collect();

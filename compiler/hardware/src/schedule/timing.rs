@@ -67,8 +67,12 @@ pub fn time(flow: &Flow, stage: &mut Stage, places: &mut [Place]) {
                 let mut settled = true;
                 for &(phi, next) in &phis {
                     let (read, written) = (places[phi.index()].start, &places[next.index()]);
-                    let floor =
-                        (written.start + u32::from(!written.is_forwarded(read))).saturating_sub(interval);
+                    let floor = match flow.graph[next].kind {
+                        Kind::Next(passes @ 2..) => (written.start + 1).saturating_sub(passes * interval),
+                        _ => {
+                            (written.start + u32::from(!written.is_forwarded(read))).saturating_sub(interval)
+                        }
+                    };
                     settled &= floor <= read;
                     floors.insert(phi, floor.max(read));
                 }

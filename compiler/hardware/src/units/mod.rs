@@ -2,6 +2,7 @@
 
 pub mod atomics;
 pub mod bus;
+pub mod channel;
 pub mod loader;
 pub mod parts;
 pub mod port;

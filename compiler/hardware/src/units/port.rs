@@ -95,7 +95,7 @@ impl<'s, 'c> Port<'s, 'c> {
                 };
                 circuit.concat(&(0..data.width() / bits).map(each).collect::<Vec<_>>())
             }
-            Action::Load | Action::Store => self.data,
+            _ => self.data,
         };
         data.drive(select(self.site, &self.sites.iter().map(new).collect::<Vec<_>>()));
         for (site, mine) in self.sites.iter().zip(addressed(ends, self.site, self.sites.len())) {

@@ -10,6 +10,8 @@ pub struct Analysis {
     pub whole: Kernel,
     pub pointers: Pointers,
     pub regions: Vec<Region>,
+    /// The kernel's transfers, which its manifest's `faults` follow.
+    pub transfers: Vec<Value>,
     /// Uniform here means equal in the whole work-group. Only kernels with barriers need it.
     in_group: Option<Shapes>,
 }
@@ -36,6 +38,7 @@ impl Analysis {
         let mut this = Analysis {
             pointers: Pointers::new(&whole),
             regions: regions::cut(&whole),
+            transfers: whole.values().filter(|&it| matches!(whole[it].op, Op::Transfer { .. })).collect(),
             whole,
             in_group: None,
         };
@@ -59,11 +62,14 @@ impl Analysis {
         self.whole.insts.iter().any(|inst| is_id(&inst.op))
     }
 
-    /// Whether a work-item can tell which group it is in.
+    /// Whether a work-item can tell which group it is in, or a channel shows their order.
     pub fn needs_whole_groups(&self) -> bool {
         self.whole.insts.iter().any(|inst| {
             inst.ty == Type::Ptr(Space::Local)
-                || matches!(inst.op, Op::Barrier { .. } | Op::Query(Query::LocalId | Query::GroupId, _))
+                || matches!(
+                    inst.op,
+                    Op::Barrier { .. } | Op::Transfer { .. } | Op::Query(Query::LocalId | Query::GroupId, _)
+                )
         })
     }
 
@@ -101,7 +107,7 @@ impl Analysis {
                 differs(self.private_bytes(index) as i64)
             }
             Op::Load { address, .. } if self.pointers.is_interleaved(address) => Some(Shape::Varying),
-            Op::Atomic { .. } => Some(Shape::Varying),
+            Op::Atomic { .. } | Op::Transfer { .. } => Some(Shape::Varying),
             _ => None,
         }
     }

@@ -14,12 +14,10 @@ mod shape;
 mod text;
 mod tree;
 
-use gatecl_bitstreams::{CpuKernel, CpuTarget};
-use gatecl_ir::Program;
+use gatecl_bitstreams::{CpuKernel, CpuTarget, Fault, FaultKind};
+use gatecl_ir::{Op, Program};
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
-use inkwell::memory_buffer::MemoryBuffer;
-use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 
 use crate::llvm;
@@ -36,8 +34,8 @@ pub struct Options<'a> {
 
 pub struct Code {
     pub object: Vec<u8>,
-    /// In the order of the program's kernels.
-    pub kernels: Vec<CpuKernel>,
+    /// In the order of the program's kernels, each with the places where it can wait on a channel.
+    pub kernels: Vec<(CpuKernel, Vec<Fault>)>,
 }
 
 pub fn compile(program: &Program, target: &CpuTarget, options: Options) -> Result<Code, String> {
@@ -56,11 +54,25 @@ pub fn compile(program: &Program, target: &CpuTarget, options: Options) -> Resul
         let analysis = analysis::Analysis::new(&kernel);
         let plan =
             if options.optimise { plan::Plan::choose(&analysis, target) } else { plan::Plan::scalar() };
-        kernels.push(module.add(&analysis, &plan, target, debug.as_ref().map(|debug| (debug, &described))));
+        let code = module.add(&analysis, &plan, target, debug.as_ref().map(|debug| (debug, &described)));
+        kernels.push((code, waits(program, &analysis)));
     }
     let text = module.finish(target) + &debug.map(debug::DebugInfo::finish).unwrap_or_default();
     llvm::dump("cpu.ll", || &text);
     Ok(Code { object: assemble(text, &module.functions, target, options)?, kernels })
+}
+
+fn waits(program: &Program, analysis: &analysis::Analysis) -> Vec<Fault> {
+    let wait = |inst: &gatecl_ir::Inst| {
+        let Op::Transfer { channel, received, .. } = inst.op else { return None };
+        Some(Fault {
+            kind: if received > 0 { FaultKind::ChannelEmpty } else { FaultKind::ChannelFull },
+            file: program.files.get(inst.at.file as usize).cloned(),
+            line: Some(inst.at.line),
+            name: Some(program.channels[analysis.whole.constant(channel)? as usize].name.clone()),
+        })
+    };
+    analysis.transfers.iter().filter_map(|&value| wait(&analysis.whole[value])).collect()
 }
 
 fn assemble(
@@ -74,7 +86,7 @@ fn assemble(
     let plainest = CpuTarget::named(&target.triple, None)?.model;
     let machine = llvm::target_machine(&target.triple, &plainest, &features.join(","), level)?;
     let context = Context::create();
-    let module = parse(&context, text.into_bytes())?;
+    let module = llvm::parse(&context, text.into_bytes())?;
     llvm::retarget(&module, &machine);
     module.verify().map_err(|error| error.to_string())?;
     for (name, role) in functions {
@@ -88,14 +100,6 @@ fn assemble(
     let object = llvm::emit_object(&module, &machine)?;
     llvm::dump("cpu.o", || &object);
     Ok(object)
-}
-
-/// Reads text or bitcode. inkwell never frees a buffer that it parses, so it gets one that only
-/// borrows the bytes, with the NUL after them that LLVM's lexer needs.
-fn parse(context: &Context, mut bytes: Vec<u8>) -> Result<Module<'_>, String> {
-    bytes.push(0);
-    let buffer = MemoryBuffer::create_from_memory_range(&bytes[..bytes.len() - 1], "cpu");
-    context.create_module_from_ir(buffer).map_err(|error| error.to_string())
 }
 
 /// The front end has optimised the work-item, so what is left is the loops around it. Vector code

@@ -41,6 +41,7 @@ impl Plan {
         if kernel.insts.len() > MAX_VECTORISED
             || private.sum::<u64>() > MAX_PRIVATE_BYTES
             || may_wait_for_others(kernel, &cfg)
+            || kernel.uses_channels()
         {
             return Plan::scalar();
         }

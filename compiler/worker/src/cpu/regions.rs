@@ -50,14 +50,7 @@ fn split(kernel: &mut Kernel, block: BlockId, at: usize) {
     kernel[rest].insts = kernel[block].insts.split_off(at);
     kernel[block].terminator = Terminator::Jump(rest);
     for successor in kernel[rest].terminator.successors() {
-        rename_predecessor(kernel, successor, block, rest);
-    }
-}
-
-fn rename_predecessor(kernel: &mut Kernel, block: BlockId, old: BlockId, new: BlockId) {
-    for value in kernel[block].insts.clone() {
-        let Op::Phi(incoming) = &mut kernel[value].op else { break };
-        incoming.iter_mut().filter(|(from, _)| *from == old).for_each(|(from, _)| *from = new);
+        kernel.rename_predecessor(successor, block, rest);
     }
 }
 
@@ -78,7 +71,7 @@ fn separate_latches(kernel: &mut Kernel) {
         let (old, header) = (cfg[id].latch, cfg[id].header);
         let new = kernel.add_block(Terminator::Jump(header), kernel[old].at);
         kernel[old].terminator.map_successors(|to| if to == header { new } else { to });
-        rename_predecessor(kernel, header, old, new);
+        kernel.rename_predecessor(header, old, new);
     }
 }
 
@@ -104,7 +97,7 @@ impl<'a> Cutter<'a> {
         for &value in cfg.order.iter().flat_map(|&block| &whole[block].insts) {
             use gatecl_ir::Binary::*;
             let own = match whole[value].op {
-                Op::Phi(_) | Op::Load { .. } | Op::Atomic { .. } => u32::MAX,
+                Op::Phi(_) | Op::Load { .. } | Op::Atomic { .. } | Op::Transfer { .. } => u32::MAX,
                 Op::Binary(UDiv | SDiv | URem | SRem | FDiv, ..) => MAX_RECOMPUTED / 2,
                 _ => 1,
             };

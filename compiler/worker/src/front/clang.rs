@@ -1,6 +1,8 @@
 //! Runs Clang, in a process of its own so that its crash is only a failed build.
 
+use std::ffi::OsString;
 use std::io::Write;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path};
 use std::process::{Command, Stdio};
 
@@ -8,6 +10,7 @@ use gatecl_client::{Build, Failure, FailureKind, Header, Output, Target};
 
 use super::options::Options;
 use super::vendors;
+use crate::build::failure;
 
 include!("../../builtins/clang_command.rs");
 
@@ -25,21 +28,16 @@ pub enum Product {
     Preprocessed,
 }
 
-pub fn run(build: &Build, source: &[u8], options: &Options, product: Product) -> Result<Output, Failure> {
+/// `folder` holds the headers that the application gave.
+fn command(build: &Build, options: &Options, folder: Option<&str>) -> Command {
     let mut command = clang_command();
-    command.args(FOR_PROGRAMS.split_whitespace()).args(vendors::macros());
+    command.args(FOR_PROGRAMS.split_whitespace());
     match build.target {
         Target::Cpu(_) => command.arg(format!("{EXTENSIONS}{IMAGES}")),
         Target::Board(_) => command.args([EXTENSIONS, "-U__IMAGE_SUPPORT__"]),
     };
     command.arg(if options.debug { "-debug-info-kind=limited" } else { "-debug-info-kind=line-tables-only" });
-    command.arg(match product {
-        Product::Bitcode => "-emit-llvm-bc",
-        Product::Preprocessed => "-E",
-    });
-    let headers = (!build.headers.is_empty()).then(|| write_headers(&build.headers)).transpose()?;
-    let folder = headers.as_ref().map(|folder| format!("{}/", folder.path().display()));
-    if let Some(folder) = &folder {
+    if let Some(folder) = folder {
         command.args([
             format!("-I{folder}"),
             format!("-fdebug-prefix-map={folder}="),
@@ -52,12 +50,58 @@ pub fn run(build: &Build, source: &[u8], options: &Options, product: Product) ->
     if build.directory.is_dir() {
         command.current_dir(&build.directory);
     }
-    command.args(&options.for_clang).args(["-I.", "-o", "-", "-"]);
+    // A macro may stand for a vendor's attribute.
+    let translated =
+        |option: &String| match vendors::translate(option.as_bytes()).filter(|_| option.starts_with("-D")) {
+            Some(translated) => OsString::from_vec(translated.text),
+            None => option.into(),
+        };
+    command.args(options.for_clang.iter().map(translated)).args(["-I.", "-o", "-", "-"]);
+    command
+}
 
+/// The source with each file that it includes written out in its place, and nothing else changed.
+fn with_includes(mut command: Command, source: &[u8], name: &str) -> Result<Option<Vec<u8>>, Failure> {
+    const STDIN: &[u8] = b"\"<stdin>\"";
+    let done = pipe_through(command.args(["-E", "-frewrite-includes"]), source, "clang-22")?;
+    let mut text = Vec::new();
+    for line in done.stdout.split_inclusive(|&byte| byte == b'\n') {
+        match line.windows(STDIN.len()).position(|it| it == STDIN).filter(|_| line.starts_with(b"# ")) {
+            // What comes before the first line is Clang's own header.
+            Some(_) if line.starts_with(b"# 1 ") => text.clear(),
+            Some(at) => text.extend([&line[..at], name.as_bytes(), &line[at + STDIN.len()..]].concat()),
+            None => text.extend(line),
+        }
+    }
+    Ok(done.status.success().then_some(text))
+}
+
+pub fn run(build: &Build, source: &[u8], options: &Options, product: Product) -> Result<Output, Failure> {
+    let headers = (!build.headers.is_empty()).then(|| write_headers(&build.headers)).transpose()?;
+    let folder = headers.as_ref().map(|folder| format!("{}/", folder.path().display()));
+    let command = || command(build, options, folder.as_deref());
     let name = build.name.replace('\\', "\\\\").replace('"', "\\\"").replace(['\n', '\r'], " ");
+    let name = format!("\"{name}\"");
     let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
-    let input = [format!("#line 1 \"{name}\"\n").as_bytes(), &vendors::translate_pragmas(source)].concat();
-    let done = pipe_through(&mut command, &input, "clang-22")?;
+
+    let translated = match product {
+        Product::Preprocessed => None,
+        Product::Bitcode => {
+            let whole =
+                if vendors::has_includes(source) { with_includes(command(), source, &name)? } else { None };
+            vendors::translate(whole.as_deref().unwrap_or(source))
+        }
+    };
+    let as_text = translated.as_ref().is_some_and(|it| it.has_banks);
+    let flags: &[&str] = match product {
+        // A pragma's macros are not expanded, so their definitions must show.
+        Product::Preprocessed => &["-E", "-dD"],
+        Product::Bitcode if as_text => &["-emit-llvm", "-disable-llvm-verifier"],
+        Product::Bitcode => &["-emit-llvm-bc"],
+    };
+    let (prelude, text) = translated.as_ref().map_or(("", source), |it| (&it.prelude, &it.text));
+    let input = [format!("{prelude}# 1 {name}\n").as_bytes(), text].concat();
+    let done = pipe_through(command().args(flags), &input, "clang-22")?;
     // The folder's name differs from build to build.
     let without_folder = |text: &[u8]| match &folder {
         Some(folder) => String::from_utf8_lossy(text).replace(folder, ""),
@@ -65,6 +109,9 @@ pub fn run(build: &Build, source: &[u8], options: &Options, product: Product) ->
     };
     let log = without_folder(&done.stderr);
     match (done.status.code(), product) {
+        (Some(0), Product::Bitcode) if as_text => {
+            Ok(Output { bytes: vendors::mend_annotations(&done.stdout).map_err(failure)?, log })
+        }
         (Some(0), Product::Bitcode) => Ok(Output { bytes: done.stdout, log }),
         (Some(0), Product::Preprocessed) if folder.is_none() => Ok(Output { bytes: done.stdout, log }),
         (Some(0), Product::Preprocessed) => Ok(Output { bytes: without_folder(&done.stdout).into(), log }),

@@ -2,6 +2,8 @@
 //!
 //! It treats all devices alike, and knows nothing of what the back ends make of the IR.
 
+mod autorun;
+mod channels;
 pub mod clang;
 pub mod il;
 mod library;
@@ -10,6 +12,7 @@ mod optimise;
 mod options;
 mod prepare;
 mod raw;
+mod shifts;
 mod signature;
 mod unroll;
 mod vendors;
@@ -25,7 +28,7 @@ use crate::llvm::dump;
 /// A program that is ready for a back end.
 pub struct Lowered {
     pub program: Program,
-    /// Its kernels are in the order of the program's. It has no target and no offsets yet.
+    /// Its kernels, and then its autorun ones, are in the order of the program's. It has no target and no offsets yet.
     pub manifest: Manifest,
     pub warnings: String,
 }
@@ -84,19 +87,28 @@ pub fn lower(objects: &[&[u8]], options: &Options) -> Result<Lowered, Failure> {
     let context = Context::new();
     let module = join(&context, objects)?;
     dump("1-source.bc", || module.bitcode());
-    let annotations = vendors::take_annotations(&module);
+    let annotations = vendors::Annotations::take(&module);
+    let declared = channels::declared(&module, &annotations)?;
     let kernels = signature::kernels(&module, &annotations, options)?;
+    let kernels = autorun::make_copies(&module, kernels, &annotations)?;
+    channels::pass_items_by_value(&module)?;
     prepare::prepare(&module, &kernels)?;
     dump("2-linked.bc", || module.bitcode());
-    let lowered = optimise::optimise_and_lower(&module, &kernels, options);
+    // Only optimising shows which channel of an array each call means.
+    let optimises = !options.unoptimised || !declared.is_empty();
+    let lowered = optimise::optimise_and_lower(&module, &kernels, &annotations, optimises);
     dump("3-optimised.bc", || module.bitcode());
-    let lower::Output { program, strings, warnings } = lowered?;
+    let mut output = lowered?;
+    let channels = channels::number(&mut output, &declared)?;
+    output.program.kernels.iter_mut().for_each(channels::keep_passes_in_step);
+    let lower::Output { program, strings, warnings } = output;
     dump("4-program.ir", || program.to_string());
-    let mut manifest = Manifest { printf: strings, ..Manifest::default() };
+    let mut manifest = Manifest { printf: strings, channels, ..Manifest::default() };
     for (signature, kernel) in kernels.into_iter().zip(&program.kernels) {
         let broken = |fault| Error::new(format!("gatecl made faulty IR for `{}`: {fault}", kernel.name));
         kernel.verify().map_err(broken)?;
-        manifest.kernels.push(signature.complete(kernel));
+        let table = if kernel.attributes.autorun { &mut manifest.autorun } else { &mut manifest.kernels };
+        table.push(signature.complete(kernel)?);
     }
     Ok(Lowered {
         program,

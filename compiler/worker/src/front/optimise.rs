@@ -4,8 +4,10 @@ use std::sync::Once;
 
 use super::lower::{self, Output, query};
 use super::raw::{Module, Val};
+use super::shifts::Shifts;
 use super::signature::Signature;
-use super::{Error, Options, prepare, unroll};
+use super::vendors::Annotations;
+use super::{Error, autorun, prepare, unroll};
 
 const INLINE: &str = "function(sroa,early-cse),always-inline,globaldce";
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
@@ -14,12 +16,13 @@ const UNROLL: &str = "loop-unroll<no-partial;no-peeling;no-runtime;no-upperbound
 const NORMALISE: &str =
     "lower-constant-intrinsics,lower-switch,unreachableblockelim,fix-irreducible,loop-simplify";
 /// Unrolling one loop can make the length of those inside it known.
-const UNROLL_ROUNDS: usize = 4;
+const UNROLL_ROUNDS: usize = 6;
 
 pub fn optimise_and_lower(
     module: &Module,
     kernels: &[Signature],
-    options: &Options,
+    annotations: &Annotations,
+    optimises: bool,
 ) -> Result<Output, Error> {
     static LIMITS: Once = Once::new();
     LIMITS.call_once(|| {
@@ -29,9 +32,10 @@ pub fn optimise_and_lower(
     });
     module.run(INLINE);
     kernels.iter().for_each(prepare::freeze_arguments);
-    if options.unoptimised {
+    kernels.iter().try_for_each(autorun::fix_compute_id)?;
+    if !optimises {
         module.run(&format!("function(sroa,{NORMALISE})"));
-        return Ok(lower::lower(module, kernels)?.0);
+        return Ok(lower::lower(module, kernels, annotations)?.0);
     }
     kernels.iter().for_each(fix_group_size);
     let tidy = format!(
@@ -41,17 +45,19 @@ pub fn optimise_and_lower(
         "function(sroa,early-cse,simplifycfg,{COMBINE},sroa,scalarizer,early-cse<memssa>,simplifycfg,{COMBINE},\
          loop-mssa(licm<no-allowspeculation>,loop-rotate,licm,loop-deletion),simplifycfg,{tidy},{NORMALISE})"
     ));
-    for _ in 0..UNROLL_ROUNDS {
-        let (output, terminators) = lower::lower(module, kernels)?;
+    let mut rounds = 0..UNROLL_ROUNDS;
+    loop {
+        let (mut output, terminators) = lower::lower(module, kernels, annotations)?;
         let pairs = output.program.kernels.iter().zip(&terminators);
-        if pairs.filter(|(kernel, terminators)| unroll::mark(kernel, terminators)).count() == 0 {
+        let marked = pairs.filter(|(kernel, terminators)| unroll::mark(kernel, terminators));
+        if rounds.next().is_none() || marked.count() == 0 {
+            output.program.kernels.iter_mut().for_each(|kernel| Shifts::find(kernel).apply(kernel));
             return Ok(output);
         }
         module.run(&format!(
             "function({UNROLL},simplifycfg,{COMBINE},sroa,early-cse<memssa>,{tidy},{NORMALISE})"
         ));
     }
-    Ok(lower::lower(module, kernels)?.0)
 }
 
 /// With `reqd_work_group_size`, `get_local_size` is a constant.

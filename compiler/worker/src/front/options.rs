@@ -61,6 +61,11 @@ impl Options {
                 _ if ["-D", "-U", "-I", "-W"].iter().any(|start| word.starts_with(start)) => {
                     options.for_clang.push(word)
                 }
+                _ if ["-l", "-L"].iter().any(|start| word.starts_with(start)) => {
+                    return Err(format!(
+                        "`{word}` asks for an RTL library, and gatecl's kernels cannot call RTL"
+                    ));
+                }
                 _ => {
                     let lanes = word.strip_prefix("-gatecl-lanes=");
                     let lanes = lanes.ok_or_else(|| format!("the build option `{word}` is unknown"))?;

@@ -7,7 +7,7 @@ use super::Error;
 use super::lower::scalar_type;
 use super::options::{MOST_LANES, Options};
 use super::raw::{Module, TypeKind, Val};
-use super::vendors::Annotation;
+use super::vendors::Annotations;
 
 const SPIR_KERNEL: u32 = 76;
 
@@ -15,29 +15,53 @@ pub struct Signature {
     pub function: Val,
     pub params: Vec<Param>,
     pub attributes: Attributes,
+    pub place: Option<(String, u32)>,
+    /// Which copy of an autorun kernel it is.
+    pub compute_id: Option<[u64; 3]>,
     entry: manifest::Kernel,
 }
 
 impl Signature {
+    pub fn name(&self) -> &str {
+        &self.entry.name
+    }
+
+    /// One copy of an autorun kernel.
+    pub fn copy(&self, function: Val, name: String, id: [u64; 3]) -> Signature {
+        Signature {
+            function,
+            params: Vec::new(),
+            attributes: self.attributes.clone(),
+            place: self.place.clone(),
+            compute_id: Some(id),
+            entry: manifest::Kernel { name, ..self.entry.clone() },
+        }
+    }
+
     /// The manifest's entry, with what only the lowered kernel shows.
-    pub fn complete(self, kernel: &ir::Kernel) -> manifest::Kernel {
+    pub fn complete(self, kernel: &ir::Kernel) -> Result<manifest::Kernel, Error> {
         let bytes = |space| {
             let variables = kernel.variables.iter().filter(|variable| variable.space == space);
             variables.map(|variable| u64::from(variable.size)).sum()
         };
         let prints = kernel.params.last().is_some_and(|last| last.kind == ParamKind::Printf);
-        manifest::Kernel {
+        if prints && self.attributes.autorun {
+            let message =
+                format!("the autorun kernel `{}` calls `printf`, which needs a launch", self.name());
+            return Err(Error { place: self.place, message });
+        }
+        Ok(manifest::Kernel {
             local_bytes: bytes(Space::Local),
             private_bytes: bytes(Space::Private),
             printf: prints.then(Default::default),
             ..self.entry
-        }
+        })
     }
 }
 
 pub fn kernels(
     module: &Module,
-    annotations: &[Annotation],
+    annotations: &Annotations,
     options: &Options,
 ) -> Result<Vec<Signature>, Error> {
     let is_kernel =
@@ -65,25 +89,21 @@ impl Kernel<'_> {
         numbers.collect::<Vec<u32>>().try_into().ok()
     }
 
-    fn signature(&self, annotations: &[Annotation], options: &Options) -> Result<Signature, Error> {
+    fn signature(&self, annotations: &Annotations, options: &Options) -> Result<Signature, Error> {
         let function = self.function;
-        let product = |name: &str| {
-            let annotation = annotations.iter().find(|it| it.function == function && it.name == name)?;
-            Some(
-                annotation
-                    .numbers
-                    .iter()
-                    .fold(1u32, |product, &factor| product.saturating_mul(factor as u32)),
-            )
+        let product = |names: &[&str]| {
+            let product = annotations.on(function, names)?.iter().copied().fold(1, u64::saturating_mul);
+            Some(product.try_into().unwrap_or(u32::MAX))
         };
-        let lanes = ["num_simd_work_items", "num_compute_units"]
-            .into_iter()
-            .filter_map(product)
-            .reduce(u32::saturating_mul);
+        let autorun = product(&["autorun"]).is_some();
+        let alone = autorun || product(&["task"]).is_some() || product(&["max_global_work_dim"]) == Some(0);
+        let lanes =
+            ["num_simd_work_items", "num_compute_units"].into_iter().filter_map(|name| product(&[name]));
         let attributes = Attributes {
-            required_group_size: self.triple("reqd_work_group_size"),
-            max_group_size: product("max_work_group_size"),
-            lanes: options.lanes.or(lanes),
+            required_group_size: self.triple("reqd_work_group_size").or(alone.then_some([1; 3])),
+            max_group_size: product(&["max_work_group_size", "xcl_max_work_group_size"]),
+            lanes: options.lanes.or(lanes.reduce(u32::saturating_mul)).filter(|_| !alone),
+            autorun,
         };
         if let Some(lanes) = attributes.lanes.filter(|lanes| !(1..=MOST_LANES).contains(lanes)) {
             let message =
@@ -103,7 +123,7 @@ impl Kernel<'_> {
             args,
             ..Default::default()
         };
-        Ok(Signature { function, params, attributes, entry })
+        Ok(Signature { function, params, attributes, place: function.place(), compute_id: None, entry })
     }
 
     fn standard_attributes(&self) -> String {

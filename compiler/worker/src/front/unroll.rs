@@ -1,13 +1,17 @@
 //! Chooses the loops to unroll: those with a pragma, and short ones that keep a private array from
-//! becoming registers.
+//! becoming registers or a channel from being known.
 
 use gatecl_ir::{BlockId, Cfg, Kernel, LoopId, Op, Space, Terminator, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::raw::Val;
+use super::shifts::{Shifts, only_moves};
 
 const FULLY: &str = "llvm.loop.unroll.full";
 const IF_POSSIBLE: &str = "llvm.loop.unroll.enable";
+/// A loop that may be a shift register's waits, unseen by LLVM, until the others are unrolled.
+const HELD: &str = "gatecl.held";
+const RELEASED: &str = "gatecl.released";
 /// Limits on what is unrolled unasked: passes of one loop, an array's bytes, and operations afterwards.
 const MOST_PASSES: u64 = 64;
 const LARGEST_ARRAY: u32 = 512;
@@ -22,22 +26,47 @@ pub fn is_asked_for(terminator: Val) -> bool {
 /// there is anything to unroll.
 pub fn mark(kernel: &Kernel, terminators: &FxHashMap<BlockId, Val>) -> bool {
     let cfg = Cfg::new(kernel);
-    let chosen = Loops { kernel, cfg: &cfg, homes: kernel.homes() }.indexing_private_arrays();
-    let mut any = false;
+    let loops = Loops { kernel, cfg: &cfg, homes: kernel.homes() };
+    let chosen = &loops.indexing_private_arrays() | &loops.indexing_channels();
+    let (mut any, mut held) = (false, Vec::new());
     for id in cfg.loop_ids() {
         let Some(&terminator) = terminators.get(&cfg[id].latch) else { continue };
         let properties = terminator.metadata("llvm.loop");
         let has = |tag| properties.iter().any(|it| it.tag().as_deref() == Some(tag));
-        if has("llvm.loop.unroll.count") || has(FULLY) {
+        if has(HELD) {
+            held.push((cfg[id].header, terminator));
+        } else if is_asked_for(terminator)
+            && !has(RELEASED)
+            && only_moves(kernel, &cfg[id])
+            && loops.passes(id).is_none()
+        {
+            retag(terminator, HELD);
+            any = true;
+        } else if has("llvm.loop.unroll.count") || has(FULLY) {
             any = true;
         } else if has(IF_POSSIBLE) || (chosen.contains(&id) && !has("llvm.loop.unroll.disable")) {
             // Left to itself, LLVM unrolls a loop of unknown length in part.
-            let kept = properties.iter().skip(1).filter(|it| it.tag().as_deref() != Some(IF_POSSIBLE));
-            terminator.set_loop_properties(kept.copied(), FULLY);
+            retag(terminator, FULLY);
+            any = true;
+        }
+    }
+    if !any && !held.is_empty() {
+        let shifts = Shifts::find(kernel);
+        for (_, terminator) in held.into_iter().filter(|it| !shifts.replaces(it.0)) {
+            [RELEASED, FULLY].into_iter().for_each(|tag| retag(terminator, tag));
             any = true;
         }
     }
     any
+}
+
+/// Puts `tag` in the place of what a latch's terminator says about unrolling.
+fn retag(terminator: Val, tag: &str) {
+    let others = terminator.metadata("llvm.loop").into_iter().skip(1);
+    terminator.set_loop_properties(
+        others.filter(|it| !matches!(it.tag().as_deref(), Some(FULLY | IF_POSSIBLE | HELD))),
+        tag,
+    );
 }
 
 struct Loops<'a> {
@@ -82,6 +111,20 @@ impl Loops<'_> {
         small.filter_map(|(_, loops)| loops.filter(is_cheap)).flatten().collect()
     }
 
+    fn indexing_channels(&self) -> FxHashSet<LoopId> {
+        let deciding = |inst: &gatecl_ir::Inst| match inst.op {
+            Op::Transfer { channel, .. } => self.sources(channel).1,
+            _ => None,
+        };
+        self.kernel
+            .insts
+            .iter()
+            .filter_map(deciding)
+            .flatten()
+            .filter(|&id| self.passes(id).is_some())
+            .collect()
+    }
+
     /// The variables that an address may point into, and the loops whose counters alone decide it.
     fn sources(&self, address: Value) -> (Vec<u32>, Option<FxHashSet<LoopId>>) {
         let (mut variables, mut loops, mut is_decided) = (Vec::new(), FxHashSet::default(), true);
@@ -93,7 +136,7 @@ impl Loops<'_> {
                 Op::Phi(_) => {
                     loops.extend(self.homes[value.0 as usize].and_then(|home| self.cfg.loop_headed_by(home)))
                 }
-                Op::Param(_) | Op::Query(..) | Op::Load { .. } | Op::Atomic { .. } => {
+                Op::Param(_) | Op::Query(..) | Op::Load { .. } | Op::Atomic { .. } | Op::Transfer { .. } => {
                     is_decided = false;
                     continue;
                 }

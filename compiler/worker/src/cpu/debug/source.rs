@@ -10,8 +10,7 @@ use std::ops::RangeInclusive;
 use gatecl_ir::{Kernel, Op, Space, Type};
 use inkwell::context::Context;
 
-use crate::cpu::parse;
-use crate::llvm;
+use crate::llvm::{self, parse};
 
 /// The metadata that Clang wrote, by number.
 #[derive(Default)]

@@ -55,7 +55,7 @@ impl Module {
     ) -> CpuKernel {
         let unit = Unit { analysis, plan, target, first_global: self.globals, debug };
         for variable in &analysis.whole.variables {
-            if matches!(variable.space, Space::Constant | Space::Global) {
+            if variable.space == Space::Constant {
                 let bytes: String = variable.contents.iter().map(|byte| format!("\\{byte:02x}")).collect();
                 let (name, size, align) =
                     (Reg::global(self.globals), variable.contents.len(), variable.align.max(1));

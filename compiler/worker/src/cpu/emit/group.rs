@@ -109,7 +109,7 @@ impl Frame {
         }
     }
 
-    fn field(&self, out: &mut Text, offset: usize, dimension: u8) -> Reg {
+    pub(super) fn field(&self, out: &mut Text, offset: usize, dimension: u8) -> Reg {
         tile_field(out, self.arguments.tile, offset, dimension)
     }
 }

@@ -7,6 +7,7 @@ mod entry;
 mod group;
 mod memory;
 mod place;
+mod transfer;
 
 use gatecl_ir::{Inst, Kernel, Op, Type, Value};
 use rustc_hash::FxHashMap;
@@ -48,7 +49,7 @@ struct Emitter<'a> {
     /// The first lane's place in the tile.
     position: [Reg; 3],
     values: Vec<Option<Forms<Reg>>>,
-    /// The elements of the latest load.
+    /// The elements of the latest load or transfer.
     loaded: Vec<Reg>,
     /// The active lanes, unless all are. Code that touches memory runs only if there is one.
     mask: Option<Reg>,
@@ -180,6 +181,9 @@ impl<'a> Emitter<'a> {
                 self.atomic(value, op, address, operand, expected)
             }
             Op::Fence => self.out.statement(format_args!("fence acq_rel")),
+            Op::Transfer { channel, ref sent, received, waits } => {
+                self.transfer(value, channel, sent, received, waits)
+            }
             Op::Barrier { .. } => {}
             _ => self.arithmetic(value),
         }

@@ -6,6 +6,8 @@ use super::arithmetic::look_up;
 use super::emit::I64;
 use super::memory::Filling;
 use super::{Lowering, Lowers, Parts, element_type};
+use crate::front::autorun::COMPUTE_ID;
+use crate::front::channels::TRANSFER;
 use crate::front::raw::Val;
 
 pub const BARRIER: &str = "_Z7barrierj";
@@ -47,7 +49,8 @@ pub fn is_identity(symbol: &str) -> bool {
 /// Whether the function needs no body.
 pub fn is_primitive(symbol: &str) -> bool {
     symbol.starts_with("llvm.")
-        || [BARRIER, PRINTF].contains(&symbol)
+        || symbol.starts_with(TRANSFER)
+        || [BARRIER, COMPUTE_ID, PRINTF].contains(&symbol)
         || query(symbol).is_some()
         || is_identity(symbol)
 }
@@ -63,6 +66,17 @@ impl Lowering<'_> {
             };
         }
         let value = match (symbol.as_str(), query(&symbol), &args[..]) {
+            (_, _, [channel, waits, words @ ..]) if symbol.starts_with(TRANSFER) => {
+                let (word, received) =
+                    (element_type(inst.ty())?, inst.ty().members().map_or(0, |count| count - 1));
+                let sent = words.iter().map(|&word| self.scalar(word)).collect::<Lowers<_>>()?;
+                let transfer =
+                    Op::Transfer { channel: self.scalar(*channel)?, sent, received, waits: !waits.is_zero() };
+                let transfer = self.emit(transfer, word);
+                return Ok((0..=received)
+                    .map(|index| self.emit(Op::Element(transfer, index), word))
+                    .collect());
+            }
             (PRINTF, _, [format, values @ ..]) => self.printf(*format, values)?,
             (BARRIER, _, &[flags]) => {
                 let flags = self.scalar(flags)?;

@@ -1,9 +1,10 @@
 //! Constants, and the variables that a kernel declares or uses.
 
-use gatecl_ir::{Access, BlockId, Op, Space, Type, Value, Variable};
+use gatecl_ir::{Access, Banks, BlockId, Op, Space, Type, Value, Variable};
 
 use super::{Lowering, Lowers, Parts, element_type};
 use crate::front::raw::{Ty, Val, ValueKind};
+use crate::front::vendors::banks_of;
 
 const LARGEST_VARIABLE: u64 = 1 << 26;
 
@@ -33,7 +34,7 @@ impl Lowering<'_> {
 
     pub fn declare(
         &mut self,
-        name: &str,
+        (name, banks): (&str, Option<Banks>),
         space: Space,
         size: u64,
         align: u32,
@@ -42,7 +43,7 @@ impl Lowering<'_> {
         check_size(name, size)?;
         let name = if name.is_empty() { "unnamed" } else { name }.into();
         let variable =
-            Variable { name, space, size: size as u32, align: align.max(1), contents, at: self.at };
+            Variable { name, space, size: size as u32, align: align.max(1), contents, banks, at: self.at };
         self.kernel.variables.push(variable);
         Ok(self.leaf(Op::Variable(self.kernel.variables.len() as u32 - 1), Type::Ptr(space)))
     }
@@ -53,21 +54,25 @@ impl Lowering<'_> {
         }
         // Clang puts the function's name first, and LLVM a number last.
         let symbol = global.name();
-        let name = symbol.rsplit('.').find(|part| part.parse::<u32>().is_err()).unwrap_or_default();
+        let (plain, banks) = banks_of(&symbol);
+        let name = plain.rsplit('.').find(|part| part.parse::<u32>().is_err()).unwrap_or_default();
         let (ty, space) = (global.value_type(), global.ty().address_space());
         let (size, align) = (self.layout.size(ty), global.align().max(self.layout.align(ty)));
-        check_size(name, size)?;
-        let address = if space == 3 {
-            self.declare(name, Space::Local, size, align, Vec::new())?
+        let is_channel = self.annotations.named("channel").any(|it| it.target == global);
+        check_size(name, if is_channel { 0 } else { size })?;
+        let address = if is_channel {
+            self.declare((name, None), Space::Global, 0, align, Vec::new())?
+        } else if space == 3 {
+            self.declare((name, banks), Space::Local, size, align, Vec::new())?
         } else if space == 2 || global.is_read_only() {
             let initializer =
                 global.initializer().ok_or_else(|| format!("the variable `{name}` is not defined"))?;
             let mut contents = vec![0; size as usize];
             if self.serialise(initializer, ty, &mut contents).is_some() {
-                self.declare(name, Space::Constant, size, align, contents)?
+                self.declare((name, banks), Space::Constant, size, align, contents)?
             } else {
                 self.unrelocated.push(global);
-                self.declare(name, Space::Private, size, align, Vec::new())?
+                self.declare((name, banks), Space::Private, size, align, Vec::new())?
             }
         } else {
             return Err(format!("the variable `{name}` outlives a launch, so it must be `constant`"));

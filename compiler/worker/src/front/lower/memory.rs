@@ -6,6 +6,7 @@ use super::arithmetic::{look_up, unknown};
 use super::emit::I64;
 use super::{Lowering, Lowers, Parts, element_type, part_types};
 use crate::front::raw::{Opcode, Rmw, Ty, Val};
+use crate::front::vendors::banks_of;
 
 const ATOMICS: [(Rmw, Atomic); 10] = [
     (Rmw::LLVMAtomicRMWBinOpAdd, Atomic::Add),
@@ -46,9 +47,9 @@ impl Lowering<'_> {
             Opcode::LLVMAlloca => {
                 let count = inst.operand(0).as_number().ok_or("an array's length must be a constant")?;
                 let size = self.layout.size(inst.allocated_type()).saturating_mul(count);
-                let name = inst.name();
-                let name = name.split('.').next().unwrap_or_default();
-                [self.declare(name, Space::Private, size, inst.align(), Vec::new())?][..].into()
+                let symbol = inst.name();
+                let name = symbol.split('.').next().unwrap_or_default();
+                [self.declare((name, banks_of(&symbol).1), Space::Private, size, inst.align(), Vec::new())?][..].into()
             }
             Opcode::LLVMGetElementPtr => [self.address(inst)?][..].into(),
             Opcode::LLVMLoad => {

@@ -17,6 +17,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use self::calls::{BARRIER, PRINTF, UNWRAP, is_identity, is_primitive, query};
 use super::raw::{Bb, Layout, Module, Opcode, Ty, TypeKind, Val};
 use super::signature::Signature;
+use super::vendors::Annotations;
 use super::{Error, unroll};
 
 #[derive(Default)]
@@ -27,6 +28,21 @@ pub struct Output {
     pub warnings: String,
 }
 
+impl Output {
+    pub fn locate(&mut self, (name, line): (String, u32)) -> Location {
+        let files = &mut self.program.files;
+        let file = files.iter().position(|known| *known == name).unwrap_or_else(|| {
+            files.push(name);
+            files.len() - 1
+        });
+        Location { file: file as u32, line }
+    }
+
+    pub fn error(&self, at: Location, message: String) -> Error {
+        Error { place: self.program.files.get(at.file as usize).map(|file| (file.clone(), at.line)), message }
+    }
+}
+
 /// The scalars of one LLVM value, in order.
 type Parts = smallvec::SmallVec<[Value; 4]>;
 /// An error here is a message; it gets the line of the instruction at hand.
@@ -34,24 +50,30 @@ type Lowers<T> = Result<T, String>;
 /// The LLVM instruction that ends each block, where there is one.
 pub type Terminators = FxHashMap<BlockId, Val>;
 
-pub fn lower(module: &Module, signatures: &[Signature]) -> Result<(Output, Vec<Terminators>), Error> {
+pub fn lower(
+    module: &Module,
+    signatures: &[Signature],
+    annotations: &Annotations,
+) -> Result<(Output, Vec<Terminators>), Error> {
     let (mut output, mut terminators) = (Output::default(), Vec::new());
     for signature in signatures {
         let kernel = Kernel {
-            name: signature.function.name(),
+            name: signature.name().into(),
+            at: signature.place.clone().map(|place| output.locate(place)).unwrap_or_default(),
             params: signature.params.clone(),
             attributes: signature.attributes.clone(),
             ..Kernel::default()
         };
         let mut lowering = Lowering {
             output: &mut output,
+            annotations,
             layout: module.layout(),
+            at: kernel.at,
             kernel,
             values: FxHashMap::default(),
             variables: FxHashMap::default(),
             unrelocated: Vec::new(),
             block: BlockId(0),
-            at: Location::default(),
         };
         terminators.push(lowering.function(signature.function)?);
         let mut kernel = lowering.kernel;
@@ -98,7 +120,9 @@ fn element_type(ty: Ty) -> Lowers<Type> {
 
 struct Lowering<'a> {
     output: &'a mut Output,
+    annotations: &'a Annotations,
     layout: Layout,
+
     kernel: Kernel,
     values: FxHashMap<Val, Parts>,
     /// The address of each global that the kernel uses.
@@ -112,8 +136,6 @@ struct Lowering<'a> {
 
 impl Lowering<'_> {
     fn function(&mut self, function: Val) -> Result<Terminators, Error> {
-        self.move_to(function);
-        self.kernel.at = self.at;
         let order = reverse_postorder(function);
         let starts: FxHashMap<Bb, BlockId> = order.iter().map(|&block| (block, self.new_block())).collect();
         let failed_at = |culprit| move |message| Error::at(Some(culprit), message);
@@ -142,13 +164,7 @@ impl Lowering<'_> {
 
     /// An instruction with no line of its own keeps that of the one before.
     fn move_to(&mut self, inst: Val) {
-        let Some((name, line)) = inst.place() else { return };
-        let files = &mut self.output.program.files;
-        let file = files.iter().position(|known| *known == name).unwrap_or_else(|| {
-            files.push(name);
-            files.len() - 1
-        });
-        self.at = Location { file: file as u32, line };
+        self.at = inst.place().map_or(self.at, |place| self.output.locate(place));
     }
 
     fn params(&mut self, function: Val) -> Lowers<()> {
@@ -182,8 +198,7 @@ impl Lowering<'_> {
         let line = properties.iter().find_map(|property| property.as_line()).unwrap_or(self.at.line);
         let block = &mut self.kernel[self.block];
         (block.terminator, block.at) = (terminator, Location { line, ..self.at });
-        block.independent_passes =
-            properties.iter().any(|it| it.tag().as_deref() == Some("llvm.loop.parallel_accesses"));
+        block.independence = self.annotations.independence(&properties);
         if let Some((file, _)) = inst.place().filter(|_| unroll::is_asked_for(inst)) {
             let cause = "its number of passes is unknown or too large, or optimisation is off";
             _ = writeln!(self.output.warnings, "{file}:{line}: warning: this loop is not unrolled: {cause}");

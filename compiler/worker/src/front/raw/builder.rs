@@ -29,6 +29,15 @@ impl<'a> Builder<'a> {
         Builder { raw, module }
     }
 
+    /// Gives a function a body that repeats for ever what is written here.
+    pub fn in_endless_loop(module: &'a Module<'a>, function: Val) -> Builder<'a> {
+        let builder = Builder::at_start(module, function);
+        let body = ffi!(LLVMAppendBasicBlockInContext(module.context().0, function.0, UNNAMED));
+        ffi!(LLVMBuildBr(builder.raw, body));
+        ffi!(LLVMPositionBuilderAtEnd(builder.raw, body));
+        Builder::before(module, Val(ffi!(LLVMBuildBr(builder.raw, body))))
+    }
+
     pub fn before(module: &'a Module<'a>, inst: Val) -> Builder<'a> {
         let raw = ffi!(LLVMCreateBuilderInContext(module.context().0));
         ffi!(LLVMPositionBuilderBefore(raw, inst.0));

@@ -1,0 +1,77 @@
+//! Splits an array into memories with ports of their own, as `numbanks` and `xcl_array_partition` ask.
+
+use gatecl_ir::Banks;
+use gatecl_netlist::Op;
+
+use crate::bits::{alignment_of, index_bits};
+use crate::graph::{Access, Action, Graph, Id, Linear, Linears};
+use crate::objects::{Object, Storage};
+
+/// An access whose bank is not known is built once for each. An array that would then have more
+/// than this many stays whole.
+const MOST_ROUTES: u64 = 512;
+
+/// An access goes to `bank` if `taken` holds.
+pub struct Route {
+    pub bank: u32,
+    pub taken: Id,
+}
+
+/// For each object, the banks that it gets.
+pub fn granted(graph: &Graph, objects: &[Object]) -> Vec<Option<Banks>> {
+    let linears = Linears::new(graph);
+    let grant = |(id, object): (usize, &Object)| {
+        let Banks { count, stride } =
+            object.banks.filter(|_| matches!(object.storage, Storage::Local | Storage::Private))?;
+        let banks = Banks { count: count.min(object.size.div_ceil(stride)), stride };
+        let accesses = || graph.accesses.iter().filter(move |it| it.object == id);
+        let routes = |access: &Access| {
+            let each =
+                if fixed_bank(banks, linears.of(access.offset), 0).is_some() { 1 } else { banks.count };
+            u64::from(each) * u64::from(access.bytes.div_ceil(stride))
+        };
+        let is_torn =
+            |it: &Access| matches!(it.action, Action::Atomic(_)) && alignment_of(stride, it.bytes) < it.bytes;
+        (banks.count > 1 && accesses().map(routes).sum::<u64>() <= MOST_ROUTES && !accesses().any(is_torn))
+            .then_some(banks)
+    };
+    objects.iter().enumerate().map(grant).collect()
+}
+
+/// The bank of the byte `start` after an offset, if it is always the same.
+fn fixed_bank(Banks { count, stride }: Banks, offset: &Linear, start: u32) -> Option<u32> {
+    let round = i64::from(count) * i64::from(stride);
+    let in_round = (i64::from(offset.constant) + i64::from(start)).rem_euclid(round);
+    offset.terms.iter().all(|term| i64::from(term.1) % round == 0).then_some(in_round as u32 / stride)
+}
+
+/// The banks that `offset` can be in, and the offset within its bank. It is `start` more than `sum`.
+pub fn routes(
+    graph: &mut Graph,
+    banks: Banks,
+    object: &Object,
+    offset: Id,
+    sum: &Linear,
+    start: u32,
+) -> (Vec<Route>, Id) {
+    let short = graph.slice(offset, 0, index_bits(object.size));
+    let offset = graph.resize(short, 32);
+    let mut divided = |whole: Id, by: u32| {
+        [Op::Div { signed: false }, Op::Rem { signed: false }]
+            .map(|op| graph.with_constant(op, whole, by.into()))
+    };
+    let [stripe, in_stripe] = divided(offset, banks.stride);
+    let [row, bank] = divided(stripe, banks.count);
+    let row_start = graph.with_constant(Op::Mul { signed: false }, row, banks.stride.into());
+    let routes = match fixed_bank(banks, sum, start) {
+        Some(bank) => vec![Route { bank, taken: graph.constant(1, 1) }],
+        None => {
+            let route = |number: u32| {
+                let wanted = graph.like(bank, number.into());
+                Route { bank: number, taken: graph.compare(Op::Eq, bank, wanted) }
+            };
+            (0..banks.count).map(route).collect()
+        }
+    };
+    (routes, graph.binary(Op::Add, row_start, in_stripe))
+}

@@ -1,0 +1,46 @@
+//! Channels and pipes at program scope, and the labels that name loops.
+
+use rustc_hash::FxHashSet;
+
+use super::tokens::Text;
+
+/// After these, the keyword is a name.
+const BEFORE_NAMES: [&str; 9] = ["struct", "union", "enum", "define", "undef", "ifdef", "ifndef", ".", "("];
+
+/// Makes each declaration that `keyword` opens one of `constant` data, and gives whether there was any.
+/// Only a definition carries annotations, so each name also gets a value.
+pub fn translate(text: &mut Text, keyword: &str) -> bool {
+    let mut end = 0;
+    for start in text.indices() {
+        let declares = text.word(start) == keyword
+            && text.is_name(start + 1)
+            && text.directive_of(start) == text.directive_of(start + 1)
+            && !BEFORE_NAMES.contains(&text.word(start.wrapping_sub(1)));
+        if start < end || !declares {
+            continue;
+        }
+        text.replace(start..start + 1, "__attribute__((weak, annotate(\"channel\",1))) constant");
+        end = start;
+        while end == start || text.word(end) == "," {
+            end = text.find_outside_brackets(end + 1, &[",", ";"]);
+            text.append(end - 1, " = {}");
+        }
+    }
+    end > 0
+}
+
+/// Xilinx's style puts a label between a loop and its attributes, where Clang takes none.
+pub fn drop_loop_labels(text: &mut Text) {
+    let targets: FxHashSet<&str> =
+        text.indices().filter(|&it| text.word(it) == "goto").map(|it| text.word(it + 1)).collect();
+    for at in text.indices().skip(2) {
+        let after_pragma = text.directive_of(at - 1).is_some_and(|it| text.word(it + 1) == "pragma");
+        let after_hint = after_pragma || [text.word(at - 2), text.word(at - 1)] == [")", ")"];
+        let labels_loop = text.is_name(at)
+            && text.word(at + 1) == ":"
+            && ["for", "while", "do"].contains(&text.word(at + 2));
+        if after_hint && labels_loop && text.word(at) != "default" && !targets.contains(text.word(at)) {
+            text.replace(at..at + 2, "");
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! A program's channels. Each kernel that uses them runs on one thread, which sleeps while it waits.
+
+use std::cell::OnceCell;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use gatecl_bitstreams::{Binary, CpuTile, FaultKind, Kernel, Transferred};
+use gatecl_hal::channels::{Chain, Referee, Wait};
+use gatecl_hal::{Error, ErrorKind, Job, Result};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+/// How often a launch that waits looks for a deadlock, or at whether it has been cancelled.
+const CHECK: Duration = Duration::from_millis(20);
+
+/// Kernels go by their place among all of the manifest's.
+pub struct Network {
+    binary: Arc<Binary>,
+    /// The kernels at each channel's ends: its writer, and its reader.
+    ends: Vec<[Option<usize>; 2]>,
+    /// The longest that a launch may wait at a time.
+    watchdog: Option<Duration>,
+    state: Mutex<State>,
+    /// For each kernel.
+    wakers: Vec<Condvar>,
+}
+
+#[derive(Default)]
+struct State {
+    queues: Vec<VecDeque<u8>>,
+    running: Vec<bool>,
+    /// The site at which each kernel sleeps, until the other end wakes it.
+    waits: Vec<Option<(usize, usize)>>,
+    /// Counts the failures, each of which empties the channels and ends every kernel, as a reset does.
+    round: u64,
+    failure: Option<Error>,
+    closed: bool,
+    referee: Referee,
+}
+
+/// One run of one kernel.
+pub struct Endpoint<'a> {
+    network: &'a Network,
+    index: usize,
+    kernel: &'a Kernel,
+    /// An autorun kernel has none.
+    job: Option<&'a Job>,
+    round: u64,
+    failure: OnceCell<Error>,
+}
+
+impl Network {
+    pub fn new(binary: &Arc<Binary>, watchdog: Option<Duration>) -> Network {
+        let manifest = binary.manifest();
+        let index =
+            |end: &Option<String>| manifest.all_kernels().position(|it| Some(&it.name) == end.as_ref());
+        let count = manifest.all_kernels().count();
+        let queues = vec![VecDeque::new(); manifest.channels.len()];
+        Network {
+            binary: binary.clone(),
+            ends: manifest.channels.iter().map(|it| [&it.writer, &it.reader].map(index)).collect(),
+            watchdog,
+            state: Mutex::new(State {
+                queues,
+                running: vec![false; count],
+                waits: vec![None; count],
+                ..State::default()
+            }),
+            wakers: (0..count).map(|_| Condvar::new()).collect(),
+        }
+    }
+
+    /// Waits until the kernel's last launch has ended, as on a board. `None` once the program is gone.
+    pub fn join<'a>(&'a self, index: usize, job: Option<&'a Job>) -> Option<Endpoint<'a>> {
+        let kernel = self.binary.manifest().all_kernels().nth(index)?;
+        let mut state = self.state.lock();
+        self.wakers[index].wait_while(&mut state, |state| state.running[index]);
+        state.running[index] = true;
+        state.referee.note_start(kernel);
+        if job.is_some() {
+            self.wake_all();
+        }
+        (!state.closed).then(|| Endpoint {
+            network: self,
+            index,
+            kernel,
+            job,
+            round: state.round,
+            failure: OnceCell::new(),
+        })
+    }
+
+    /// Ends the autorun kernels.
+    pub fn close(&self) {
+        let mut state = self.state.lock();
+        state.closed = true;
+        self.fail(&mut state, ErrorKind::Cancelled.because("the program was released"));
+    }
+
+    fn fail(&self, state: &mut State, error: Error) {
+        for (kernel, _) in self.binary.manifest().kernels.iter().zip(&state.running).filter(|it| *it.1) {
+            state.referee.note_failure(kernel);
+        }
+        state.queues.iter_mut().for_each(VecDeque::clear);
+        state.waits.fill(None);
+        (state.round, state.failure) = (state.round + 1, Some(error));
+        self.wake_all();
+    }
+
+    fn wake_all(&self) {
+        self.wakers.iter().for_each(|waker| _ = waker.notify_all());
+    }
+}
+
+impl Endpoint<'_> {
+    /// Lets the code that runs this tile reach the channels.
+    pub fn attach(&self, tile: &CpuTile) -> CpuTile {
+        CpuTile { transfer: Some(transfer), endpoint: std::ptr::from_ref(self).expose_provenance(), ..*tile }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    fn transfer(&self, channel: usize, site: usize, waits: bool, item: &mut [u8]) -> Result<bool> {
+        let (network, manifest) = (self.network, self.network.binary.manifest());
+        let sends = self.kernel.faults[site].kind == FaultKind::ChannelFull;
+        let (mut state, mut began) = (network.state.lock(), None);
+        loop {
+            if state.round == self.round && self.job.is_some_and(Job::is_cancelled) {
+                network.fail(
+                    &mut state,
+                    ErrorKind::Cancelled
+                        .because(format!("the launch of `{}` was cancelled", self.kernel.name)),
+                );
+            }
+            if let Some(error) = state.failure.as_ref().filter(|_| state.round != self.round) {
+                return Err(error.clone());
+            }
+            let queue = &mut state.queues[channel];
+            match sends {
+                true if queue.len() < item.len() * manifest.channels[channel].depth as usize => {
+                    queue.extend(&*item)
+                }
+                false if !queue.is_empty() => _ = std::io::Read::read_exact(queue, item),
+                _ if waits => {
+                    state.waits[self.index] = Some((channel, site));
+                    self.sleep(&mut state, *began.get_or_insert_with(Instant::now));
+                    continue;
+                }
+                _ => {
+                    self.give_way(state);
+                    return Ok(false);
+                }
+            }
+            if let Some(other) = network.ends[channel][usize::from(sends)]
+                && state.waits[other].take_if(|wait| wait.0 == channel).is_some()
+            {
+                network.wakers[other].notify_all();
+            }
+            return Ok(true);
+        }
+    }
+
+    fn sleep(&self, state: &mut MutexGuard<State>, began: Instant) {
+        let (network, manifest) = (self.network, self.network.binary.manifest());
+        if self.job.is_none() {
+            return network.wakers[self.index].wait(state);
+        }
+        if !network.wakers[self.index].wait_for(state, CHECK).timed_out() || state.waits[self.index].is_none()
+        {
+            return;
+        }
+        let sleepers = manifest.all_kernels().zip(&state.waits);
+        let waits: Vec<_> = sleepers
+            .filter_map(|(kernel, wait)| Some(Wait { kernel, on: &kernel.faults[(*wait)?.1] }))
+            .collect();
+        let chain = Chain::from(self.kernel, &waits, manifest);
+        let overdue = network.watchdog.filter(|&limit| began.elapsed() > limit).map(|limit| {
+            let seconds = limit.as_secs_f64();
+            ErrorKind::Fault
+                .because(format!("the watchdog ended a wait of {seconds} s (GATECL_TIMEOUT): {chain}"))
+        });
+        if let Some(error) = state.referee.judge(&chain, began.elapsed()).or(overdue) {
+            network.fail(state, error);
+        }
+    }
+
+    /// For a kernel that polls. Like a simulated board's, an autorun one stands still between launches.
+    fn give_way(&self, mut state: MutexGuard<State>) {
+        if state.running[..self.network.binary.manifest().kernels.len()].contains(&true) {
+            drop(state);
+            std::thread::yield_now();
+        } else {
+            self.network.wakers[self.index].wait(&mut state);
+        }
+    }
+}
+
+impl Drop for Endpoint<'_> {
+    fn drop(&mut self) {
+        self.network.state.lock().running[self.index] = false;
+        self.network.wakers[self.index].notify_all();
+    }
+}
+
+unsafe extern "C" fn transfer(
+    endpoint: usize,
+    channel: u32,
+    site: u32,
+    waits: u32,
+    item: *mut u8,
+) -> Transferred {
+    // SAFETY: `attach` gave this address, for a tile that runs while the endpoint lives.
+    let endpoint = unsafe { &*std::ptr::with_exposed_provenance::<Endpoint>(endpoint) };
+    let bytes = endpoint.network.binary.manifest().channels[channel as usize].item_bytes;
+    // SAFETY: the compiler gives the address of one item on the kernel's stack.
+    let item = unsafe { std::slice::from_raw_parts_mut(item, bytes as usize) };
+    match endpoint.transfer(channel as usize, site as usize, waits != 0, item) {
+        Ok(moved) => {
+            if moved {
+                Transferred::Yes
+            } else {
+                Transferred::No
+            }
+        }
+        Err(error) => {
+            endpoint.failure.get_or_init(|| error);
+            Transferred::Abandoned
+        }
+    }
+}
