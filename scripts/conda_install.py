@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 from pathlib import Path
 
 from rattler import VirtualPackage, install, solve
@@ -18,6 +19,8 @@ def main() -> None:
     parser.add_argument("specs", nargs="+", help="as in `verilator>=5.052`")
     options = parser.parse_args()
     asyncio.run(create(options.folder, options.specs))
+    # Rattler's threads can crash the interpreter as it shuts down.
+    os._exit(0)
 
 
 if __name__ == "__main__":

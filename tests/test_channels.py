@@ -20,7 +20,8 @@ class Rig:
 
     def __init__(self, queue, source, options=""):
         self.program = build(queue, source, options)
-        self.queue = cl.CommandQueue(queue.context, properties=cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
+        out_of_order = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+        self.queue = cl.CommandQueue(queue.context, properties=out_of_order)
         self.out = self.buffer()
 
     def buffer(self):
@@ -117,9 +118,11 @@ def test_work_items_take_their_turns_group_by_group(queue, body, expected):
 
 def test_a_kernel_gets_the_answer_to_its_own_question(queue):
     rig = Rig(queue, """channel int questions, answers;
-        __attribute__((autorun)) kernel void twice() { write_channel_intel(answers, 2 * read_channel_intel(questions)); }
+        __attribute__((autorun))
+        kernel void twice() { write_channel_intel(answers, 2 * read_channel_intel(questions)); }
         kernel void ask(global int *out) { int x = 0;
-            for (int i = 0; i < 20; i++) { write_channel_intel(questions, x - out[4000 + i]); out[i] = x = read_channel_intel(answers); } }""")
+            for (int i = 0; i < 20; i++) {
+                write_channel_intel(questions, x - out[4000 + i]); out[i] = x = read_channel_intel(answers); } }""")
     rig.start("ask", rig.out)
     assert rig.result(20) == [2 ** (i + 2) - 2 for i in range(20)]
 
@@ -229,13 +232,15 @@ def test_a_fault_does_not_leave_the_other_end_waiting(pause):
 def test_an_autorun_kernel_s_fault_fails_the_launch():
     log = failure("accelerator", "for (int i = 0; i < 100; i++) write_channel_intel(c, i + bad);", READ.format("d"),
                   """__attribute__((autorun)) kernel void keep() { int seen[100];
-                  while (1) { int x = read_channel_intel(c); seen[x] = x; write_channel_intel(d, max(x, seen[x / 2 + 1] & 0) + (seen[x / 2] > x)); } }""")
+                  while (1) { int x = read_channel_intel(c); seen[x] = x;
+                      write_channel_intel(d, max(x, seen[x / 2 + 1] & 0) + (seen[x / 2] > x)); } }""")
     assert "kernel `keep` wrote outside `seen`" in log
 
 
 @pytest.mark.parametrize(("source", "says"), [
     ('channel int c __attribute__((io("eth0")));' + SINK, ":1: error: `c` is an I/O channel"),
-    ("channel int c;" + SINK + "kernel void k() { read_channel_intel(c); }", "`sink` and `k` both read the channel `c`"),
+    ("channel int c;" + SINK + "kernel void k() { read_channel_intel(c); }",
+     "`sink` and `k` both read the channel `c`"),
     ("channel int c[4]; kernel void k(int i) { write_channel_intel(c[i], 1); }", "must be a constant"),
     ("channel int c[4]; kernel void k() { write_channel_intel(c[4], 1); }", "the index 4 is outside the channels `c`"),
     ("constant int c = 1;" + SINK, "must name one channel"),
@@ -244,7 +249,8 @@ def test_an_autorun_kernel_s_fault_fails_the_launch():
     ("__attribute__((autorun)) kernel void k(int n) {}", "has arguments"),
     ("__attribute__((autorun, num_compute_units(99, 99))) kernel void k() {}", "9801 copies"),
     ('__attribute__((autorun)) kernel void k() { printf("x"); }', "calls `printf`"),
-    ("channel int c;" + SINK + "kernel void k() { write_channel_intel(c, get_compute_id(0)); }", "in an autorun kernel"),
+    ("channel int c;" + SINK + "kernel void k() { write_channel_intel(c, get_compute_id(0)); }",
+     "in an autorun kernel"),
 ])
 def test_what_cannot_be_built_is_refused_with_its_cause(queue, source, says):
     with pytest.raises(cl.Error) as refusal:

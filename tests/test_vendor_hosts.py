@@ -15,7 +15,9 @@ def compile_host(folder, vendor, language="c"):
     return folder / "host"
 
 
-@pytest.mark.parametrize(("vendor", "language"), [("xilinx", "c"), ("xilinx", "c++"), ("intel", "c++"), ("altera", "c")])
+@pytest.mark.parametrize(("vendor", "language"), [
+    ("xilinx", "c"), ("xilinx", "c++"), ("intel", "c++"), ("altera", "c"),
+])
 def test_a_host_program_keeps_its_habits(vendor, language, tmp_path):
     binary = tmp_path / ("step.xclbin" if vendor == "xilinx" else "step.aocx")
     gatecl("build", "--as", vendor, FILES / "step.cl", "-DSTEP=5", "-o", binary)

@@ -41,7 +41,8 @@ SHIFTS = {
             for (int j = 0; j < 4098; j++) s[j] = s[j + 1];
             s[4098] = in[i]; out[i] = s[0] + s[2048] * 2 + s[2049] + s[4097]; }""",
     "up_with_no_pragma": """float s[1000] = {0};
-        for (int i = 0; i < n; i++) { for (int j = 999; j > 0; j--) s[j] = s[j - 1]; s[0] = in[i]; out[i] = s[999] - s[3]; }""",
+        for (int i = 0; i < n; i++) {
+            for (int j = 999; j > 0; j--) s[j] = s[j - 1]; s[0] = in[i]; out[i] = s[999] - s[3]; }""",
     "by_four": """short s[1028] = {0};
         for (int i = 0; i < n; i++) { int sum = 0;
             __attribute__((opencl_unroll_hint)) shift: for (int j = 0; j < 1024; j++) s[j] = s[j + 4];
@@ -60,7 +61,8 @@ SHIFTS = {
         for (int i = 0; i < n; i++) {
             #pragma unroll
             for (int j = 0; j < 299; j++) s[j] = s[j + 1];
-            s[299].a = in[i]; s[299].b = i; s[299].c = (long)i << 31; out[i] = s[0].a + s[100].b + (s[50].c >> 30); }""",
+            s[299].a = in[i]; s[299].b = i; s[299].c = (long)i << 31;
+            out[i] = s[0].a + s[100].b + (s[50].c >> 30); }""",
     "only_sometimes": """int s[600] = {0};
         for (int i = 0; i < n; i++) {
             if (in[i] % 3) {
@@ -107,7 +109,8 @@ def test_a_short_shift_register_hides_a_float_sum_s_latency(cpu_queue, accelerat
 @pytest.mark.parametrize("seed", range(24))
 def test_random_shift_registers_agree_with_unoptimised_code(cpu_queue, accelerator_queue, seed):
     random = Random(seed)
-    type, length, step = random.choice(["uchar", "uint", "ulong", "uint2"]), random.randint(70, 140), random.randint(1, 3)
+    type = random.choice(["uchar", "uint", "ulong", "uint2"])
+    length, step = random.randint(70, 140), random.randint(1, 3)
     tap = lambda: f"s[{random.choice([0, length - 1, random.randrange(length)])}]" + ".y" * (type == "uint2")  # noqa: E731
     def loop(first, end, body, down=False):
         head = f"j = {end} - 1; j >= {first}; j--" if down else f"j = {first}; j < {end}; j++"
@@ -157,7 +160,8 @@ def test_safelen_keeps_passes_that_far_apart_in_order(cpu_queue, accelerator_que
     source = HEAD + """int a[4096] = {0}, far = in[0] / 1000 + 3;
         {}
         for (int i = 0; i < n; i++) out[i] = a[i + far] = a[i] * in[i] + 1; }"""
-    paces = [checked(cpu_queue, accelerator_queue, source.replace("{}", it))[1] for it in ("", "#pragma ivdep safelen(3)")]
+    pragmas = "", "#pragma ivdep safelen(3)"
+    paces = [checked(cpu_queue, accelerator_queue, source.replace("{}", it))[1] for it in pragmas]
     assert paces[1] < 0.6 * paces[0]
 
 
@@ -185,7 +189,8 @@ def test_banks_give_stores_ports_of_their_own(cpu_queue, accelerator_queue, decl
 def test_what_only_tunes_a_vendor_s_compiler_is_ignored_with_a_warning(cpu_queue, accelerator_queue):
     report, pace = checked(cpu_queue, accelerator_queue, """constant int most = 3000;
         __attribute__((max_global_work_dim(0), uses_global_work_offset(0))) __attribute__((xcl_dataflow))
-        kernel void k(global int *restrict out, __attribute__((buffer_location("DDR"))) global const int *restrict in, int n) {
+        kernel void k(global int *restrict out,
+                      __attribute__((buffer_location("DDR"))) global const int *restrict in, int n) {
             int __attribute__((register)) sum = get_global_id(0);
             __attribute__((xcl_pipeline_loop(1)))
             __attribute__((xcl_loop_tripcount(most, most)))
