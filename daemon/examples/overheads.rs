@@ -13,46 +13,57 @@ use gatecl_hal::{Argument, Device, HostBytes, Job, Launch, NdRange, Shape, Slice
 
 const BYTES: usize = 256 << 20;
 
-/// The median, in seconds.
-fn time(repeats: usize, mut action: impl FnMut() -> Result<()>) -> Result<f64> {
-    let once = |_| {
-        let began = Instant::now();
-        action().map(|()| began.elapsed())
-    };
-    let mut times = (0..repeats).map(once).collect::<Result<Vec<_>>>()?;
-    times.sort();
-    Ok(times[repeats / 2].as_secs_f64())
+/// The medians in seconds. The actions take turns, so that all meet the same machine.
+fn time<const N: usize>(
+    turns: usize,
+    repeats: usize,
+    mut actions: [&mut dyn FnMut() -> Result<()>; N],
+) -> Result<[f64; N]> {
+    let mut times = [const { Vec::new() }; N];
+    for _ in 0..turns {
+        for (action, times) in actions.iter_mut().zip(&mut times) {
+            for _ in 0..repeats {
+                let began = Instant::now();
+                action()?;
+                times.push(began.elapsed());
+            }
+        }
+    }
+    Ok(times.map(|mut times| times.select_nth_unstable(turns * repeats / 2).1.as_secs_f64()))
 }
 
-fn launch_time(device: &dyn Device, binary: &Arc<Binary>) -> Result<f64> {
+fn running(device: &dyn Device, work: Work) -> impl FnMut() -> Result<()> {
+    move || Ok(_ = device.run(work.clone(), &Job::new())?)
+}
+
+fn launching(device: &dyn Device, binary: &Arc<Binary>) -> Result<impl FnMut() -> Result<()>> {
     let args = vec![Argument::Buffer(Some(Slice::whole(&device.allocate(4)?)))];
     let launch =
         Launch { program: device.load(binary)?, kernel: 0, range: NdRange::linear(1), args, printf: None };
-    time(5000, || Ok(_ = device.run(Work::Launch(launch.clone()), &Job::new())?))
+    Ok(running(device, Work::Launch(launch)))
 }
 
-fn round_trip_time() -> Result<f64> {
+fn measure(remote: &dyn Device, binary: &Arc<Binary>) -> Result<()> {
     let (mut ours, mut theirs) = UnixStream::pair()?;
     std::thread::spawn(
         move || while theirs.read_exact(&mut [0]).and_then(|()| theirs.write_all(&[0])).is_ok() {},
     );
-    time(5000, || Ok(ours.write_all(&[0]).and_then(|()| ours.read_exact(&mut [0]))?))
-}
-
-fn measure(remote: &dyn Device, binary: &Arc<Binary>) -> Result<()> {
-    let direct = launch_time(&gatecl_devices::open_board(None)?, binary)?;
-    let (added, trip) = (launch_time(remote, binary)? - direct, round_trip_time()?);
+    let mut echo = || Ok(ours.write_all(&[0]).and_then(|()| ours.read_exact(&mut [0]))?);
+    let local = gatecl_devices::open_board(None)?;
+    let [direct, through, trip] =
+        time(40, 200, [&mut launching(&local, binary)?, &mut launching(remote, binary)?, &mut echo])?;
+    let added = through - direct;
     println!("a launch takes {:.1} us, and {:.1} us more through gatecld", direct * 1e6, added * 1e6);
     println!("that is {:.2} round trips of a bare socket, at {:.1} us", added / trip, trip * 1e6);
 
     let (source, mut copy) = (vec![1_u8; BYTES], vec![2; BYTES]);
-    let memcpy = time(9, || {
+    let (from, shape) = (HostBytes::from(source.clone()), Shape::linear(0, 0, BYTES as u64));
+    let mut write = running(remote, Work::Write { from, to: remote.allocate(BYTES as u64)?, shape });
+    let mut memcpy = || {
         std::hint::black_box(&mut copy).copy_from_slice(&source);
         Ok(())
-    })?;
-    let (from, shape) = (HostBytes::from(source), Shape::linear(0, 0, BYTES as u64));
-    let write = Work::Write { from, to: remote.allocate(BYTES as u64)?, shape };
-    let written = time(9, || Ok(_ = remote.run(write.clone(), &Job::new())?))?;
+    };
+    let [memcpy, written] = time(9, 1, [&mut memcpy, &mut write])?;
     println!("a write of 256 MiB takes {:.0} ms: {:.2} of memcpy's speed", written * 1e3, memcpy / written);
     Ok(())
 }

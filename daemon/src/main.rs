@@ -6,6 +6,7 @@ mod config;
 mod cpus;
 mod handles;
 mod listen;
+mod relief;
 mod server;
 mod session;
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use gatecl_hal::wire::{self, BoardStatus, Connection, Hello, Staging, Status, Welcome};
-use gatecl_hal::{Device, Driver, ErrorKind, Result};
+use gatecl_hal::{Device, Driver, ErrorKind, Result, setting};
 use parking_lot::Mutex;
 
 use crate::config::Config;
@@ -58,8 +58,7 @@ pub struct Server {
 impl Server {
     pub fn new(config: &Config, nursery: Option<Nursery>) -> anyhow::Result<Self> {
         let named = config.boards.iter().map(|name| Some(name.clone()));
-        let usual =
-            config.boards.is_empty().then(|| std::env::var("GATECL_BOARD").ok().filter(|it| !it.is_empty()));
+        let usual = config.boards.is_empty().then(|| setting("GATECL_BOARD"));
         Ok(Self {
             host: nix::unistd::gethostname()?.to_string_lossy().into(),
             boards: named
@@ -79,7 +78,7 @@ impl Server {
     /// Serves one client until it goes, then stops its work and frees its memory.
     pub fn serve(
         &self,
-        input: impl Read,
+        input: impl Read + Send,
         mut output: impl Write + Send + 'static,
         peer: Peer,
         socket: Option<&UnixStream>,
@@ -112,7 +111,7 @@ impl Server {
         let _span = tracing::info_span!("client", id, peer.process, peer.user).entered();
         tracing::info!("connected");
         self.sessions.lock().insert(id, session.clone());
-        let served = greeted.and_then(|()| if full { Ok(()) } else { session.serve(self, &mut input) });
+        let served = greeted.and_then(|()| if full { Ok(()) } else { session.serve(self, input) });
         if matches!(self.cpu, Cpu::Here) {
             // A CPU kernel cannot be stopped from outside, but its process can end.
             return served;

@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use gatecl_hal::wire::{self, Call, ClientStatus, Handle, MAX_CALLS, Reply, Request, Staging, Task};
-use gatecl_hal::{Device, ErrorKind, Job, Outcome, Result, Span};
+use gatecl_hal::{Device, DeviceKind, ErrorKind, Job, Outcome, Result, Span, Work};
 use parking_lot::Mutex;
 
 use crate::handles::{Handles, Resolved};
+use crate::relief::Relief;
 use crate::server::{Peer, Server};
 
 pub struct Session {
@@ -18,6 +20,25 @@ pub struct Session {
     jobs: Mutex<HashMap<Handle, Job>>,
     status: Mutex<ClientStatus>,
     output: Mutex<Box<dyn Write + Send>>,
+}
+
+struct Calls<R> {
+    input: R,
+    last: Handle,
+}
+
+struct Submitted {
+    device: Arc<dyn Device>,
+    work: Work,
+    after: Vec<Job>,
+    job: Job,
+}
+
+impl Submitted {
+    /// A session waits for its threads when it ends, and only a board's jobs can be stopped.
+    fn may_run_here(&self) -> bool {
+        self.after.is_empty() && matches!(self.device.info().kind, DeviceKind::Accelerator(_))
+    }
 }
 
 fn broken_rule(rule: String) -> io::Error {
@@ -43,38 +64,81 @@ impl Session {
     }
 
     /// Returns when the client hangs up, or with an error when it breaks the protocol.
-    pub fn serve(self: &Arc<Self>, server: &Server, input: &mut impl Read) -> io::Result<()> {
-        let mut last = 0;
-        loop {
-            let (Request { release, cancel, call }, payload) = match wire::read_frame(input) {
+    pub fn serve(self: &Arc<Self>, server: &Server, input: impl Read + Send) -> io::Result<()> {
+        let (relief, span) = (Relief::new(), tracing::Span::current());
+        let take_turns = |calls| {
+            let _entered = span.enter();
+            let served = catch_unwind(AssertUnwindSafe(|| self.take_turns(server, &relief, calls)));
+            relief.end();
+            self.unfinished_jobs().iter().for_each(Job::cancel);
+            served.unwrap_or_else(|panic| resume_unwind(panic))
+        };
+        std::thread::scope(|scope| {
+            let second = std::thread::Builder::new().spawn_scoped(scope, || take_turns(None))?;
+            let first = take_turns(Some(Calls { input, last: 0 }));
+            first.and(second.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        })
+    }
+
+    /// Reads calls whenever this thread has them.
+    fn take_turns<R: Read>(
+        self: &Arc<Self>,
+        server: &Server,
+        relief: &Relief<Calls<R>>,
+        mut held: Option<Calls<R>>,
+    ) -> io::Result<()> {
+        while let Some(mut calls) = held.or_else(|| relief.stand_by()) {
+            let (request, payload) = match wire::read_frame(&mut calls.input) {
                 Err(error)
                     if matches!(
                         error.kind(),
                         io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset
                     ) =>
                 {
-                    return Ok(());
+                    break;
                 }
                 frame => frame?,
             };
-            release.into_iter().for_each(|handle| self.release(handle));
-            self.find_jobs(&cancel).iter().for_each(Job::cancel);
-            let Some((handle, call)) = call else { continue };
-            if handle <= std::mem::replace(&mut last, handle) {
-                return Err(broken_rule(format!("its call {handle} is out of order")));
-            }
-            if self.jobs.lock().len() >= MAX_CALLS {
-                return Err(broken_rule(format!("it has more than {MAX_CALLS} calls unanswered")));
-            }
-            tracing::trace!(handle, ?call);
-            let job = Job::new();
-            self.jobs.lock().insert(handle, job.clone());
-            if let Err(error) = self.answer(server, handle, call, payload, job.clone()) {
-                tracing::debug!("refused: {error}");
-                job.finish(Err(error.clone()));
-                self.reply(handle, Err(error), &[]);
-            }
+            held = match self.take(server, request, payload, &mut calls.last)? {
+                Some(ready) if ready.may_run_here() && relief.is_at_hand() => {
+                    relief.leave(calls, || ready.job.run_here(&*ready.device, ready.work))
+                }
+                Some(Submitted { device, work, after, job }) => {
+                    device.submit(work, after, job);
+                    Some(calls)
+                }
+                None => Some(calls),
+            };
         }
+        Ok(())
+    }
+
+    /// Answers a request, but for work that it submits.
+    fn take(
+        self: &Arc<Self>,
+        server: &Server,
+        Request { release, cancel, call }: Request,
+        payload: Vec<u8>,
+        last: &mut Handle,
+    ) -> io::Result<Option<Submitted>> {
+        release.into_iter().for_each(|handle| self.release(handle));
+        self.find_jobs(&cancel).iter().for_each(Job::cancel);
+        let Some((handle, call)) = call else { return Ok(None) };
+        if handle <= std::mem::replace(last, handle) {
+            return Err(broken_rule(format!("its call {handle} is out of order")));
+        }
+        if self.jobs.lock().len() >= MAX_CALLS {
+            return Err(broken_rule(format!("it has more than {MAX_CALLS} calls unanswered")));
+        }
+        tracing::trace!(handle, ?call);
+        let job = Job::new();
+        self.jobs.lock().insert(handle, job.clone());
+        Ok(self.answer(server, handle, call, payload, job.clone()).unwrap_or_else(|error| {
+            tracing::debug!("refused: {error}");
+            job.finish(Err(error.clone()));
+            self.reply(handle, Err(error), &[]);
+            None
+        }))
     }
 
     fn answer(
@@ -84,7 +148,7 @@ impl Session {
         call: Call,
         payload: Vec<u8>,
         job: Job,
-    ) -> Result<()> {
+    ) -> Result<Option<Submitted>> {
         let device = |index: usize| {
             self.devices
                 .get(index)
@@ -125,13 +189,12 @@ impl Session {
                         .map(|it| unsafe { std::slice::from_raw_parts(it.as_ptr(), it.size() as usize) });
                     session.reply(handle, outcome.clone(), bytes.unwrap_or_default());
                 });
-                device.submit(work, self.find_jobs(&after), job);
-                return Ok(());
+                return Ok(Some(Submitted { device, work, after: self.find_jobs(&after), job }));
             }
         }
         job.finish(Ok(Span::default()));
         self.reply(handle, Ok(Span::default()), &answer);
-        Ok(())
+        Ok(None)
     }
 
     fn reply(&self, call: Handle, outcome: Outcome, payload: &[u8]) {
@@ -168,9 +231,8 @@ impl Session {
         self.unfinished_jobs().iter().for_each(|job| _ = job.wait());
     }
 
-    /// Stops the client's work and frees its memory.
+    /// Frees the client's memory, once the work that `serve` cancelled has stopped.
     pub fn end(&self) {
-        self.unfinished_jobs().iter().for_each(Job::cancel);
         self.wait_for_jobs();
         *self.handles.lock() = Handles::new(0, None, None);
     }

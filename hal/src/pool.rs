@@ -30,6 +30,13 @@ pub(crate) fn run_when_ready(device: Arc<impl Device + ?Sized>, work: Work, afte
     });
 }
 
+impl Job {
+    /// Does the work on this thread, and ends the job.
+    pub fn run_here(&self, device: &dyn Device, work: Work) {
+        self.finish(contain_panic(|| device.run(work, self)));
+    }
+}
+
 fn spawn(task: impl FnOnce() -> Epilogue + Send + 'static) {
     let mut pool = POOL.lock().unwrap();
     pool.tasks.push_back(Box::new(task));

@@ -43,11 +43,20 @@ impl HostBytes {
     }
 
     pub fn copy_to(&self, to: &Self, shape: Shape) -> Result<()> {
+        self.copy_by(std::ptr::copy, to, shape)
+    }
+
+    /// For bytes that another processor reads next.
+    pub(crate) fn send_to(&self, to: &Self, shape: Shape) -> Result<()> {
+        self.copy_by(copy_outwards, to, shape)
+    }
+
+    fn copy_by(&self, copy: unsafe fn(*const u8, *mut u8, usize), to: &Self, shape: Shape) -> Result<()> {
         for row in shape.rows(self.size(), to.size())? {
             let (from, to) =
                 (self.as_ptr().wrapping_add(row.from as usize), to.as_ptr().wrapping_add(row.to as usize));
             // SAFETY: `rows` has checked both ends, which their makers vouch for.
-            unsafe { from.copy_to(to, row.size as usize) }
+            unsafe { copy(from, to, row.size as usize) }
         }
         Ok(())
     }
@@ -58,6 +67,31 @@ impl From<Vec<u8>> for HostBytes {
         // SAFETY: the vector's bytes do not move with it, and it lives as long as they are lent.
         unsafe { Self::borrowed(bytes.as_mut_ptr(), bytes.len()) }.owned_by(Arc::new(bytes))
     }
+}
+
+/// Copies bytes that this processor will not read soon. A long run goes around its caches, which spares
+/// reading the destination first. `memcpy` does so only for runs far longer than a transfer's pieces.
+///
+/// # Safety
+/// As for [`std::ptr::copy`].
+pub(crate) unsafe fn copy_outwards(from: *const u8, to: *mut u8, size: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if size >= 256 << 10 && from.addr().abs_diff(to.addr()) >= size {
+        use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+        let head = to.align_offset(64);
+        let tail = size - (size - head) % 64;
+        // SAFETY: the caller vouches for both ends, and the streamed stores are aligned and fenced.
+        return unsafe {
+            from.copy_to(to, head);
+            for at in (head..tail).step_by(16) {
+                _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
+            }
+            _mm_sfence();
+            from.add(tail).copy_to(to.add(tail), size - tail);
+        };
+    }
+    // SAFETY: the caller vouches for both ends.
+    unsafe { from.copy_to(to, size) }
 }
 
 /// Where a box of bytes lies in a buffer or in the host's memory.

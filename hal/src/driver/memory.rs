@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Shared;
+use crate::transfer::copy_outwards;
 use crate::{AddressRange, Buffer, ErrorKind, Job, Memory, Result, Row, Work, downcast};
 
 /// The most that a transfer moves at a time, before others get at the board.
@@ -71,7 +72,7 @@ impl Allocation {
                 let board = &mut self.shared.state.lock().controller.board;
                 return board.write_memory(self.range.start + offset, std::slice::from_raw_parts(from, size));
             };
-            from.copy_to(mapped.as_ptr().add(offset as usize), size);
+            copy_outwards(from, mapped.as_ptr().add(offset as usize), size);
         }
         Ok(())
     }

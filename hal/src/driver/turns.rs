@@ -28,7 +28,6 @@ type Claim = (Owner, [u8; 32]);
 struct Entry {
     claim: Claim,
     kernel: usize,
-
     /// Whether it started within its claim's turn, once it has started.
     started_in_turn: Option<bool>,
 }

@@ -18,6 +18,8 @@ use crate::{Device, Error, ErrorKind, Job, Result};
 const MAX_RELEASES: usize = 4096;
 
 type Errand = Box<dyn FnOnce(&Link) + Send>;
+/// Whoever has this reads the replies to all calls.
+type Replies = BufReader<UnixStream>;
 
 /// A link to a daemon, and the devices behind it. The link lasts as long as any of these or their buffers.
 pub struct Connection {
@@ -36,6 +38,8 @@ pub(super) struct Link {
     has_room: Condvar,
     /// For what must not block its caller: a thread sends these in their order.
     errands: mpsc::Sender<Errand>,
+    /// To the thread that reads while calls are unanswered and no caller does.
+    reader: mpsc::Sender<Replies>,
     pub slots: Option<Slots>,
 }
 
@@ -47,6 +51,16 @@ struct State {
     jobs: HashMap<usize, Option<Handle>>,
     release: Vec<Handle>,
     lost: Option<Error>,
+    /// Here while no call is unanswered.
+    replies: Option<Replies>,
+}
+
+/// Whether the caller of [`Link::send`] does nothing else until its reply comes. If so and no other call is
+/// unanswered, it reads the reply itself, which spares waking a thread.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wait {
+    No,
+    ForReply,
 }
 
 /// A call that has left.
@@ -75,16 +89,18 @@ impl Connection {
         let (Welcome { host, devices, refusals, staging }, _) = read_frame(&mut &stream)?;
         let staging = staging.then(|| Staging::map(&receive_descriptor(&stream)?)).transpose()?;
         stream.set_read_timeout(None)?;
-        let (replies, (errands, errands_to_run)) =
-            (BufReader::new(stream.try_clone()?), mpsc::channel::<Errand>());
-        let (writing, state, has_room) = Default::default();
-        let slots = staging.map(Slots::new);
-        let link = Arc::new(Link { name: name.into(), stream, writing, state, has_room, errands, slots });
+        let state =
+            Mutex::new(State { replies: Some(BufReader::new(stream.try_clone()?)), ..State::default() });
+        let ((errands, errands_to_run), (reader, turns_to_read)) =
+            (mpsc::channel::<Errand>(), mpsc::channel());
+        let (writing, has_room) = Default::default();
+        let (name, slots) = (name.into(), staging.map(Slots::new));
+        let link = Arc::new(Link { name, stream, writing, state, has_room, errands, reader, slots });
 
         let weak = Arc::downgrade(&link);
         std::thread::Builder::new()
             .name("gatecl-replies".into())
-            .spawn(move || read_replies(replies, &weak))?;
+            .spawn(move || turns_to_read.iter().for_each(|replies| read_until_idle(replies, &weak)))?;
         let weak = Arc::downgrade(&link);
         std::thread::Builder::new().name("gatecl-calls".into()).spawn(move || {
             errands_to_run.iter().for_each(|errand| _ = weak.upgrade().map(|link| errand(&link)));
@@ -111,27 +127,34 @@ impl Connection {
     }
 }
 
-fn read_replies(mut replies: BufReader<UnixStream>, link: &Weak<Link>) {
-    loop {
-        let frame = read_frame::<Reply>(&mut replies);
-        let Some(link) = link.upgrade() else { return };
-        match frame {
-            Ok((reply, payload)) => link.answer(reply, payload),
-            Err(error) => return link.lose(&error),
-        }
+fn read_until_idle(replies: Replies, link: &Weak<Link>) {
+    let mut turn = link.upgrade().and_then(|link| link.put_back_if_idle(replies));
+    while let Some(mut replies) = turn {
+        let frame = read_frame(&mut replies);
+        turn = link.upgrade().and_then(|link| {
+            link.hear(frame);
+            link.put_back_if_idle(replies)
+        });
     }
 }
 
 impl Link {
     /// Sends a call and waits for its success.
     pub fn call(self: &Arc<Self>, call: Call, payload: &[u8]) -> Result<Sent> {
-        let sent = self.send(call, payload, &[], Job::new())?;
+        let sent = self.send(call, payload, &[], Job::new(), Wait::ForReply)?;
         sent.job.wait().map(|_| sent)
     }
 
     /// Sends a call whose reply ends `job`. Each of `after` has ended, or has been sent before.
     /// This waits while the daemon has as many calls as it takes.
-    pub fn send(self: &Arc<Self>, mut call: Call, payload: &[u8], after: &[Job], job: Job) -> Result<Sent> {
+    pub fn send(
+        self: &Arc<Self>,
+        mut call: Call,
+        payload: &[u8],
+        after: &[Job],
+        job: Job,
+        wait: Wait,
+    ) -> Result<Sent> {
         let (writing, mut state) = loop {
             self.has_room.wait_while(&mut self.state.lock(), |state| state.unanswered.len() >= MAX_CALLS);
             let (writing, state) = (self.writing.lock(), self.state.lock());
@@ -154,8 +177,11 @@ impl Link {
         let sent = Sent { handle: state.last, job, payload: Arc::default() };
         state.unanswered.insert(sent.handle, sent.clone());
         state.jobs.insert(sent.job.id(), Some(sent.handle));
-        let release = std::mem::take(&mut state.release);
+        let (release, mut replies) = (std::mem::take(&mut state.release), state.replies.take());
         drop(state);
+        if wait == Wait::No {
+            replies.take().into_iter().for_each(|replies| _ = self.reader.send(replies));
+        }
 
         let written =
             self.write(&release, Request { call: Some((sent.handle, call)), ..Request::default() }, payload);
@@ -165,7 +191,30 @@ impl Link {
         }
         let (link, handle) = (Arc::downgrade(self), sent.handle);
         sent.job.on_cancel(move || _ = link.upgrade().map(|link| link.notify(vec![handle])));
+        if let Some(mut replies) = replies {
+            while sent.job.outcome().is_none() {
+                self.hear(read_frame(&mut replies));
+            }
+            self.put_back_if_idle(replies).into_iter().for_each(|replies| _ = self.reader.send(replies));
+        }
         Ok(sent)
+    }
+
+    /// Returns `replies` if there are more to read.
+    fn put_back_if_idle(&self, replies: Replies) -> Option<Replies> {
+        let mut state = self.state.lock();
+        if !state.unanswered.is_empty() {
+            return Some(replies);
+        }
+        state.replies = Some(replies);
+        None
+    }
+
+    fn hear(&self, frame: io::Result<(Reply, Vec<u8>)>) {
+        match frame {
+            Ok((reply, payload)) => self.answer(reply, payload),
+            Err(error) => self.lose(&error),
+        }
     }
 
     /// Fails only for a request that is too long. The reader of replies finds a link that is broken.

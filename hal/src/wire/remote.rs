@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use gatecl_bitstreams::Binary;
 
-use super::connection::{Link, Sent};
+use super::connection::{Link, Sent, Wait};
 use super::transfers::{Direction, Transfer};
 use super::{Call, Handle, Operand, Part, Task};
 use crate::{Argument, Buffer, Device, DeviceInfo, ErrorKind, HostBytes, Job, Memory, Outcome, Program};
@@ -71,7 +71,7 @@ impl Remote {
     }
 
     /// Sends work that does not touch the host's memory.
-    fn send(&self, work: &Work, after: &[Job], job: Job) -> Result<Sent> {
+    fn send(&self, work: &Work, after: &[Job], job: Job, wait: Wait) -> Result<Sent> {
         let task = match work {
             Work::Copy { from, to, shape } => {
                 Task::Copy { from: self.handle(&**from)?, to: self.handle(&**to)?, shape: *shape }
@@ -86,7 +86,7 @@ impl Remote {
             },
             Work::Write { .. } | Work::Read { .. } => unreachable!("transfers go in pieces"),
         };
-        self.link.send(Call::Submit { device: self.index, after: Vec::new(), task }, &[], after, job)
+        self.link.send(Call::Submit { device: self.index, after: Vec::new(), task }, &[], after, job, wait)
     }
 
     fn transfer(
@@ -141,7 +141,7 @@ impl Device for Remote {
                 let call = Job::new();
                 let cancelled = call.clone();
                 job.on_cancel(move || cancelled.cancel());
-                self.send(&work, &[], call)?.job.wait()
+                self.send(&work, &[], call, Wait::ForReply)?.job.wait()
             }
         };
         advance(&self.clock, &outcome);
@@ -158,7 +158,7 @@ impl Device for Remote {
         let (there, here): (Vec<_>, _) =
             after.into_iter().partition(|earlier| self.link.is_promised(earlier));
         job.clone().when_ready(here, move || {
-            self.link.clone().promise(job, move |job| self.send(&work, &there, job));
+            self.link.clone().promise(job, move |job| self.send(&work, &there, job, Wait::No));
         });
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::connection::{Link, Sent};
+use super::connection::{Link, Sent, Wait};
 use super::{Call, Handle, PIECE_BYTES, Piece, Staging, Task};
 use crate::{ErrorKind, HostBytes, Job, Layout, Outcome, Result, Shape, Span};
 
@@ -73,6 +73,8 @@ impl<'a> Transfer<'a> {
             Direction::Write => shape.rows(self.host.size(), buffer_size).map(drop)?,
             Direction::Read => shape.rows(buffer_size, self.host.size()).map(drop)?,
         }
+        let is_one_piece = shape.extent.into_iter().fold(1, u64::saturating_mul) <= PIECE_BYTES as u64;
+        let wait = if is_one_piece { Wait::ForReply } else { Wait::No };
         let mut travelling = VecDeque::new();
         let mut whole: Option<Span> = None;
         let mut receive = |piece| {
@@ -95,7 +97,7 @@ impl<'a> Transfer<'a> {
                 }
                 travelling.pop_front().map_or(Ok(()), &mut receive)?;
             };
-            travelling.push_back(self.send(shape, slot)?);
+            travelling.push_back(self.send(shape, slot, wait)?);
             Ok(())
         });
         for piece in travelling {
@@ -104,7 +106,7 @@ impl<'a> Transfer<'a> {
         outcome.map(|()| whole.unwrap_or_default())
     }
 
-    fn send(&self, shape: Shape, slot: Option<Slot<'a>>) -> Result<Travelling<'a>> {
+    fn send(&self, shape: Shape, slot: Option<Slot<'a>>, wait: Wait) -> Result<Travelling<'a>> {
         let is_write = self.direction == Direction::Write;
         let (on_host, layout) = if is_write { (shape.from, shape.to) } else { (shape.to, shape.from) };
         let piece =
@@ -116,11 +118,11 @@ impl<'a> Transfer<'a> {
                 // SAFETY: the payload is not touched until the copy below is done.
                 unsafe { HostBytes::borrowed(payload.as_mut_ptr(), payload.len()) }
             });
-            self.host.copy_to(&packed, Shape { to: piece.packed(), ..shape })?;
+            self.host.send_to(&packed, Shape { to: piece.packed(), ..shape })?;
         }
         let task = if is_write { Task::Write(piece) } else { Task::Read(piece) };
         let call = Call::Submit { device: self.device, after: Vec::new(), task };
-        Ok(Travelling { sent: self.link.send(call, &payload, &[], Job::new())?, piece, on_host, slot })
+        Ok(Travelling { sent: self.link.send(call, &payload, &[], Job::new(), wait)?, piece, on_host, slot })
     }
 
     fn receive(&self, Travelling { sent, piece, on_host, slot }: Travelling) -> Outcome {
