@@ -217,7 +217,6 @@ pub enum FaultKind {
     Unreachable,
     ChannelEmpty,
     ChannelFull,
-
     #[default]
     Stopped,
 }

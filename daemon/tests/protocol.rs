@@ -1,82 +1,27 @@
 //! A real gatecld, as a client sees it at the level of `Device` and of single frames.
 
+mod running;
+
 use std::io::{Read, Write};
-use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
-use std::process::{Child, Command};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use gatecl_hal::wire::{self, Call, Connection, Hello, Operand, Part, Piece, Reply, Request, Task, Welcome};
-use gatecl_hal::{
-    Buffer, Device, ErrorKind, HostBytes, Job, Layout, NdRange, Outcome, Shape, Slice, Span, Work,
-};
+use gatecl_hal::wire::{self, Call, Connection, Reply, Request, Task};
+use gatecl_hal::{Buffer, Device, ErrorKind, HostBytes, Job, Layout, Outcome, Shape, Slice, Span, Work};
 
-const CLIENT_MEMORY: u64 = 16 << 20;
-
-struct Daemon {
-    child: Child,
-    socket: PathBuf,
-    _folder: tempfile::TempDir,
-}
+use crate::running::{CLIENT_MEMORY, Daemon, piece, request, submit};
 
 impl Daemon {
-    fn start() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let (socket, config) = (folder.path().join("socket"), folder.path().join("config"));
-        std::fs::write(&config, format!("format = 1\nsocket = {socket:?}\nclient_memory = {CLIENT_MEMORY}"))
-            .unwrap();
-        let child = Command::new(env!("CARGO_BIN_EXE_gatecld")).arg("--config").arg(config).spawn().unwrap();
-        let mut daemon = Self { child, socket, _folder: folder };
-        while UnixStream::connect(&daemon.socket).is_err() {
-            assert_eq!(daemon.child.try_wait().unwrap(), None);
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        daemon
-    }
-
-    fn stream(&self) -> UnixStream {
-        UnixStream::connect(&self.socket).unwrap()
-    }
-
     fn device(&self, local: bool) -> Arc<dyn Device> {
-        Connection::open(self.stream(), "the daemon", local).unwrap().devices.remove(0)
+        self.connect(local).devices.remove(0)
     }
-
-    /// A link that has been welcomed.
-    fn raw(&self) -> UnixStream {
-        let stream = self.stream();
-        wire::greet(&mut &stream, &mut &stream).unwrap();
-        wire::write_frame(&mut &stream, &Hello { local: false }, &[]).unwrap();
-        wire::read_frame::<Welcome>(&mut &stream).unwrap();
-        stream
-    }
-}
-
-impl Drop for Daemon {
-    fn drop(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
-    }
-}
-
-fn request(handle: u64, call: Call) -> Request {
-    Request { call: Some((handle, call)), ..Request::default() }
-}
-
-fn submit(task: Task) -> Call {
-    Call::Submit { device: 0, after: Vec::new(), task }
 }
 
 fn ask(mut stream: &UnixStream, handle: u64, call: Call) -> Outcome {
     wire::write_frame(&mut stream, &request(handle, call), &[]).unwrap();
     wire::read_frame::<Reply>(&mut stream).unwrap().0.outcome
-}
-
-fn piece(buffer: u64, bytes: u64) -> Piece {
-    Piece { buffer, layout: Layout::default(), extent: [bytes, 1, 1], slot: None }
 }
 
 fn fill(buffer: &Buffer, byte: u8) -> Work {
@@ -122,6 +67,30 @@ fn boxes_of_every_size_arrive_whole_with_and_without_shared_memory() {
             assert!(read(&*device, &buffer, Shape { from: shape.to, to: shape.from, extent }, SIZE) == back);
         }
     }
+}
+
+/// Callers that wait and those that do not hand the reading of replies to each other.
+#[test]
+fn threads_share_a_link() {
+    let daemon = Daemon::start();
+    let device = daemon.device(true);
+    let work = |seed| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let size = if seed == 0 { 4 << 20 } else { 64 };
+        let buffer = device.allocate(size).unwrap();
+        for _ in 0..500 {
+            let (byte, job) = (random.u8(..), Job::new());
+            if random.bool() {
+                device.clone().submit(fill(&buffer, byte), Vec::new(), job.clone());
+                job.wait().unwrap();
+            } else {
+                device.run(fill(&buffer, byte), &job).unwrap();
+            }
+            assert_eq!(read(&*device, &buffer, Shape::linear(size - 4, 0, 4), 4), [byte; 4]);
+            std::thread::sleep(Duration::from_micros(random.u64(..300)));
+        }
+    };
+    std::thread::scope(|scope| (0..4).for_each(|seed| _ = scope.spawn(move || work(seed))));
 }
 
 #[test]
@@ -235,48 +204,4 @@ fn another_version_and_an_oversized_frame_end_the_link() {
             .message
             .contains("version 2 of the protocol, not 1")
     );
-}
-
-/// `FUZZ_SECONDS` makes it go on for that long.
-#[test]
-fn damaged_conversations_leave_the_daemon_serving() {
-    let daemon = Daemon::start();
-    let part = Part { buffer: 1, offset: 16, size: 32 };
-    let args = vec![Operand::Buffer(Some(part)), Operand::Value(vec![1; 4])];
-    let calls = [
-        Call::Allocate { device: 0, size: 4096 },
-        submit(Task::Write(Piece { extent: [4, 2, 2], ..piece(1, 0) })),
-        submit(Task::Fill { to: part, pattern: vec![1, 2] }),
-        Call::Submit { device: 0, after: vec![2, 3], task: Task::Read(piece(1, 300)) },
-        submit(Task::Copy { from: 1, to: 1, shape: Shape::linear(0, 200, 100) }),
-        Call::Load { device: 0 },
-        submit(Task::Launch { program: 6, kernel: 0, range: NdRange::linear(9), args, printf: Some(part) }),
-        Call::Hold { device: 0 },
-        Call::Status,
-    ];
-    let mut conversation = Vec::new();
-    for (handle, call) in (1..).zip(calls) {
-        wire::write_frame(&mut conversation, &request(handle, call), &[7; 16]).unwrap();
-    }
-    let seconds = std::env::var("FUZZ_SECONDS").map_or(0, |it| it.parse().unwrap());
-    let (began, mut random, mut rounds) = (Instant::now(), fastrand::Rng::with_seed(1), 0);
-    while rounds < 1000 || began.elapsed().as_secs() < seconds {
-        let mut bytes = conversation.clone();
-        for _ in 0..random.usize(1..5) {
-            let at = random.usize(..bytes.len() - 9);
-            match random.u8(..4) {
-                0 => bytes[at..][..random.usize(1..10)].fill(0xff),
-                1 => bytes[at] = random.u8(..8),
-                _ => bytes[at] = random.u8(..),
-            }
-        }
-        let mut stream = daemon.raw();
-        _ = stream.write_all(&bytes).and_then(|()| stream.shutdown(Shutdown::Write));
-        _ = stream.read_to_end(&mut Vec::new());
-        rounds += 1;
-    }
-    println!("{rounds} conversations");
-    // A session that panicked or hung would still be listed.
-    let status = Connection::open(daemon.stream(), "the daemon", true).unwrap().status().unwrap();
-    assert_eq!((status.clients, status.boards[0].driver.memory_used), (Vec::new(), 0));
 }
