@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 import rigs
-from conftest import gatecl, python
+from conftest import gatecl, python, run
 
 METADATA = """<project><platform><device><core>
   <kernel name="scale" language="c" hwControlProtocol="ap_ctrl_chain">
@@ -107,6 +107,19 @@ def test_the_export_for_vivado_names_the_design_s_own_ports_and_registers(tmp_pa
     assert list(offsets.items())[:3] == [(arg["name"], arg["offset"]) for arg in own["args"]]
     assert offsets["gatecl_out_bytes"] == own["args"][1]["size_offset"]
     assert offsets["gatecl_global_size_0"] == own["global_size"][0]
+
+
+def test_the_packaging_script_is_tcl_that_names_the_files_beside_it(tmp_path):
+    """Vivado's commands are only recorded."""
+    folder = tmp_path / "pour [Vivado] $été"
+    gatecl("inspect", rigs.build_step("kv260", "add", tmp_path / "add.gclbin"), "--extract", folder)
+    (tmp_path / "vivado.tcl").write_text("proc unknown args { puts $args }; source $env(SCRIPT); puts [lsort [glob *]]")
+    script = {"SCRIPT": folder / "package.tcl", "LC_ALL": "C.UTF-8"}
+    assert "name the part" in run("tclsh", tmp_path / "vivado.tcl", ok=False, **script).stderr
+    first, *commands, files = run("tclsh", tmp_path / "vivado.tcl", rigs.K26, **script).stdout.splitlines()
+    assert first.endswith(f"-part {rigs.K26}")
+    assert {word for word in " ".join(commands).split() if word.endswith((".v", ".xml"))} == {"design.v", "kernel.xml"}
+    assert {"design.v", "kernel.xml"} <= set(files.split())
 
 
 def test_the_doctor_names_what_is_missing_and_its_command(tmp_path):

@@ -111,6 +111,12 @@ def test_a_mistake_in_the_config_has_its_line(tmp_path):
     assert "line 11" in run(RELEASE / "gatecld", "--config", tmp_path / "config", ok=False).stderr
 
 
+def test_systemd_finds_no_fault_in_the_unit(tmp_path):
+    unit = tmp_path / "gatecld.service"
+    unit.write_text((ROOT / "daemon/gatecld.service").read_text().replace("/usr/bin/gatecld", f'"{RELEASE}/gatecld"'))
+    assert "gatecld" not in run("systemd-analyze", "verify", unit).stderr
+
+
 def test_a_client_that_dies_gives_back_the_board_and_its_memory(daemon):
     with daemon.client(FOREVER) as client:
         eventually(lambda: daemon.board()["running"] == ["spin"])

@@ -81,6 +81,14 @@ def test_a_design_that_is_there_is_not_loaded_again_and_a_stray_is_stopped(folde
     assert said.endswith("unchecked.bin: the launch failed\n" + lines("add"))
 
 
+def test_a_preloaded_board_needs_its_design_to_be_there(folder):
+    board = rigs.board_file(folder / "ulx3s.toml", "ulx3s-85f", port=f'"{folder}/port"', load='"preloaded"')
+    with rigs.rig("serial", board, folder) as rig:
+        run(rigs.RIG, "load", folder, folder / "add.bit")
+        said = host(folder, "xor.gclbin", "add.gclbin")
+        assert said.endswith("xor.gclbin: the launch failed\n" + lines("add")) and rig.events() == ["loaded add"]
+
+
 def test_an_xclbin_runs_as_it_is(folder):
     """Its metadata is the kernel.xml that is written for Vitis, so the host sets what the driver would."""
     exported = rigs.build_step(rigs.board_file(folder / "amd.toml", "ulx3s-85f", name='"amd"'), "add", folder / "amd")

@@ -27,6 +27,14 @@ memory = { window = { region = 1, address = 0 } }
 load = "port"
 
 """
+# As the KV260's: no shell, and the memory and the loading are Linux's.
+SOC_LINK = """[link.uio]
+name = "uio_pci_generic"
+control = { region = 0, offset = 0x1_0000 }
+memory = { u_dma_buf = "udmabuf0" }
+load = { fpga_manager = "fpga0" }
+
+"""
 
 
 def fill_test_folder(folder):
@@ -37,8 +45,16 @@ def fill_test_folder(folder):
         for name in rigs.OPERATORS:
             binary = rigs.build_step(board, name, folder / f"{board.stem}-{name}.gclbin")
             rigs.add_bitstream(binary, rigs.amd_bitfile, rigs.K26)
+    for board, bus in [(vfio, 1), (uio, 2)]:
+        command = f'{{ command = ["./load", "/sys/bus/pci/devices/0000:0{bus}:00.0/resource0"] }}'
+        for name, load in [("command", command), ("preloaded", '"preloaded"')]:
+            board.with_stem(f"{board.stem}-{name}").write_text(board.read_text().replace('"port"', load))
+    (folder / "soc.toml").write_text(uio.read_text().replace(UIO_LINK, SOC_LINK))
+    rigs.add_bitstream(Path(shutil.copy(folder / "uio-fatal.gclbin", folder / "uio-unknown.bin")),
+                       rigs.amd_bitfile, rigs.K26)
+    run("cc", "-Wall", "-o", folder / "load", rigs.FILES / "load.c")
     rigs.pack_unchecked(folder / "vfio-add.gclbin", vfio, folder / "vfio-unchecked.bin")
-    programs = [shutil.copy(RELEASE / name, folder) for name in ["gatecl", "gatecl-rig", "libgatecl.so"]]
+    programs = [shutil.copy(RELEASE / name, folder) for name in ["gatecl", "gatecld", "gatecl-rig", "libgatecl.so"]]
     run("strip", *programs)
     return [*programs, rigs.compile_host(folder)]
 
@@ -76,7 +92,8 @@ def boot(folder, kernel, initramfs):
         -qtest unix:qtest -qtest-log none -chardev socket,id=monitor,fd={theirs.fileno()}
         -mon monitor,mode=control""".split()
     command += ["-kernel", next(kernel.glob("boot/vmlinuz*")), "-initrd", initramfs,
-                "-append", "console=ttyS0 quiet loglevel=1 panic=-1 intel_iommu=on,sm_off no_timer_check"]
+                "-append", "console=ttyS0 quiet loglevel=1 panic=-1 intel_iommu=on,sm_off no_timer_check "
+                           "iomem=relaxed"]
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True, "errors": "replace", "cwd": folder}
     with rigs.running(*command, pass_fds=[it.fileno() for it in [theirs, *cards]], **options) as qemu:
         theirs.close()
@@ -111,6 +128,10 @@ def guest(tmp_path_factory):
         return dict(step.split("\n", 1) for step in console.split("== ")[1:]) | {"cards": rig.events()}
 
 
+def results(kind, *names):
+    return [f"{kind}-{name}.gclbin: {digest}\n" for name, digest in zip(names, rigs.digests(*names), strict=True)]
+
+
 @pytest.mark.parametrize("kind", ["vfio", "uio"])
 def test_the_back_end_keeps_the_contract(guest, kind):
     assert guest[f"{kind} contract"].endswith(f"gatecl {kind} keeps the contract\nexit 0\n")
@@ -118,11 +139,48 @@ def test_the_back_end_keeps_the_contract(guest, kind):
 
 @pytest.mark.parametrize("kind", ["vfio", "uio"])
 def test_a_host_program_runs_two_designs_in_turn(guest, kind):
-    names = ["xor", "add", "xor"]
-    lines = [f"{kind}-{name}.gclbin: {digest}\n" for name, digest in zip(names, rigs.digests(*names), strict=True)]
-    assert guest[f"{kind} two designs"] == "".join(lines) + "exit 0\n"
-    # The contract loads both designs, and leaves the one that the program wants first.
-    assert guest["cards"].count(f"loaded {kind}-xor") == 2
+    assert guest[f"{kind} two designs"] == "".join(results(kind, "xor", "add", "xor")) + "exit 0\n"
+
+
+@pytest.mark.parametrize(("kind", "loads"), [
+    ("vfio", {"contract": "add xor", "two designs": "add xor", "stray": "add add", "by command": "xor",
+              "users": "xor xor", "death": "fatal"}),
+    ("uio", {"contract": "add xor", "two designs": "add xor", "by command": "add xor", "users": "xor",
+             "soc": "add xor", "death": "fatal"}),
+])
+def test_a_design_is_loaded_only_when_it_is_not_there_or_the_user_changes(guest, kind, loads):
+    loaded = [event.rpartition("-")[2] for event in guest["cards"] if event.startswith(f"loaded {kind}-")]
+    assert loaded == " ".join(loads.values()).split()
+
+
+@pytest.mark.parametrize("kind", ["vfio", "uio"])
+def test_a_command_loads_designs(guest, kind):
+    assert guest[f"{kind} by command"] == "".join(results(kind, "add", "xor")) + "exit 0\n"
+
+
+@pytest.mark.parametrize("kind", ["vfio", "uio"])
+def test_a_preloaded_board_runs_its_design_and_no_other(guest, kind):
+    first, second = results(kind, "xor", "xor")
+    assert guest[f"{kind} preloaded"].startswith(first) and "hash" in guest[f"{kind} preloaded"]
+    assert guest[f"{kind} preloaded"].endswith(f"{kind}-add.gclbin: the launch failed\n{second}exit 0\n")
+
+
+def test_a_board_with_no_shell_runs_through_the_files_of_an_soc(guest):
+    first, second = results("uio", "add", "xor")
+    assert guest["soc"].startswith(first) and "its state is `write error`" in guest["soc"]
+    assert guest["soc"].endswith(f"uio-unknown.bin: the launch failed\n{second}exit 0\n")
+    written = dict(line.rpartition("/")[2].split(":") for line in guest["soc files"].splitlines()[:-1])
+    assert written == {"flags": "0", "sync_direction": "0", "sync_for_cpu": "1", "sync_for_device": "1",
+                       "sync_offset": "256", "sync_size": "1024"}
+
+
+@pytest.mark.parametrize(("kind", "at_once"), [("vfio", True), ("uio", False)])
+def test_the_daemon_serves_its_group_and_one_user_at_a_time_where_ranges_are_not_enforced(guest, kind, at_once):
+    said, [digest] = guest[f"{kind} users"], rigs.digests("xor")
+    assert said.count("Permission denied") == 1
+    assert ("cannot keep users' buffers apart, and user 1000 is using it" in said) != at_once
+    assert said.endswith(f"{kind}.pipe: {digest}\n{kind}-xor.gclbin: {digest}\nexit 0\n")
+    assert said.count(str(digest)) == 2 + at_once
 
 
 def test_the_iommu_maps_only_a_launch_s_buffers(guest):

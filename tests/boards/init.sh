@@ -20,6 +20,28 @@ bind() {
     echo "$1" > /sys/bus/pci/drivers_probe
 }
 
+# One user is connected while the others try, and then goes on.
+share() {
+    printf 'format = 1\nsocket = "/%s.sock"\ngroup = "lab"\n' "$1" > daemon.toml
+    ./gatecld --config daemon.toml &
+    daemon=$!
+    until [ -S "/$1.sock" ] && [ "$(stat -c %a "/$1.sock")" = 660 ]; do sleep 0.1; done
+    client="cd /test; env -u GATECL_BOARD GATECL_REMOTE=unix:/$1.sock ./host"
+    mkfifo "$1.pipe"
+    su user -c "$client $1.pipe" &
+    exec 3> "$1.pipe"
+    for name in stranger colleague; do
+        su $name -c "$client $1-xor.gclbin" 3>&-
+    done
+    cat "$1-xor.gclbin" >&3
+    exec 3>&-
+    wait $!
+    while GATECL_REMOTE=unix:/$1.sock ./gatecl status --json | grep -q process; do sleep 0.1; done
+    su colleague -c "$client $1-xor.gclbin"
+    kill $daemon
+    wait $daemon
+}
+
 for module in /modules/*; do
     insmod "$module"
 done
@@ -31,8 +53,8 @@ step "refused" env GATECL_BOARD=vfio.toml ./gatecl devices
 ./gatecl doctor --board vfio.toml 2>&1 | grep driver_override | sed 's/sudo //g; s/modprobe vfio-pci/true/' | sh > /dev/null
 step "mended" ./gatecl doctor --board vfio.toml
 step "found" ./gatecl devices
-echo "user:x:1000:1000::/:/bin/sh" > /etc/passwd
-echo "user:x:1000:" > /etc/group
+printf '%s::/:/bin/sh\n' user:x:1000:1000 colleague:x:1001:1001 stranger:x:1002:1002 > /etc/passwd
+printf '%s\n' user:x:1000: colleague:x:1001: stranger:x:1002: lab:x:2000:user,colleague > /etc/group
 step "plain user" su user -c "/test/gatecl doctor --board /test/vfio.toml"
 
 for kind in vfio uio; do
@@ -40,7 +62,31 @@ for kind in vfio uio; do
     step "$kind contract" ./gatecl-rig contract $kind.toml $kind-add.gclbin $kind-xor.gclbin
     step "$kind two designs" ./host $kind-xor.gclbin $kind-add.gclbin $kind-xor.gclbin
     [ $kind = uio ] || step "$kind stray" ./host $kind-unchecked.bin $kind-add.gclbin
-    step "$kind death" ./host $kind-fatal.gclbin
+    step "$kind by command" env GATECL_BOARD=$kind-command.toml ./host $kind-add.gclbin $kind-xor.gclbin
+    step "$kind preloaded" env GATECL_BOARD=$kind-preloaded.toml ./host $kind-xor.gclbin $kind-add.gclbin $kind-xor.gclbin
+    step "$kind users" share $kind
+done
+
+# Debian's kernel has neither AMD's FPGA manager nor u-dma-buf, so plain files and pipes stand in for theirs.
+mkdir -p /real /lib/firmware
+mount -t sysfs sysfs /real
+mount -t tmpfs class /sys/class
+ln -s /real/class/uio /sys/class/uio
+manager=/sys/class/fpga_manager/fpga0 buffer=/sys/class/u-dma-buf/udmabuf0
+mkdir -p $manager $buffer
+mkfifo $manager/firmware $manager/state
+ln -s /real/bus/pci/devices/0000:02:00.0/resource1 /dev/udmabuf0
+echo 1048576 > $buffer/size
+echo 0x0 > $buffer/phys_addr
+while name=$(cat $manager/firmware); do
+    ./load /sys/bus/pci/devices/0000:02:00.0/resource0 "/lib/firmware/$name" && state=operating || state="write error"
+    echo "$state" > $manager/state
+done &
+step "soc" env GATECL_BOARD=soc.toml ./host uio-add.gclbin uio-unknown.bin uio-xor.gclbin
+step "soc files" grep -r . $manager/flags $buffer/sync_* /lib/firmware
+
+for kind in vfio uio; do
+    step "$kind death" env GATECL_BOARD=$kind.toml ./host $kind-fatal.gclbin
 done
 echo "== end"
 sleep 600

@@ -21,6 +21,7 @@ use gatecl_bitstreams::Section;
 use gatecl_boards::{BoardSpec, Link};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::unistd::{SysconfVar, sysconf};
 
 use crate::{AddressRange, Board, BoardInfo, DeviceAddress, Error, ErrorKind, Result};
 
@@ -46,6 +47,10 @@ fn describe(spec: BoardSpec, memory: AddressRange) -> BoardInfo {
         enforces_ranges: true,
         configure_wipes_memory: false,
     }
+}
+
+fn page_bytes() -> u64 {
+    sysconf(SysconfVar::PAGE_SIZE).ok().flatten().expect("Linux has a page size") as u64
 }
 
 fn from_zero(size: u64) -> AddressRange {

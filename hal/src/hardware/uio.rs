@@ -9,12 +9,12 @@ use std::ptr::NonNull;
 use std::time::Duration;
 
 use gatecl_boards::{BoardSpec, Load, Place, Uio, UioMemory};
-use nix::unistd::{SysconfVar, sysconf};
 
 use super::mapped::{Attachment, Mapped};
 use super::window::Window;
 use super::{
-    cannot, describe, is_readable, locate, open_alone, open_file, read_number, unavailable, write_text,
+    cannot, describe, is_readable, locate, open_alone, open_file, page_bytes, read_number, unavailable,
+    write_text,
 };
 use crate::{AddressRange, BoardInfo, DeviceAddress, Result};
 
@@ -35,7 +35,7 @@ pub(super) struct Device {
 /// Gives the window's physical address too.
 fn window(file: &File, folder: &Path, Place { region, offset }: Place) -> Result<(Window, u64)> {
     let fact = |name| read_number(&folder.join(format!("maps/map{region}/{name}")));
-    let page = sysconf(SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(4096) as u64;
+    let page = page_bytes();
     let (start, what) = (fact("offset")? + u64::from(offset), format!("map {region}"));
     let window = Window::map(file.as_raw_fd(), u64::from(region) * page, fact("size")?, start, &what)?;
     Ok((window, fact("addr")? / page * page + start))

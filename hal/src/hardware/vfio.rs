@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gatecl_boards::{BoardSpec, Place, Vfio};
-use nix::unistd::{SysconfVar, sysconf};
+
 use vfio_bindings::bindings::vfio::VFIO_PCI_CONFIG_REGION_INDEX as CONFIG;
 use vfio_ioctls::{VfioContainer, VfioDevice};
 use vmm_sys_util::eventfd::{EFD_CLOEXEC, EFD_NONBLOCK, EventFd};
@@ -14,7 +14,7 @@ use vmm_sys_util::eventfd::{EFD_CLOEXEC, EFD_NONBLOCK, EventFd};
 use super::mapped::{Attachment, Mapped};
 use super::memory::HostMemory;
 use super::window::Window;
-use super::{cannot, describe, from_zero, in_use, is_readable, locate, unavailable};
+use super::{cannot, describe, from_zero, in_use, is_readable, locate, page_bytes, unavailable};
 use crate::{LaunchScope, Result};
 
 const PCI_COMMAND: u64 = 4;
@@ -32,7 +32,7 @@ pub(super) fn open(spec: BoardSpec, link: &Vfio) -> Result<Mapped<Card>> {
     if locate::linked(&path, "driver").as_deref() != Some("vfio-pci") {
         return Err(unavailable("the card is not bound to vfio-pci"));
     }
-    let page = sysconf(SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(0);
+    let page = page_bytes();
     if page > spec.memory.page_bytes.into() {
         return Err(unavailable(format!("its file needs `page_bytes = {page}` on this machine")));
     }

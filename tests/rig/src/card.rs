@@ -17,6 +17,8 @@ use crate::designs::Designs;
 use crate::guest::{Guest, PAGE, Page};
 
 const CONTROL_PORT: u64 = 0x1_0000;
+/// A host that knows of no shell reads this to see that the card is there.
+const GLOBAL_INTERRUPT_ENABLE: u64 = 4;
 const UIO_IDS: (u16, u16) = (0x10ee, 0x6c64);
 /// Card 0 is on bus 1, behind a port whose pin leads to this line, and so on.
 const FIRST_LINE: u64 = 20;
@@ -92,6 +94,7 @@ impl Card {
         Ok(u64::from(match (offset.checked_sub(CONTROL_PORT), offset as u32) {
             (Some(offset), _) => {
                 let value = self.simulator.read_register(offset as u32)?;
+                self.is_watched |= offset == GLOBAL_INTERRUPT_ENABLE;
                 self.running = self.running.saturating_sub((offset % 0x100 == 0 && value & 2 != 0).into());
                 value
             }
