@@ -110,7 +110,7 @@ vm-tools: python
 	@$(call once,linux,6.1,scripts/guest_kernel.sh "$(TOOLS)/linux")
 
 test-tools: eda
-	@$(APT) clinfo gdb libegl1 openssh-client openssh-server procps
+	@$(APT) clinfo gdb libegl1 openssh-client openssh-server procps systemd tcl
 	@$(call once,piglit,cl,tests/piglit/install.sh "$(TOOLS)/piglit")
 
 # Intel's runtime needs the C++ library that comes with it, whichever peer is loaded first.
