@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,15 @@ def run(*command, ok=True, timeout=300, cwd=None, **settings):
 
 def gatecl(*arguments, **options):
     return run(RELEASE / "gatecl", *arguments, **options)
+
+
+def manifest_of(binary):
+    return tomllib.loads(gatecl("inspect", binary).stdout)
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
 
 
 def on_path():

@@ -10,19 +10,14 @@ import time
 from contextlib import contextmanager
 
 from conftest import PRELUDE, RELEASE, gatecl
+from rigs import running
 
 ADD = "kernel void add(global uint *values) { values[get_global_id(0)] += ADDEND; }"
 
 
-@contextmanager
 def started(*command, **settings):
     environment = os.environ | {name: str(value) for name, value in settings.items()}
-    with subprocess.Popen([str(word) for word in command], env=environment, stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+    return running(*command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
 def eventually(condition, seconds=90):

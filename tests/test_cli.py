@@ -1,17 +1,11 @@
-"""`gatecl exec`, `build`, `inspect`, `devices` and `pack`."""
+"""`gatecl exec`, `build`, `inspect` and `devices`."""
 
 import platform
-import shutil
-import tomllib
 
 import pytest
-from conftest import ACCEPTANCE, ROOT, acceptance, gatecl, run
+from conftest import ACCEPTANCE, ROOT, acceptance, gatecl, manifest_of, run
 
 VADD = ACCEPTANCE / "kernels/vadd.cl"
-
-
-def manifest_of(binary):
-    return tomllib.loads(gatecl("inspect", binary).stdout)
 
 
 def test_devices_lists_a_simulated_board_and_the_cpu():
@@ -80,49 +74,6 @@ def test_a_failed_build_shows_the_log_and_keeps_the_old_binary(tmp_path):
     (tmp_path / "out").write_text("old")
     assert "bad.cl:2:8: error" in gatecl("build", "bad.cl", "-o", "out", ok=False, cwd=tmp_path).stderr
     assert (tmp_path / "out").read_text() == "old"
-
-
-@pytest.fixture
-def blend(tmp_path):
-    return shutil.copytree(ACCEPTANCE / "own_rtl", tmp_path / "mon matériel") / "blend.toml"
-
-
-def pack(manifest, *changes, **options):
-    text = manifest.read_text()
-    for old, new in changes:
-        assert old in text
-        text = text.replace(old, new)
-    manifest.write_text(text)
-    return gatecl("pack", manifest, "-o", manifest.with_suffix(".gclbin"), **options)
-
-
-@pytest.mark.parametrize(("old", "new", "message"), [
-    ('"blend.v"', '"blnd.v"', "line 6: there is no file"),
-    ('top = "blend"', "", "line 5: [hardware] needs `top`"),
-    ('top = "blend"', 'top = "blnd"', "line 7: "),
-    ('"sim"', '"smi"', "line 2: no board is named `smi`"),
-    ("0x1c", "0x14", "line 16: argument `b` of kernel `blend` at 0x14 overlaps argument `a`"),
-    ("global_size", "globalsize", "line 13: unknown field `globalsize`"),
-])
-def test_pack_gives_a_mistake_its_line(blend, old, new, message):
-    assert message in pack(blend, (old, new), ok=False).stderr
-    assert not blend.with_suffix(".gclbin").exists()
-
-
-def test_pack_takes_a_manifest_from_windows(blend):
-    pack(blend, ("\n", "\r\n"), ("format", "\ufeffformat"))
-    assert "1001 bytes right" in acceptance("own_rtl/host.py", blend.with_suffix(".gclbin")).stdout
-
-
-def test_kernel_xml_stands_in_for_the_kernel_table(blend):
-    args = [("a", 1, 0x10, "uchar*"), ("b", 1, 0x1C, "uchar*"), ("c", 1, 0x28, "uchar*"), ("n", 0, 0x34, "uint")]
-    elements = [f'<arg name="{name}" addressQualifier="{space}" id="{index}" size="4" offset="{at:#x}" type="{kind}"/>'
-                for index, (name, space, at, kind) in enumerate(args)]
-    blend.with_name("kernel.xml").write_text(f'<root><kernel name="blend">{"".join(elements)}</kernel></root>')
-    blend.write_text(blend.read_text().partition("[[kernel]]")[0] + 'kernel_xml = "kernel.xml"')
-    pack(blend)
-    [kernel] = manifest_of(blend.with_suffix(".gclbin"))["kernel"]
-    assert [(arg["name"], arg["offset"]) for arg in kernel["args"]] == [(name, at) for name, _, at, _ in args]
 
 
 def test_an_unknown_triple_or_cpu_lists_the_known_ones(tmp_path):

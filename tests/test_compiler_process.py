@@ -13,6 +13,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from conftest import RELEASE, gatecl, python
+from kernels import launch
 
 STORE = "kernel void store(global int *out) { *out = VALUE; }"
 RUN = """
@@ -25,9 +26,7 @@ def stored(queue, program):
 
 
 def stored(queue, source, options=()):
-    result, buffer = np.zeros(1, np.int32), cl.Buffer(queue.context, 0, 4)
-    cl.Kernel(cl.Program(queue.context, source).build(list(options)), "store")(queue, (1,), None, buffer)
-    cl.enqueue_copy(queue, result, buffer)
+    launch(queue, cl.Program(queue.context, source).build(list(options)), 1, result := np.zeros(1, np.int32))
     return result[0]
 
 

@@ -3,6 +3,7 @@
 import platform
 import tomllib
 
+import kernels
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -13,14 +14,8 @@ SCALE = "kernel void k(global float *v) { size_t i = get_global_id(0); v[i] = fm
 OTHER_MODEL = {"x86_64": "x86-64", "aarch64": "cortex-a53"}[platform.machine()]
 
 
-def launch(queue, source, size, group, *args, offset=None):
-    """Arrays become buffers, and are read back in place."""
-    flags = cl.mem_flags.COPY_HOST_PTR
-    given = [cl.Buffer(queue.context, flags, hostbuf=arg) if isinstance(arg, np.ndarray) else arg for arg in args]
-    cl.Program(queue.context, source).build().all_kernels()[0](queue, size, group, *given, global_offset=offset)
-    for array, buffer in zip(args, given, strict=True):
-        if isinstance(array, np.ndarray):
-            cl.enqueue_copy(queue, array, buffer)
+def launch(queue, source, size, group, *args, **options):
+    kernels.launch(queue, kernels.build(queue, source), size, *args, group=group, **options)
 
 
 @pytest.mark.slow

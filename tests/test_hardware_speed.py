@@ -6,6 +6,7 @@ from statistics import geometric_mean
 import pyopencl as cl
 import pytest
 from conftest import ROOT, acceptance
+from kernels import build, log_of
 
 SUITE = ROOT / "tests/hardware_suite/hardware_suite.py"
 
@@ -39,7 +40,7 @@ def test_harder_kinds_keep_their_pace():
 
 
 def report(queue, source, options=""):
-    return cl.Program(queue.context, source).build(options).get_build_info(queue.device, cl.program_build_info.LOG)
+    return log_of(queue, build(queue, source, options))
 
 
 @pytest.mark.parametrize(("kernel", "says"), [

@@ -61,11 +61,21 @@ def refusal(module, contents):
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-def test_spirv_runs(queue, tmp_path, level):
-    out = np.arange(16, dtype=np.float32)
-    pair = np.int32(1).tobytes() + np.float32(3).tobytes()
-    launch(queue, built(queue, spirv(tmp_path, level)), 8, out, pair, cl.LocalMemory(4), group=4)
-    np.testing.assert_allclose(out, np.arange(16).clip(3) + 16, 1e-6)
+def test_spirv_runs_from_a_binary_and_through_the_api(queue, tmp_path, level):
+    module, pair = spirv(tmp_path, level), np.int32(1).tobytes() + np.float32(3).tobytes()
+    for program in [built(queue, module), cl.Program(queue.context, module.read_bytes()).build()]:
+        launch(queue, program, 8, out := np.arange(16, dtype=np.float32), pair, cl.LocalMemory(4), group=4)
+        np.testing.assert_allclose(out, np.arange(16).clip(3) + 16, 1e-6)
+    with pytest.raises(cl.Error, match="INVALID_VALUE"):
+        cl.Program(queue.context, module.read_bytes()[:22]).build()
+
+
+def test_today_s_spir_runs_as_a_binary(queue, tmp_path):
+    (tmp_path / "k.cl").write_text("kernel void k(global int *p) { p[get_global_id(0)] *= 3; }")
+    run("clang-22", "--target=spir64", "-emit-llvm", "-c", "k.cl", cwd=tmp_path)
+    program = cl.Program(queue.context, [queue.device], [(tmp_path / "k.bc").read_bytes()])
+    launch(queue, program.build("-x spir -spir-std=1.2"), 8, values := np.arange(8, dtype=np.int32))
+    assert (values == 3 * np.arange(8)).all()
 
 
 def test_spir_runs(queue, tmp_path):

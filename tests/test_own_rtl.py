@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from conftest import ACCEPTANCE, ROOT, acceptance, gatecl, python
+from conftest import ACCEPTANCE, ROOT, acceptance, edit, gatecl, manifest_of, python
 
 OFFSET_HOST = """
     queue = open_queue("accelerator")
@@ -20,11 +20,6 @@ OFFSET_HOST = """
 @pytest.fixture
 def folder(tmp_path):
     return shutil.copytree(ACCEPTANCE / "own_rtl", tmp_path / "mon matériel, $HOME")
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 def pack(folder, **options):
@@ -52,6 +47,7 @@ def test_files_as_people_save_them_give_the_same_design(folder):
 
     clean, source = verilog(), (folder / "blend.v").read_text()
     (folder / "blend.v").write_bytes(b"\xef\xbb\xbf" + source.replace("\n", " // é\r\n").encode("latin-1"))
+    (folder / "blend.toml").write_text("\ufeff" + (folder / "blend.toml").read_text(), newline="\r\n")
     assert verilog() == clean
 
     (folder / "en-têtes").mkdir()
@@ -104,3 +100,28 @@ def test_names_in_the_manifest_are_checked_against_the_rtl(folder, new, message)
 def test_an_input_that_nothing_drives_is_reported(folder):
     edit(folder / "blend.v", PORTS, PORTS + " input wire [3:0] mode,")
     assert "warning: nothing drives the input `mode`" in pack(folder)
+
+
+@pytest.mark.parametrize(("old", "new", "message"), [
+    ('"blend.v"', '"blnd.v"', "line 6: there is no file"),
+    ('top = "blend"', "", "line 5: [hardware] needs `top`"),
+    ('top = "blend"', 'top = "blnd"', "line 7: "),
+    ('"sim"', '"smi"', "line 2: no board is named `smi`"),
+    ("0x1c", "0x14", "line 16: argument `b` of kernel `blend` at 0x14 overlaps argument `a`"),
+    ("global_size", "globalsize", "line 13: unknown field `globalsize`"),
+])
+def test_pack_gives_a_mistake_its_line(folder, old, new, message):
+    edit(folder / "blend.toml", old, new)
+    assert message in pack(folder, ok=False) and not (folder / "blend.gclbin").exists()
+
+
+def test_kernel_xml_stands_in_for_the_kernel_table(folder):
+    blend = folder / "blend.toml"
+    args = [("a", 1, 0x10, "uchar*"), ("b", 1, 0x1C, "uchar*"), ("c", 1, 0x28, "uchar*"), ("n", 0, 0x34, "uint")]
+    elements = [f'<arg name="{name}" addressQualifier="{space}" id="{index}" size="4" offset="{at:#x}" type="{kind}"/>'
+                for index, (name, space, at, kind) in enumerate(args)]
+    blend.with_name("kernel.xml").write_text(f'<root><kernel name="blend">{"".join(elements)}</kernel></root>')
+    blend.write_text(blend.read_text().partition("[[kernel]]")[0] + 'kernel_xml = "kernel.xml"')
+    pack(folder)
+    [kernel] = manifest_of(blend.with_suffix(".gclbin"))["kernel"]
+    assert [(arg["name"], arg["offset"]) for arg in kernel["args"]] == [(name, at) for name, _, at, _ in args]

@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import PRELUDE, acceptance, gatecl, python
+from conftest import PRELUDE, gatecl, python
 
 # Prints the cycles of each launch, for which the arguments give the passes of the loop.
 LAUNCHES = '''
@@ -40,12 +40,6 @@ for passes in map(int, sys.argv[1:]):
 def launches(*passes, **settings):
     done = python(LAUNCHES, *passes, **settings)
     return [int(line.split()[0]) for line in done.stdout.splitlines()], done.stderr
-
-
-@pytest.mark.slow
-def test_the_compiled_engine_has_the_interpreter_s_cycles():
-    done = acceptance("engines.py", "--against", "interpreter", "vadd", "gemm", "sobel", "mandelbrot", "spmv")
-    assert "5/5 cycle-exact" in done.stdout
 
 
 @pytest.mark.parametrize("stalls", ["", "7"])

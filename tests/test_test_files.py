@@ -2,14 +2,13 @@
 
 import re
 import shutil
-import subprocess
 import textwrap
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from conftest import RELEASE, ROOT, gatecl, on_path, run
-from daemons import daemon_at, eventually
+from conftest import RELEASE, ROOT, edit, gatecl, on_path, run
+from daemons import daemon_at, eventually, started
 
 EXAMPLE = ROOT / "examples/testing/tests.toml"
 COPY = "kernel void copy(global const T *in, global T *out) { out[get_global_id(0)] = in[get_global_id(0)]; }"
@@ -43,11 +42,6 @@ def copying(given, expected, count=1, more=""):
 
 def verdicts(said):
     return re.findall(r"^\[\d+/\d+\] .* \.\.\. (\w+)", said, flags=re.M)
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 def test_a_planted_bug_is_located_and_its_replay_leaves_waveforms(example, tmp_path):
@@ -170,7 +164,7 @@ def test_a_reference_that_crashes_is_a_broken_set_up(check, tmp_path):
 @pytest.mark.parametrize(("old", "new", "message"), [
     ("format = 1", "format = 2\nnovelty = 1", "1: format: the file has format 2, and this gatecl reads 1"),
     ("format = 1", "", "1: a test file begins with `format = 1`"),
-    ("stalls = 2", "stalls = 2 2", "20: "),
+    ("stalls = 2", "stalls =\xa02", r'20: string values must be quoted, expected literal string, at "\u{a0}2"'),
     ("stalls = 2", "stall = 2", "20: stall: there is no such key; here are `name`, "),
     ("stalls = 2", "stalls = -1", "20: stalls: this must be a whole number from 0 to 10000, and is -1"),
     ('"levels of a ramp"', '"blur of noise"', "22: an earlier case is named `blur of noise` too"),
@@ -257,8 +251,5 @@ def test_a_daemon_s_board_is_held_and_a_simulated_one_does_not_pass_for_real(exa
         assert "have no board `pcie`" in gatecl("test", example, "--board", "pcie", ok=False,
                                                 GATECL_REMOTE=daemon.address).stderr
         edit(example, "stalls = 2", "stalls = 10000")
-        with subprocess.Popen(["env", f"GATECL_REMOTE={daemon.address}", RELEASE / "gatecl", "test", example]) as tests:
-            try:
-                eventually(lambda: any(client["holds_a_board"] for client in daemon.status()["clients"]))
-            finally:
-                tests.kill()
+        with started(RELEASE / "gatecl", "test", example, GATECL_REMOTE=daemon.address):
+            eventually(lambda: any(client["holds_a_board"] for client in daemon.status()["clients"]))

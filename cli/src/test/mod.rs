@@ -58,8 +58,9 @@ pub struct Test {
 
 impl Test {
     pub fn run(self) -> Result<ExitCode> {
-        // An earlier run's report must not outlive a run that is killed.
-        if self.junit.as_ref().is_some_and(|path| !path.exists() || path.is_file()) {
+        // An earlier run's report must not outlive a run that is killed. A pipe is written only once.
+        if self.junit.as_ref().is_some_and(|path| path.symlink_metadata().ok().is_none_or(|it| it.is_file()))
+        {
             self.report_broken("the run did not come to its end".into())?;
         }
         let entries = self.run_cases().inspect_err(|error| _ = self.report_broken(format!("{error:#}")))?;

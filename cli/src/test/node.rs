@@ -35,8 +35,17 @@ impl Text {
 
     pub fn parse(&self) -> Result<DeValue<'_>> {
         let table = DeTable::parse(&self.text).map_err(|error| {
-            let line = self.line_at(error.span().map_or(0, |span| span.start));
-            anyhow!("{}:{line}: {}", self.path.display(), error.message())
+            let start = error.span().map_or(0, |span| span.start);
+            // Quoting it shows a character that only looks like a space.
+            let near: String = self
+                .text
+                .get(start..)
+                .unwrap_or_default()
+                .chars()
+                .take(20)
+                .take_while(|&it| it != '\n')
+                .collect();
+            anyhow!("{}:{}: {}, at {near:?}", self.path.display(), self.line_at(start), error.message())
         })?;
         Ok(DeValue::Table(table.into_inner()))
     }
