@@ -76,6 +76,22 @@ def test_a_failed_build_shows_the_log_and_keeps_the_old_binary(tmp_path):
     assert (tmp_path / "out").read_text() == "old"
 
 
+def test_an_output_never_replaces_an_input(tmp_path):
+    (source := tmp_path / "source").write_text("mine")
+    for command, flag in [("build", "-o"), ("pack", "-o"), ("test", "--junit")]:
+        said = gatecl(command, source, flag, "./source", ok=False, cwd=tmp_path).stderr
+        assert "./source is an input" in said and source.read_text() == "mine"
+
+
+def test_a_file_past_its_limit_is_refused(tmp_path):
+    with open(large := tmp_path / "large.toml", "wb") as file:
+        file.truncate(2**30 + 1)
+    for arguments, limit in [(["build", large], "64 MiB"), (["build", VADD, "--board", large], "4 MiB"),
+                             (["pack", large], "1 GiB")]:
+        assert f"larger than the limit of {limit}" in gatecl(*arguments, "-o", tmp_path / "out", ok=False).stderr
+    assert "larger than the limit of 4 MiB" in gatecl("test", large, ok=False).stderr
+
+
 def test_an_unknown_triple_or_cpu_lists_the_known_ones(tmp_path):
     for flags, known in [(["--target=vax"], "aarch64-unknown-linux-gnu"),
                          (["--target=aarch64-unknown-linux-gnu", "--cpu=vax"], "cortex-a53")]:

@@ -162,9 +162,9 @@ def test_a_reference_that_crashes_is_a_broken_set_up(check, tmp_path):
 
 
 @pytest.mark.parametrize(("old", "new", "message"), [
-    ("format = 1", "format = 2\nnovelty = 1", "1: format: the file has format 2, and this gatecl reads 1"),
-    ("format = 1", "", "1: a test file begins with `format = 1`"),
-    ("stalls = 2", "stalls =\xa02", r'20: string values must be quoted, expected literal string, at "\u{a0}2"'),
+    ("format = 1", "format = 2\nnovelty = 1", "1: the file has format 2, and this gatecl reads 1"),
+    ("format = 1", "", "1: the file must begin with `format = 1`"),
+    ("stalls = 2", "stalls =\xa02", r'20: string values must be quoted, expected literal string, at "\u{a0}2"; U+'),
     ("stalls = 2", "stall = 2", "20: stall: there is no such key; here are `name`, "),
     ("stalls = 2", "stalls = -1", "20: stalls: this must be a whole number from 0 to 10000, and is -1"),
     ('"levels of a ramp"', '"blur of noise"', "22: an earlier case is named `blur of noise` too"),

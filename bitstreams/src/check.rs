@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use gatecl_textfile::{Mistake, line_at};
 use toml::de::{DeTable, DeValue};
 
 use crate::{Arg, ArgKind, Channel, FORMAT, Kernel, Manifest, Stage};
@@ -55,7 +56,7 @@ pub struct ManifestError {
 impl ManifestError {
     /// Adds the line, from the text that the manifest was read from.
     pub fn located_in(self, text: &str) -> Self {
-        Self { line: self.line.or_else(|| Some(line_at(text, self.key.position(text)?))), ..self }
+        Self { line: self.line.or_else(|| Some(line_at(text.as_bytes(), self.key.position(text)?))), ..self }
     }
 }
 
@@ -68,31 +69,16 @@ impl fmt::Display for ManifestError {
     }
 }
 
-fn line_at(text: &str, position: usize) -> usize {
-    1 + text.bytes().take(position).filter(|&byte| byte == b'\n').count()
-}
-
 impl Manifest {
     /// Parses and checks a manifest.
     pub fn parse(text: &str) -> Result<Self, ManifestError> {
-        #[derive(serde::Deserialize)]
-        struct Version {
-            format: u32,
-        }
-        let syntax = |error: toml::de::Error| ManifestError {
-            line: error.span().map(|span| line_at(text, span.start)),
-            ..Key::default().error(error.message())
-        };
-        // A newer form may have keys that this one lacks, so its version is the mistake to report.
-        let manifest = toml::from_str::<Self>(text).map_err(|error| {
-            let version = toml::from_str::<Version>(text).ok();
-            version.and_then(|it| check_format(it.format).err()).unwrap_or_else(|| syntax(error))
-        });
-        manifest.and_then(|it| it.check().map(|()| it)).map_err(|error| error.located_in(text))
+        let manifest: Self = gatecl_textfile::parse(text, FORMAT).map_err(|Mistake { line, cause }| {
+            ManifestError { line: Some(line), key: Key::default(), cause }
+        })?;
+        manifest.check().map(|()| manifest).map_err(|error| error.located_in(text))
     }
 
     pub(crate) fn check(&self) -> Result<(), ManifestError> {
-        check_format(self.format)?;
         if self.board.is_some() == self.cpu.is_some() {
             return Err(Key::new("board").error("a manifest names one target: add `board = \"sim\"`"));
         }
@@ -121,13 +107,6 @@ impl Manifest {
         }
         check_layout(registers)
     }
-}
-
-fn check_format(format: u32) -> Result<(), ManifestError> {
-    if format == FORMAT {
-        return Ok(());
-    }
-    Err(Key::new("format").error(format!("the manifest has format {format}, and this gatecl reads {FORMAT}")))
 }
 
 fn check_kernel(kernel: &Kernel, key: &Key) -> Result<(), ManifestError> {

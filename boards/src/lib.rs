@@ -141,24 +141,20 @@ impl BoardSpec {
             None if !name.contains(['/', '.']) && !Path::new(name).is_file() => {
                 return Err(BoardError::Unknown(name.into()));
             }
-            None => {
-                std::fs::read_to_string(name).map_err(|error| BoardError::Unreadable(name.into(), error))?
-            }
+            None => gatecl_textfile::read(name.as_ref())
+                .map_err(|error| BoardError::Unreadable(name.into(), error))?,
         };
         Self::parse(&text).map_err(|cause| BoardError::Invalid(name.into(), cause))
     }
 
     pub fn parse(text: &str) -> Result<Self, String> {
-        let board: Self = toml::from_str(text).map_err(|error| {
-            let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
-            format!("line {}: {}", before.split(|&byte| byte == b'\n').count(), error.message())
-        })?;
+        let board: Self = gatecl_textfile::parse(text, FORMAT).map_err(|mistake| mistake.to_string())?;
         board.check().map(|()| board)
     }
 
     fn check(&self) -> Result<(), String> {
-        if self.format != FORMAT {
-            return Err(format!("it has format {}, and this gatecl reads {FORMAT}", self.format));
+        if self.name.is_empty() || self.name.contains(char::is_control) {
+            return Err(format!("`name` is {:?}, and must be one line of text", self.name));
         }
         let (memory, depths) = (&self.memory, &self.depths);
         let mut limits = vec![

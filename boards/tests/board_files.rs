@@ -21,6 +21,7 @@ fn mistakes_are_named() {
         ("clock_mhz = 250", "clock_mhz = 0", "`clock_mhz` is 0"),
         ("data_bits = 512", "data_bits = 96", "powers of two"),
         ("address_bits = 32", "address_bits = 20", "`bytes` is 1073741824"),
+        ("name = \"sim\"", "name = \"\"", "must be one line of text"),
         ("format = 1", "format = 9", "format 9"),
     ] {
         let error = BoardSpec::parse(&SIM.replace(right, wrong)).unwrap_err();

@@ -8,6 +8,8 @@ use gatecl_client::{Built, Failure, Link, Request, Source, Target, Vendor};
 
 use crate::files;
 
+const MAX_SOURCE_BYTES: u64 = 64 << 20;
+
 #[derive(clap::Args)]
 pub struct Build {
     /// OpenCL C, or SPIR-V (.spv) or SPIR (.bc); several are linked together
@@ -41,6 +43,7 @@ pub struct Build {
 
 impl Build {
     pub fn run(self) -> Result<()> {
+        files::keep_apart(&self.output, &self.sources)?;
         let flags = (self.include.iter().map(|folder| ("-I", folder)))
             .chain(self.define.iter().map(|definition| ("-D", definition)))
             .map(|(flag, value)| format!("{flag} {} ", quoted(value)));
@@ -94,10 +97,10 @@ impl Sources<'_> {
     }
 
     fn request(&self, path: &Path, target: &Target, stage: Stage) -> Result<Request> {
-        let bytes = files::read(&self.directory.join(path))?;
+        let bytes = files::read_at_most(&self.directory.join(path), MAX_SOURCE_BYTES)?;
         refuse_aocx(&bytes).with_context(|| path.display().to_string())?;
-        let source = match path.extension().and_then(|extension| extension.to_str()) {
-            Some("spv" | "bc" | "spir") => Source::Il(bytes),
+        let source = match files::extension(path).as_str() {
+            "spv" | "bc" | "spir" => Source::Il(bytes),
             _ => Source::OpenClC(bytes),
         };
         let beside = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));

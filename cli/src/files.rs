@@ -1,14 +1,21 @@
 //! Reading and writing, with the path in every error, and how paths and sizes are shown.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+/// Of a binary, a bitstream or a program that is installed.
+const MAX_BYTES: u64 = 1 << 30;
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}
+
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+    read_at_most(path, MAX_BYTES)
 }
 
 pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>> {
@@ -18,14 +25,27 @@ pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>> {
         // A pipe or a device does not know its length.
         _ => file.take(limit + 1).read_to_end(&mut bytes).map(|length| length as u64),
     };
-    let length =
-        File::open(path).and_then(read).with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(length <= limit, "{} is larger than the limit of {}", path.display(), size(limit));
+    let length = File::open(path).and_then(read).with_context(|| cannot_read(path))?;
+    ensure!(length <= limit, "{}: it is larger than the limit of {}", cannot_read(path), size(limit));
     Ok(bytes)
 }
 
+pub fn read_text(path: &Path) -> Result<String> {
+    gatecl_textfile::read(path).with_context(|| cannot_read(path))
+}
+
+/// The text of a file whose bytes have been read.
 pub fn text(bytes: Vec<u8>, path: &Path) -> Result<String> {
-    String::from_utf8(bytes).with_context(|| format!("{} is not UTF-8 text", path.display()))
+    gatecl_textfile::decode(bytes).with_context(|| cannot_read(path))
+}
+
+/// A slip of the shell's completion must not cost anyone a source.
+pub fn keep_apart(output: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
+    let Some(replaced) = output.canonicalize().ok().filter(|it| it.is_file()) else { return Ok(()) };
+    let is_input =
+        inputs.into_iter().any(|input| input.as_ref().canonicalize().is_ok_and(|it| it == replaced));
+    ensure!(!is_input, "{} is an input, so it cannot be the output too", output.display());
+    Ok(())
 }
 
 /// Replaces a file whole, or leaves it as it was.
@@ -43,8 +63,9 @@ fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
         if path.symlink_metadata().is_ok_and(|facts| !facts.is_file()) {
             return fs::write(path, bytes);
         }
-        let usual = Permissions::from_mode(mode);
-        let mut file = tempfile::Builder::new().permissions(usual).tempfile_in(folder_of(path)?)?;
+        // `tempfile_in` would put the temporary name into its error.
+        let create = |name: &Path| File::options().write(true).create_new(true).mode(mode).open(name);
+        let mut file = tempfile::Builder::new().make_in(folder_of(path)?, create)?;
         file.write_all(bytes)?;
         file.persist(path)?;
         Ok(())
@@ -60,6 +81,11 @@ pub fn folder_of(file: &Path) -> io::Result<PathBuf> {
     let mut path = std::path::absolute(file)?;
     path.pop();
     Ok(path)
+}
+
+/// In lower case, and empty if there is none.
+pub fn extension(file: &Path) -> String {
+    file.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 /// Whether the reader of standard output has gone, as `head` does.

@@ -33,6 +33,7 @@ struct Typed<'a> {
 impl Pack {
     pub fn run(self) -> Result<()> {
         let path = &self.manifest;
+        files::keep_apart(&self.output, [path])?;
         let binary = if Xclbin::is_one(&files::read(path)?) {
             read_binary(path, || Ok(gatecl_devices::board_to_build_for(self.board.as_deref())?))?
         } else {
@@ -158,7 +159,7 @@ impl Typed<'_> {
     fn add_kernels_from(&mut self, file: &str) -> Result<Manifest> {
         let path = self.folder.join(file);
         let in_file = |cause| anyhow!("{}: {cause}", path.display());
-        let kernels = read_kernel_xml(&files::text(files::read(&path)?, &path)?).map_err(in_file)?;
+        let kernels = read_kernel_xml(&files::read_text(&path)?).map_err(in_file)?;
         let tables = Manifest { kernels, ..Manifest::default() }.to_toml();
         self.text += &tables[tables.find("\n[[kernel]]").context("the kernels have no table")?..];
         Manifest::parse(&self.text).map_err(|error| in_file(error.cause))

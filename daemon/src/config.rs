@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::Deserialize;
 
 const FORMAT: u32 = 1;
@@ -11,7 +11,8 @@ const USUAL_FILE: &str = "/etc/gatecl/gatecld.toml";
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
-    format: u32,
+    #[serde(rename = "format")]
+    _format: u32,
     pub socket: Option<PathBuf>,
     pub group: Option<String>,
     #[serde(default)]
@@ -26,15 +27,7 @@ impl Config {
         let Some(file) = file.or(Some(Path::new(USUAL_FILE)).filter(|file| file.exists())) else {
             return Ok(Self::default());
         };
-        let parse = || {
-            let config: Self = toml::from_str(&std::fs::read_to_string(file)?)?;
-            ensure!(
-                config.format == FORMAT,
-                "it has format {}, and this gatecld reads {FORMAT}",
-                config.format
-            );
-            Ok(config)
-        };
+        let parse = || anyhow::Ok(gatecl_textfile::parse(&gatecl_textfile::read(file)?, FORMAT)?);
         parse().with_context(|| format!("cannot use {}", file.display()))
     }
 }

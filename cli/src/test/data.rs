@@ -9,8 +9,7 @@ use toml::de::DeValue;
 use super::element::{Array, Element, Kind, Number, Scalar};
 use super::node::{Node, quoted_list};
 use super::npy;
-use crate::files;
-use crate::files::size;
+use crate::files::{self, size};
 
 const SOURCES: [&str; 5] = ["fill", "values", "ramp", "random", "file"];
 /// What `random = true` gives a float.
@@ -116,7 +115,7 @@ impl<'a> Data<'a> {
         let array = match &self.source {
             Source::File(path) => {
                 let bytes = files::read_at_most(path, purpose.max_bytes)?;
-                let is_npy = npy::is_one(&bytes) || path.extension().is_some_and(|it| it == "npy");
+                let is_npy = npy::is_one(&bytes) || files::extension(path) == "npy";
                 let array = if is_npy { npy::parse(&bytes, element) } else { raw(bytes, element) };
                 array.with_context(|| path.display().to_string())?
             }

@@ -11,7 +11,7 @@ use super::compare::Tolerance;
 use super::data::Data;
 use super::node::Node;
 
-const FORMAT: u64 = 1;
+pub const FORMAT: u32 = 1;
 const USUAL_SEED: u64 = 1;
 const MAX_CASES: usize = 10_000;
 const MAX_STALL_RUNS: u64 = 10_000;
@@ -30,7 +30,6 @@ pub struct Case<'a> {
     pub expect: BTreeMap<&'a str, Data<'a>>,
     pub ignore: Vec<Node<'a>>,
     pub tolerance: Tolerance,
-
     pub max_cycles: Vec<Budget<'a>>,
     pub stalls: u64,
     pub seed: u64,
@@ -135,14 +134,6 @@ fn read_args<'a>(table: &Node<'a>) -> Result<Args<'a>> {
 }
 
 pub fn cases<'a>(root: &Node<'a>) -> Result<Vec<Case<'a>>> {
-    let Some(format) = root.get("format") else {
-        bail!(root.mistake(format!("a test file begins with `format = {FORMAT}`")));
-    };
-    let version = format.whole(0, u64::MAX)?;
-    ensure!(
-        version == FORMAT,
-        format.mistake(format!("the file has format {version}, and this gatecl reads {FORMAT}"))
-    );
     root.allow(&[&["format", "case"], PROGRAM_KEYS, LAUNCH_KEYS, CHECK_KEYS])?;
     let tables = root.get("case").map_or(Vec::new(), |it| it.items());
     ensure!(!tables.is_empty(), root.mistake("the file has no [[case]]"));

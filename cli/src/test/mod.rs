@@ -58,6 +58,9 @@ pub struct Test {
 
 impl Test {
     pub fn run(self) -> Result<ExitCode> {
+        self.junit
+            .iter()
+            .try_for_each(|report| files::keep_apart(report, self.binaries.iter().chain([&self.file])))?;
         // An earlier run's report must not outlive a run that is killed. A pipe is written only once.
         if self.junit.as_ref().is_some_and(|path| path.symlink_metadata().ok().is_none_or(|it| it.is_file()))
         {
@@ -97,7 +100,7 @@ impl Test {
 
     fn run_cases(&self) -> Result<Vec<Entry>> {
         let text = Text::read(&self.file)?;
-        let document = text.parse()?;
+        let document = text.parse(file::FORMAT)?;
         let mut cases = file::cases(&Node::root(&text, &document))?;
         if let Some(name) = self.cases.iter().find(|&name| cases.iter().all(|case| case.name != *name)) {
             let names = quoted_list(cases.iter().map(|case| &case.name));

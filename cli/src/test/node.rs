@@ -4,12 +4,11 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, anyhow, ensure};
-use toml::de::{DeTable, DeValue};
+use gatecl_textfile::Mistake;
+use toml::de::DeValue;
 
 use super::element::Number;
 use crate::files;
-
-const MAX_BYTES: u64 = 4 << 20;
 
 pub struct Text {
     pub path: PathBuf,
@@ -28,25 +27,14 @@ pub struct Node<'a> {
 
 impl Text {
     pub fn read(path: &Path) -> Result<Text> {
-        let text = files::text(files::read_at_most(path, MAX_BYTES)?, path)?;
+        let text = files::read_text(path)?;
         let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
         Ok(Text { path: path.into(), text, line_ends })
     }
 
-    pub fn parse(&self) -> Result<DeValue<'_>> {
-        let table = DeTable::parse(&self.text).map_err(|error| {
-            let start = error.span().map_or(0, |span| span.start);
-            // Quoting it shows a character that only looks like a space.
-            let near: String = self
-                .text
-                .get(start..)
-                .unwrap_or_default()
-                .chars()
-                .take(20)
-                .take_while(|&it| it != '\n')
-                .collect();
-            anyhow!("{}:{}: {}, at {near:?}", self.path.display(), self.line_at(start), error.message())
-        })?;
+    pub fn parse(&self, format: u32) -> Result<DeValue<'_>> {
+        let table = gatecl_textfile::table(&self.text, format)
+            .map_err(|Mistake { line, cause }| anyhow!("{}:{line}: {cause}", self.path.display()))?;
         Ok(DeValue::Table(table.into_inner()))
     }
 

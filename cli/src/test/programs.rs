@@ -12,7 +12,7 @@ use gatecl_hal::{DeviceInfo, DeviceKind};
 use super::file::Side;
 use super::node::quoted_list;
 use crate::build::Sources;
-use crate::pack;
+use crate::{files, pack};
 
 /// Whether it is for the CPU, its files and its options.
 type Key<'a> = (bool, Vec<&'a str>, &'a str);
@@ -62,16 +62,15 @@ fn read(path: &Path, target: &Target) -> Result<Arc<Binary>> {
 
 fn make(side: &Side, target: Target) -> Result<Arc<Binary>> {
     let (file, first) = (side.program.file, side.program.file.beside(side.files[0]));
-    let kind = first.extension().and_then(|it| it.to_str()).map(str::to_ascii_lowercase);
-    match (kind.as_deref(), &target) {
-        (Some(kind @ ("gclbin" | "xclbin" | "toml")), _) if side.files.len() > 1 => {
+    match (files::extension(&first).as_str(), &target) {
+        (kind @ ("gclbin" | "xclbin" | "toml"), _) if side.files.len() > 1 => {
             bail!("a .{kind} is a whole program, and cannot be linked with other files")
         }
-        (Some("gclbin" | "xclbin"), _) => return read(&first, &target),
-        (Some("toml"), Target::Board(board)) => {
+        ("gclbin" | "xclbin", _) => return read(&first, &target),
+        ("toml", Target::Board(board)) => {
             return pack::from_manifest(&first, Some(board), show_warnings).map(Arc::new);
         }
-        (Some("toml"), Target::Cpu(_)) => {
+        ("toml", Target::Cpu(_)) => {
             bail!("the CPU cannot run RTL, so the reference needs a source of its own")
         }
         _ => {}
