@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import rigs
-from conftest import PRELUDE, gatecl, python, run
+from conftest import PRELUDE, edit, gatecl, on_path, python, run
 
 pytestmark = pytest.mark.slow
 
@@ -87,6 +87,23 @@ def test_a_preloaded_board_needs_its_design_to_be_there(folder):
         run(rigs.RIG, "load", folder, folder / "add.bit")
         said = host(folder, "xor.gclbin", "add.gclbin")
         assert said.endswith("xor.gclbin: the launch failed\n" + lines("add")) and rig.events() == ["loaded add"]
+
+
+def test_the_example_test_file_passes_and_a_planted_bug_replays_on_the_simulator(tmp_path):
+    board = rigs.serial_board(tmp_path)
+    binary = rigs.build_example("ulx3s-85f", tmp_path, rigs.ecp5_bitfile, rigs.ECP5_85F)
+    command = ["test", "tests.toml", "--board", board, "--binary", binary]
+    with rigs.rig("serial", board, tmp_path) as rig:
+        said = gatecl(*command, cwd=tmp_path).stdout
+        assert said.startswith("tests.toml on gatecl ulx3s-85f\n") and said.endswith("\n4 passed, 0 failed\n")
+        edit(tmp_path / "filters.cl", "width - 1", "width - 2")
+        gatecl("build", "filters.cl", "--board", f"sim:{board}", "-o", binary, cwd=tmp_path)
+        rigs.add_bitstream(binary, rigs.ecp5_bitfile, rigs.ECP5_85F)
+        said = gatecl(*command, "--case", "blur of noise", ok=False, cwd=tmp_path).stdout
+        assert rig.events() == ["loaded filters"] * 2
+    assert "all of them lie in blurred[0 to 11][14 to 15]" in said and "written at filters.cl:5" in said
+    replayed = run("sh", "-c", said.partition("replay: ")[2].splitlines()[0], ok=False, cwd=tmp_path, PATH=on_path())
+    assert replayed.stdout == said.replace("ulx3s-85f\n", "ulx3s-85f (simulated)\n")
 
 
 def test_an_xclbin_runs_as_it_is(folder):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 import rigs
-from conftest import RELEASE, run
+from conftest import RELEASE, gatecl, run
 
 pytestmark = pytest.mark.slow
 
@@ -54,6 +54,8 @@ def fill_test_folder(folder):
                        rigs.amd_bitfile, rigs.K26)
     run("cc", "-Wall", "-o", folder / "load", rigs.FILES / "load.c")
     rigs.pack_unchecked(folder / "vfio-add.gclbin", vfio, folder / "vfio-unchecked.bin")
+    rigs.build_example(vfio, folder, rigs.amd_bitfile, rigs.K26)
+    gatecl("build", "reference.cl", "--target", "x86_64-unknown-linux-gnu", "-o", "reference.bin", cwd=folder)
     programs = [shutil.copy(RELEASE / name, folder) for name in ["gatecl", "gatecld", "gatecl-rig", "libgatecl.so"]]
     run("strip", *programs)
     return [*programs, rigs.compile_host(folder)]
@@ -181,6 +183,11 @@ def test_the_daemon_serves_its_group_and_one_user_at_a_time_where_ranges_are_not
     assert ("cannot keep users' buffers apart, and user 1000 is using it" in said) != at_once
     assert said.endswith(f"{kind}.pipe: {digest}\n{kind}-xor.gclbin: {digest}\nexit 0\n")
     assert said.count(str(digest)) == 2 + at_once
+
+
+def test_the_example_test_file_passes_through_vfio(guest):
+    assert guest["test file"].startswith("tests.toml on gatecl vfio\n") and "loaded filters" in guest["cards"]
+    assert guest["test file"].endswith("\n4 passed, 0 failed\nexit 0\n")
 
 
 def test_the_iommu_maps_only_a_launch_s_buffers(guest):

@@ -85,6 +85,8 @@ done &
 step "soc" env GATECL_BOARD=soc.toml ./host uio-add.gclbin uio-unknown.bin uio-xor.gclbin
 step "soc files" grep -r . $manager/flags $buffer/sync_* /lib/firmware
 
+step "test file" ./gatecl test tests.toml --board vfio.toml --binary filters.gclbin --binary reference.bin
+
 for kind in vfio uio; do
     step "$kind death" env GATECL_BOARD=$kind.toml ./host $kind-fatal.gclbin
 done
