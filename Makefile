@@ -57,6 +57,28 @@ test-vm: build python vm-tools
 test-route: build route-tools
 	$(PYTHON) -m pytest -q -m slow -rP tests/test_route.py
 
+.PHONY: build-aarch64 test-aarch64 fuzz
+
+# conda-forge's Rust comes with the standard library for aarch64, whatever the machine's own has.
+AARCH64 := aarch64-unknown-linux-gnu
+build-aarch64: python
+	@$(APT) build-essential gcc-aarch64-linux-gnu libc6-dev-arm64-cross opencl-c-headers
+	@$(call conda,rust-aarch64,'rust=1.94' 'rust-std-$(AARCH64)=1.94')
+	PATH="$(TOOLS)/rust-aarch64/bin:$$PATH" CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+		cargo build --release --locked --target $(AARCH64) --target-dir target/cross \
+		-p gatecl-cli -p gatecld -p gatecl-runtime
+	install -D -t target/$(AARCH64)/release $(addprefix target/cross/$(AARCH64)/release/,gatecl gatecld libgatecl.so)
+	CC=aarch64-linux-gnu-gcc runtime/drop_in/build.sh target/$(AARCH64)/release
+
+test-aarch64: build build-aarch64
+	@$(APT) qemu-user
+	$(PYTHON) -m pytest -q -m long tests/test_aarch64.py
+
+# For each reader, and for the protocol.
+FUZZ_SECONDS ?= 600
+fuzz: packages
+	FUZZ_SECONDS=$(FUZZ_SECONDS) cargo test --release --locked --test fuzz -- --nocapture
+
 lint: packages python
 	cargo fmt --check
 	rustfmt --check --edition 2024 examples/rust/src/main.rs packaging/cargo/build.rs packaging/cargo/src/lib.rs
