@@ -153,6 +153,8 @@ def test_code_for_another_machine_is_built_and_refused(cpu_queue, tmp_path):
     ("out[x] = in[x] * 2;", True, 0),
     ("for (int k = 0; k < 99; k++) out[x * in[0] + y] += in[x * in[1] + k] * in[k * in[1] + y];", True, 1),
     ("int sum = 0; for (int k = in[x]; k < in[x + 1]; k++) sum += in[in[k]]; out[x] = sum;", False, 0),
+    ("((global uchar16 *)out)[x] = add_sat(((constant uchar16 *)in)[x], (uchar16)3);", False, 0),
+    ("int a = in[x]; vstore4((int4)(a * a, a + 1, a >> 3, a ^ 5), x, out);", True, 0),
 ])
 def test_lanes_are_chosen_by_cost(cpu_queue, body, is_vector, axis):
     source = f"""kernel void k(global int *out, constant int *in) {{
@@ -179,3 +181,28 @@ def test_threads_follow_the_affinity_and_sleep_when_idle():
     '''
     for cores in (1, 2):
         python(script, cores, timeout=60)
+
+
+@pytest.mark.parametrize("required", [False, True])
+@pytest.mark.parametrize("width", [2, 3, 5, 12, 20, 100])
+def test_a_group_of_any_width_keeps_its_values_over_barriers(cpu_queue, width, required):
+    values = np.arange(6 * 3 * width, dtype=np.int32).reshape(6, 3, width)
+    out = values.copy()
+    attribute = f"__attribute__((reqd_work_group_size({width}, 2, 1)))" * required
+    launch(cpu_queue, f"""{attribute} kernel void k(global int *v, local int *tile) {{
+        int x = get_local_id(0), w = get_local_size(0), at = get_global_id(1) * get_global_size(0) + get_global_id(0);
+        int own = v[at];
+        tile[get_local_id(1) * w + x] = own;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        v[at] = 1000 * own + tile[get_local_id(1) * w + w - 1 - x]; }}""",
+           (3 * width, 6), (width, 2), out, cl.LocalMemory(8 * width))
+    assert (out == 1000 * values + values[..., ::-1]).all()
+
+
+@pytest.mark.parametrize(("options", "factor"), [("", 2), ("-cl-denorms-are-zero", 0)])
+def test_denormals_are_flushed_only_when_asked(cpu_queue, options, factor):
+    bits = np.arange(1, 1 << 16, dtype=np.uint32)
+    out, source = bits.copy(), "kernel void k(global float *v) { v[get_global_id(0)] *= 2; }"
+    kernels.launch(cpu_queue, kernels.build(cpu_queue, source, options), len(out), out)
+    assert (out == factor * bits).all()
+    assert (bits.view(np.float32) * np.float32(2)).view(np.uint32).all(), "the application's own mode has changed"

@@ -11,7 +11,8 @@ from lane_kernels import COUNTERS, INPUT_WORDS, OWNED, Writer, judge
 
 SEEDS = range(*map(int, os.environ.get("LANE_SEEDS", "0:24").split(":")))
 # Ranges and groups that reach each width, and what the widest leaves over.
-SHAPES = [((256, 1), (128, 1)), ((96, 2), (48, 2)), ((16, 6), (8, 3)), ((90, 2), (45, 1))]
+SHAPES = [((256, 1), (128, 1)), ((96, 2), (48, 2)), ((16, 6), (8, 3)), ((90, 2), (45, 1)),
+          ((12, 4), (6, 2)), ((4, 4), (2, 2))]
 
 
 @pytest.fixture(scope="module")

@@ -178,3 +178,13 @@ def test_nextafter_and_fract_are_exact(cpu_queue, name):
         np.testing.assert_array_equal(after, np.nextafter(x, y))
         below_one = np.minimum(x - np.floor(x), 1 - np.finfo(x.dtype).epsneg)
         np.testing.assert_array_equal(fraction, np.where(np.isinf(x), 0, below_one))
+
+
+@pytest.mark.parametrize(("name", "width"), [("float", ""), ("float", "3"), ("double", "2")])
+def test_a_sine_and_a_cosine_that_share_their_angle_keep_their_values(cpu_queue, name, width):
+    with np.errstate(all="ignore"):
+        x = inputs(TYPES[name], 1200)["x"][:1800]
+    expressions = ["cos(x)", "sin(x)", "sin(x + 1)", "cos(x + 2)"]
+    together = evaluate(cpu_queue, expressions, name, width, x=x)
+    for expression, got in zip(expressions, together, strict=True):
+        np.testing.assert_array_equal(got, evaluate(cpu_queue, [expression], name, width, x=x)[0], expression)

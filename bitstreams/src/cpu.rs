@@ -84,6 +84,8 @@ pub struct CpuKernel {
     pub axis: u32,
     /// Whether tiles should be narrow along the axis, as their rows read the same memory.
     pub rows_share_data: bool,
+    /// Whether the processor is to take denormal floats as zero, which is faster.
+    pub flushes_denormals: bool,
     /// Scratch memory: so much, and so much more for each work-item of the group.
     pub scratch_bytes: u64,
     pub scratch_item_bytes: u64,

@@ -28,7 +28,7 @@ pub fn run(pool: &Pool, launch: &Launch, job: &Job) -> Result<()> {
         code.scratch_item_bytes.saturating_mul(tiling.group_items()).saturating_add(code.scratch_bytes);
     let arguments = Arguments::new(kernel, launch, own_bytes)?;
     if let Some(endpoint) = is_joined.then(|| program.join(launch.kernel, job)).flatten() {
-        return run_in_order(*entry, &tiling, &arguments, &endpoint);
+        return run_in_order(*entry, code, &tiling, &arguments, &endpoint);
     }
     let failure = OnceLock::new();
     let work = || {
@@ -51,7 +51,7 @@ pub fn run(pool: &Pool, launch: &Launch, job: &Job) -> Result<()> {
     };
     let helpers = tiling.count().clamp(1, pool.threads() as u64) - 1;
     pool.share(helpers as usize, &|| {
-        if let Err(error) = gatecl_loader::with_standard_floats(work) {
+        if let Err(error) = gatecl_loader::with_floats(code.flushes_denormals, work) {
             failure.get_or_init(|| error);
         }
     });
@@ -67,13 +67,19 @@ pub fn run_by_itself(
     let range = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: None };
     let scratch_bytes = code.scratch_bytes + code.scratch_item_bytes + CpuKernel::PADDING;
     let arguments = Arguments { words: Vec::new(), scratch_bytes, _images: Vec::new() };
-    run_in_order(*entry, &Tiling::new(&range, kernel, code, 1)?, &arguments, endpoint)
+    run_in_order(*entry, code, &Tiling::new(&range, kernel, code, 1)?, &arguments, endpoint)
 }
 
 /// On this thread alone, since channels show the order of the work-items.
-fn run_in_order(entry: CpuEntry, tiling: &Tiling, arguments: &Arguments, endpoint: &Endpoint) -> Result<()> {
+fn run_in_order(
+    entry: CpuEntry,
+    code: &CpuKernel,
+    tiling: &Tiling,
+    arguments: &Arguments,
+    endpoint: &Endpoint,
+) -> Result<()> {
     let mut scratch = take_scratch(arguments.scratch_bytes)?;
-    gatecl_loader::with_standard_floats(|| {
+    gatecl_loader::with_floats(code.flushes_denormals, || {
         (0..tiling.count()).try_for_each(|group| {
             // SAFETY: as in `run`, and the endpoint outlives the call.
             tiling.for_each(group..group + 1, |tile| unsafe {

@@ -20,7 +20,7 @@ use object::{
     SectionIndex, SymbolIndex, SymbolSection, elf,
 };
 
-pub use floats::with_standard_floats;
+pub use floats::{with_floats, with_standard_floats};
 
 /// The section that holds the addresses of an object's entry points.
 pub const ENTRY_SECTION: &str = ".gatecl.entries";

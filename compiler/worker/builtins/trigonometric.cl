@@ -33,14 +33,18 @@ HELPER Angle reduce(float x) {
 }
 
 // One polynomial serves sine and cosine, with its coefficients chosen.
-HELPER float sine(float rest, uint quarters, uint sign) {
-    bool is_cosine = quarters & 1;
+HELPER float near_zero(float rest, bool is_cosine) {
     float4 c = is_cosine ? (float4)(-0.5f, 0.041666646f, -0.0013887308f, 2.4432109e-05f)
                          : (float4)(-0.16666655f, 0.008332189f, -1.9518188e-04f, 0);
     float square = rest * rest, first = is_cosine ? 1 : rest;
-    float result = (((c.w * square + c.z) * square + c.y) * square + c.x) * (square * first) + first;
+    return (((c.w * square + c.z) * square + c.y) * square + c.x) * (square * first) + first;
+}
+
+HELPER float with_sign(float result, uint quarters, uint sign) {
     return as_float(as_uint(result) ^ (((quarters << 30) ^ sign) & 0x80000000));
 }
+
+HELPER float sine(float rest, uint quarters, uint sign) { return with_sign(near_zero(rest, quarters & 1), quarters, sign); }
 
 BUILTIN float sin(float x) {
     Angle angle = reduce(fabs(x));
@@ -54,8 +58,9 @@ BUILTIN float cos(float x) {
 
 BUILTIN float sincos(float x, private float *cosine) {
     Angle angle = reduce(fabs(x));
-    *cosine = sine(angle.rest, angle.quarters + 1, 0);
-    return sine(angle.rest, angle.quarters, as_uint(x));
+    float odd = near_zero(angle.rest, false), even = near_zero(angle.rest, true);
+    *cosine = with_sign(angle.quarters & 1 ? odd : even, angle.quarters + 1, 0);
+    return with_sign(angle.quarters & 1 ? even : odd, angle.quarters, as_uint(x));
 }
 
 BUILTIN float tan(float x) {

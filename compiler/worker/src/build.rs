@@ -1,6 +1,6 @@
 //! Answers requests to compile and to link: the front end, then the target's back end.
 
-use gatecl_bitstreams::{Binary, CpuTarget, Manifest, Section, Stage};
+use gatecl_bitstreams::{Binary, CpuKernel, CpuTarget, Manifest, Section, Stage};
 use gatecl_client::{Build, Failure, FailureKind, Link, Output, Response, Source, Target};
 
 use crate::front::clang::{self, Product};
@@ -95,12 +95,13 @@ fn for_cpu(
     options: &Options,
     source: &cpu::Source,
 ) -> Response {
+    let flushes_denormals = options.flushes_denormals;
     let options = cpu::Options { optimise: !options.unoptimised, debug: options.debug.then_some(source) };
     let code = cpu::compile(program, target, options).map_err(failure)?;
     for (kernel, (code, waits)) in manifest.all_kernels_mut().zip(code.kernels) {
         kernel.faults = waits;
         kernel.preferred_group_multiple = Some(code.lanes);
-        kernel.cpu = Some(code);
+        kernel.cpu = Some(CpuKernel { flushes_denormals, ..code });
     }
     pack(manifest, vec![(Section::Object, code.object)], String::new())
 }

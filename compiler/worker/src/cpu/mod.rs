@@ -6,6 +6,7 @@
 mod analysis;
 mod debug;
 mod emit;
+mod packing;
 mod plan;
 mod pointers;
 mod prepare;

@@ -6,6 +6,7 @@ use gatecl_bitstreams::CpuTarget;
 use gatecl_ir::{Atomic, Binary, BlockId, Cfg, Kernel, Op, Query, Space, Type, Unary, Value};
 
 use super::analysis::{Analysis, Lanes, View};
+use super::packing;
 use super::shape::{Shape, Shapes};
 
 /// Beyond this many instructions, vector code takes longer to compile than it is likely to save.
@@ -18,11 +19,36 @@ const MAX_SHORT_BODY: usize = 64;
 const MAX_LANES: u32 = 32;
 const ASSUMED_PASSES: f32 = 16.0;
 
+/// One copy of a kernel's code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Variant {
+    pub width: u32,
+    /// The fewest work-items that it runs. Below its width, a mask turns the spare lanes off.
+    pub fewest: u32,
+}
+
+impl Variant {
+    const SCALAR: Variant = Variant::whole(1);
+
+    const fn whole(width: u32) -> Variant {
+        Variant { width, fewest: width }
+    }
+
+    pub fn is_masked(self) -> bool {
+        self.fewest < self.width
+    }
+
+    /// How many it runs of the work-items that are left in a row. Barriers need all or none.
+    fn share(self, left: u32, has_barriers: bool) -> u32 {
+        let most = if self.is_masked() { left } else { left - left % self.width };
+        if most < self.fewest || has_barriers && most < left { 0 } else { most }
+    }
+}
+
 pub struct Plan {
     pub axis: u8,
-    /// Each has its own code. Narrower ones take what is left over, so the last is 1 unless the
-    /// group's size is known to leave nothing.
-    pub widths: Vec<u32>,
+    /// Each takes what those before it leave over, so the last is scalar unless the group's size is known.
+    pub variants: Vec<Variant>,
     /// For the widths above 1.
     pub view: Option<View>,
     pub rows_share_data: bool,
@@ -30,7 +56,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn scalar() -> Plan {
-        Plan { axis: 0, widths: vec![1], view: None, rows_share_data: false }
+        Plan { axis: 0, variants: vec![Variant::SCALAR], view: None, rows_share_data: false }
     }
 
     pub fn choose(analysis: &Analysis, target: &CpuTarget) -> Plan {
@@ -45,35 +71,40 @@ impl Plan {
         {
             return Plan::scalar();
         }
-        let required = |axis: u8| kernel.attributes.required_group_size.map(|size| size[usize::from(axis)]);
-        let fits =
-            |axis, width| !analysis.needs_whole_groups() || required(axis).is_none_or(|size| size >= width);
-        let candidates =
-            (0..3).filter(|&axis| analysis.asks_for_id(axis) && fits(axis, native)).map(|axis| {
-                let view = analysis.view(Lanes::Along(axis));
-                // A launch is most often long in its first dimension.
-                let doubt = if axis == 0 { 1.0 } else { 1.3 };
-                (Estimate { analysis, shapes: &view.whole }.vector(native) * doubt, axis, view)
-            });
+        let required = kernel.attributes.required_group_size.filter(|_| analysis.needs_whole_groups());
+        let required = |axis: u8| required.map(|size| size[usize::from(axis)].clamp(1, 1 << 16));
+        let candidates = (0..3).filter(|&axis| analysis.asks_for_id(axis)).map(|axis| {
+            let view = analysis.view(Lanes::Along(axis));
+            // A launch is most often long in its first dimension.
+            let doubt = if axis == 0 { 1.0 } else { 1.3 };
+            let waste = required(axis).map_or(1.0, |size| size.next_multiple_of(native) as f32 / size as f32);
+            (Estimate { analysis, shapes: &view.whole }.vector(native) * doubt * waste, axis, view)
+        });
         let best = candidates.min_by(|a, b| a.0.total_cmp(&b.0));
-        let Some((_, axis, view)) =
-            best.filter(|(cost, _, view)| *cost < Estimate { analysis, shapes: &view.whole }.scalar())
+        let packed = packing::elements_at_once(kernel, &cfg).min(native) as f32;
+        let Some((_, axis, view)) = best
+            .filter(|(cost, _, view)| *cost < Estimate { analysis, shapes: &view.whole }.scalar() / packed)
         else {
             return Plan::scalar();
         };
         let widest = (native * Estimate { analysis, shapes: &view.whole }.registers_at_once()).min(MAX_LANES);
         let halved =
             std::iter::successors(Some(widest), |width| Some(width / 2)).take_while(|&width| width >= native);
-        let mut widths: Vec<u32> = halved.filter(|&width| fits(axis, width)).chain([1]).collect();
-        if !analysis.needs_whole_groups() {
-            widths.retain(|&width| width == widest || width == 1 || width * 4 == widest);
-        } else if let Some(last) =
-            required(axis).and_then(|size| widths.iter().position(|width| size % width == 0))
-        {
-            widths.truncate(last + 1);
-            widths.drain(..if analysis.has_barriers() { last } else { 0 });
+        let is_worth_a_copy =
+            |&width: &u32| analysis.needs_whole_groups() || width == widest || width * 4 == widest;
+        let masked = Variant { width: native, fewest: (native / 4).max(3) };
+        let mut variants: Vec<_> = halved.filter(is_worth_a_copy).map(Variant::whole).collect();
+        variants.extend(analysis.needs_whole_groups().then_some(masked));
+        variants.push(Variant::SCALAR);
+        if let Some(mut left) = required(axis) {
+            variants.retain(|variant| {
+                let share = variant.share(left, analysis.has_barriers());
+                left -= share;
+                share > 0
+            });
         }
-        Plan { axis, widths, rows_share_data: rows_share_data(analysis, &view.whole, axis), view: Some(view) }
+        let rows_share_data = rows_share_data(analysis, &view.whole, axis);
+        Plan { axis, variants, rows_share_data, view: Some(view) }
     }
 }
 
@@ -175,6 +206,10 @@ impl Estimate<'_> {
             let whole = if count == 1.0 { 1.5 } else { 4.0 * count } * registers(ty);
             return match self.shapes.of(address) {
                 Shape::Uniform => 1.5 * count,
+                // A row that fills a small register is moved a lane at a time.
+                Shape::Strided { stride, .. } if stride.abs() == bytes && bytes >= 16 => {
+                    whole.max(2.0 * lanes)
+                }
                 Shape::Strided { stride, .. } if stride.abs() == bytes => whole,
                 Shape::Likely(stride) if stride == 0 || stride == bytes => whole + lanes,
                 Shape::Strided { .. } => 2.0 * lanes * count.sqrt(),

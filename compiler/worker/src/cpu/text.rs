@@ -306,7 +306,7 @@ impl Text {
         self.shuffle(low, high, 0..2 * low.ty.lanes)
     }
 
-    /// Starts a loop from `from` up to `to`, which makes at least one pass and whose step divides it.
+    /// Starts a loop from `from` up to `to`, which makes at least one pass.
     pub fn count(&mut self, from: Reg, to: Reg, step: u32) -> Counter {
         let (cell, top) = (self.cell(from.ty), self.label());
         self.set(cell, from);

@@ -16,8 +16,7 @@ const FOR_CLANG: [&str; 12] = [
     "-w",
 ];
 /// Options that permit what gatecl has no use for, or ask for what it always does.
-const WITHOUT_EFFECT: [&str; 12] = [
-    "-cl-denorms-are-zero",
+const WITHOUT_EFFECT: [&str; 11] = [
     "-cl-fp32-correctly-rounded-divide-sqrt",
     "-cl-kernel-arg-info",
     "-cl-no-signed-zeroes",
@@ -37,6 +36,8 @@ pub struct Options {
     pub for_clang: Vec<String>,
     /// `-cl-opt-disable`.
     pub unoptimised: bool,
+    /// `-cl-denorms-are-zero`.
+    pub flushes_denormals: bool,
     /// `-g`.
     pub debug: bool,
     pub lanes: Option<u32>,
@@ -50,6 +51,7 @@ impl Options {
         while let Some(word) = words.next() {
             match word.as_str() {
                 "-cl-opt-disable" => options.unoptimised = true,
+                "-cl-denorms-are-zero" => options.flushes_denormals = true,
                 "-g" => options.debug = true,
                 "-D" | "-U" | "-I" => {
                     let value = words.next().filter(|value| !value.is_empty());

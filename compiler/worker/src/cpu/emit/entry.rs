@@ -11,7 +11,7 @@ use super::Forms;
 use super::group::{self, Arguments, tile_field};
 use crate::cpu::analysis::{Analysis, Lanes};
 use crate::cpu::debug::DebugInfo;
-use crate::cpu::plan::Plan;
+use crate::cpu::plan::{Plan, Variant};
 use crate::cpu::shape::Shape;
 use crate::cpu::text::{Cell, Reg, Text, Ty, commas};
 
@@ -67,21 +67,21 @@ impl Module {
         }
         // A name with a dot cannot be that of an import.
         let name = |part: &str| format!("{}.{part}", analysis.whole.name.replace(['"', '\\'], "_"));
-        let scalar_view = plan.widths.contains(&1).then(|| analysis.view(Lanes::One));
+        let scalar_view = plan.variants.iter().any(|it| it.width == 1).then(|| analysis.view(Lanes::One));
         let (mut calls, mut vector_bytes, mut item_bytes) = (Vec::new(), 0, 0);
-        for &width in &plan.widths {
+        for &variant @ Variant { width, fewest } in &plan.variants {
             let (view, role) = match width {
-                1 => (&scalar_view, if plan.widths.len() == 1 { Role::Scalar } else { Role::Glue }),
+                1 => (&scalar_view, if plan.variants.len() == 1 { Role::Scalar } else { Role::Glue }),
                 _ => (&plan.view, Role::Vector),
             };
-            let name = name(&format!("by{width}"));
+            let name = name(&format!("{}{width}", if variant.is_masked() { "upto" } else { "by" }));
             let (text, bytes) =
-                group::function(&unit, view.as_ref().expect("each width has a view"), width, &name);
+                group::function(&unit, view.as_ref().expect("each width has a view"), variant, &name);
             self.text += &text;
             (vector_bytes, item_bytes) =
-                (bytes.max(vector_bytes), bytes.div_ceil(width.into()).max(item_bytes));
+                (bytes.max(vector_bytes), bytes.div_ceil(fewest.into()).max(item_bytes));
             self.functions.push((name.clone(), role));
-            calls.push((width, name));
+            calls.push((variant, name));
         }
         let (text, local_bytes) = unit.entry_point(&name("entry"), &calls);
         self.text += &text;
@@ -90,9 +90,10 @@ impl Module {
         CpuKernel {
             entry: self.entries.len() as u32 - 1,
             whole_groups: analysis.needs_whole_groups(),
-            lanes: plan.widths[0],
+            lanes: plan.variants[0].width,
             axis: plan.axis.into(),
             rows_share_data: plan.rows_share_data,
+            flushes_denormals: false,
             scratch_bytes: local_bytes + if analysis.has_barriers() { 0 } else { vector_bytes },
             scratch_item_bytes: if analysis.has_barriers() { item_bytes } else { 0 },
         }
@@ -185,7 +186,7 @@ impl Unit<'_> {
     }
 
     /// Returns the function, and where in the scratch memory the `local` variables end.
-    fn entry_point(&self, name: &str, calls: &[(u32, String)]) -> (String, u64) {
+    fn entry_point(&self, name: &str, calls: &[(Variant, String)]) -> (String, u64) {
         let mut out = Text::default();
         let [tile, arguments, scratch] = [Ty::PTR; 3].map(|ty| out.fresh(ty));
         let mut rest = Vec::new();
@@ -211,9 +212,13 @@ impl Unit<'_> {
         let contexts = out.advance(scratch, local_bytes);
         let size = tile_field(&mut out, tile, offset_of!(CpuTile, size), self.plan.axis);
         let mut from = Ty::I64.constant(0);
-        for (width, callee) in calls {
-            let mut to = out.with("and", size, -i64::from(*width));
-            if self.analysis.has_barriers() {
+        for (variant, callee) in calls {
+            let mut to = out.with("and", size, -i64::from(variant.width));
+            if variant.is_masked() {
+                let least = out.with("add", from, variant.fewest);
+                let are_enough = out.compare("icmp ule", least, size);
+                to = out.select(are_enough, size, from);
+            } else if self.analysis.has_barriers() {
                 // One function runs the whole group: the widest that leaves nothing over.
                 let fits = out.compare("icmp eq", to, size);
                 to = out.select(fits, size, from);

@@ -1,4 +1,4 @@
-//! The function for one width: for each region, a loop over the tile's work-items.
+//! The function for one variant: for each region, a loop over the tile's work-items.
 
 use std::mem::offset_of;
 
@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Emitter, Forms, Unit};
 use crate::cpu::analysis::View;
+use crate::cpu::plan::Variant;
 use crate::cpu::pointers::Root;
 use crate::cpu::text::{Cell, Label, Reg, Text, Ty, commas};
 use crate::cpu::tree::Tree;
@@ -16,7 +17,7 @@ use crate::cpu::tree::Tree;
 const MAX_STACK_BYTES_PER_ITEM: u64 = 512;
 const COPY_BUDGET: usize = 2000;
 
-/// The arguments that the function for each width takes.
+/// The arguments that the function for each variant takes.
 pub(super) struct Arguments {
     pub tile: Reg,
     pub contexts: Reg,
@@ -120,17 +121,17 @@ pub(super) fn tile_field(out: &mut Text, tile: Reg, offset: usize, dimension: u8
 }
 
 /// Returns the function, and the bytes of scratch memory that each of its vectors needs.
-pub(super) fn function(unit: &Unit, view: &View, width: u32, name: &str) -> (String, u64) {
+pub(super) fn function(unit: &Unit, view: &View, variant: Variant, name: &str) -> (String, u64) {
     let mut out = Text::default();
     let scope = unit.enter_function(&mut out);
     let (arguments, declared) = unit.declare_arguments(&mut out);
-    let frame = Frame::new(&mut out, unit, view, width, arguments);
+    let frame = Frame::new(&mut out, unit, view, variant.width, arguments);
     let (end, starts) = (out.label(), unit.analysis.regions.iter().map(|_| out.label()).collect::<Vec<_>>());
     out.jump(starts[0]);
     for (index, region) in unit.analysis.regions.iter().enumerate() {
         out.start(starts[index]);
         out.set(frame.next_region, Ty::I32.constant(0));
-        work_items(&mut out, unit, &frame, view, index, width);
+        work_items(&mut out, unit, &frame, view, index, variant);
         let mut followers: Vec<_> = region.pauses.values().map(|pause| pause.next).collect();
         followers.sort();
         followers.dedup();
@@ -146,8 +147,8 @@ pub(super) fn function(unit: &Unit, view: &View, width: u32, name: &str) -> (Str
     )
 }
 
-fn work_items(out: &mut Text, unit: &Unit, frame: &Frame, view: &View, index: usize, width: u32) {
-    let region = &unit.analysis.regions[index];
+fn work_items(out: &mut Text, unit: &Unit, frame: &Frame, view: &View, index: usize, variant: Variant) {
+    let (region, width) = (&unit.analysis.regions[index], variant.width);
     let mut values = vec![None; region.body.insts.len()];
     // The first work-item overwrites these, so they are read before it runs.
     for input in &region.inputs {
@@ -192,6 +193,7 @@ fn work_items(out: &mut Text, unit: &Unit, frame: &Frame, view: &View, index: us
         divergent_loops: 0,
         copy_budget: COPY_BUDGET,
     };
+    emitter.mask = variant.is_masked().then(|| emitter.lanes_below(position[axis], bounds[axis].1));
     emitter.run(onward);
     unit.annotate(out, Location::default());
     if unit.analysis.has_barriers() {
@@ -202,6 +204,15 @@ fn work_items(out: &mut Text, unit: &Unit, frame: &Frame, view: &View, index: us
 }
 
 impl Emitter<'_> {
+    /// The mask of the lanes that lie before the row's end.
+    fn lanes_below(&mut self, first: Reg, end: Reg) -> Reg {
+        let left = self.out.binary("sub", end, first);
+        let left = self.out.resize("zext", left, 32);
+        let (lanes, left) = (self.out.ramp(Ty::I32.times(self.width), 1), self.out.splat(left, self.width));
+        let are_below = self.out.compare("icmp slt", lanes, left);
+        self.to_mask(are_below)
+    }
+
     fn run(&mut self, end: Label) {
         for value in self.body.values().filter(|&value| self.body[value].op.is_leaf()) {
             match self.frame.slots.get(&self.origin(value)) {
@@ -267,7 +278,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// If the block ends at a barrier, keeps what later regions need. All lanes are active there.
+    /// If the block ends at a barrier, keeps what later regions need. All work-items are active there.
     pub(super) fn pause(&mut self, block: BlockId) {
         let Some(pause) = self.region.pauses.get(&block) else { return };
         self.out.set(self.frame.next_region, Ty::I32.constant(pause.next as i128));

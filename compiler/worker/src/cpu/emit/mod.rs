@@ -1,4 +1,4 @@
-//! Writes a kernel as LLVM functions: one for each width, and the entry point that picks among them.
+//! Writes a kernel as LLVM functions: one for each variant, and the entry point that picks among them.
 
 mod arithmetic;
 mod atomic;

@@ -40,7 +40,7 @@ pub fn write(body: &Body) -> Option<Val> {
     Some(builder.gather(&results))
 }
 
-fn scalar_name(name: &str) -> String {
+pub fn scalar_name(name: &str) -> String {
     if name.starts_with("convert_") {
         return name.replace(|c: char| c.is_ascii_digit(), "");
     }

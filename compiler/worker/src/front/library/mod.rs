@@ -4,6 +4,7 @@
 //! libclc. Their other forms, and the functions that differ only in type, are written on demand.
 
 mod accesses;
+mod angles;
 mod atomics;
 mod images;
 mod lanes;
@@ -31,6 +32,7 @@ static PIECE_OF: LazyLock<FxHashMap<&str, usize>> = LazyLock::new(|| {
 
 /// Gives a body to every function that the module calls and that is not one of the IR's own.
 pub fn link(module: &Module) -> Result<(), Error> {
+    angles::pair(module);
     loop {
         let is_missing = |function: &Val| {
             function.is_declaration() && function.users().next().is_some() && !is_primitive(&function.name())
