@@ -186,6 +186,57 @@ def test_banks_give_stores_ports_of_their_own(cpu_queue, accelerator_queue, decl
     assert (pace / 4 < 1.4) == bool(memories), (pace / 4, report)
 
 
+@pytest.mark.parametrize(("head", "loops"), [
+    ("", 3),
+    ("__attribute__((xcl_pipeline_loop(1))) __attribute__((xcl_loop_tripcount(1, 9))) rows:", 2),
+    ("rows: __attribute__((xcl_loop_tripcount(1, 9), xcl_pipeline_loop))", 2),
+    ("switch (n) case 3000: rows: __attribute__((opencl_unroll_hint(1)))", 3),
+])
+def test_a_pipelined_loop_unrolls_the_short_loops_in_it(cpu_queue, accelerator_queue, head, loops):
+    report, _ = checked(cpu_queue, accelerator_queue, HEAD + f"""
+        {head} for (int i = 0; i < n; i++) {{ int sum = 0;
+            for (int j = 0; j < 4; j++) sum += in[4 * i + j] * (j + sum);
+            out[i] = sum; }}
+        __attribute__((xcl_pipeline_loop)) for (int i = 0; i < n; i++) out[n + i] = i; }}""")
+    assert report.count("loop at") == loops and "xcl_pipeline_loop' ignored" not in report, report
+
+
+def test_declared_local_arrays_are_limited_only_by_the_board_s_room(cpu_queue, accelerator_queue):
+    length = accelerator_queue.device.local_mem_size // 4 + 1000
+    checked(cpu_queue, accelerator_queue, HEAD + f"""local int a[{length}];
+        for (int i = 0; i < n; i++) a[{length} - 1 - i] = in[i];
+        for (int i = 0; i < n; i++) out[i] = a[{length} - n + i]; }}""")
+
+
+def guarded_rows(type, index, width, shift, inside):
+    return HEAD + f"""const int count = {4 * COUNT} * 4 / sizeof({type});
+        for (int row = 0; row < count / {width} + 2; row++) {{ {type} kept[{width}];
+            #pragma unroll
+            for (int j = 0; j < {width}; j++) {{ {index} at = row * {width} + j - {shift};
+                kept[j] = {inside} && (row + j) % 7 ? ((global const {type} *)in)[at] : j; }}
+            #pragma unroll
+            for (int j = 0; j < {width}; j++) {{ {index} at = row * {width} + j - {shift};
+                if ({inside} && (row ^ j) % 5) ((global {type} *)out)[at] = kept[{width} - 1 - j] + row; }} }} }}"""
+
+
+@pytest.mark.parametrize(("type", "index", "width", "shift"), [
+    ("int", "int", 8, 3), ("int", "uint", 16, 0), ("uint", "uint", 5, 4), ("uchar", "long", 16, 7),
+    ("short", "uint", 6, 1), ("long", "int", 12, 9),
+])
+def test_an_unrolled_row_with_a_test_for_the_edges_is_one_access(cpu_queue, accelerator_queue, type, index, width, shift):
+    report, pace = checked(cpu_queue, accelerator_queue, guarded_rows(type, index, width, shift, "at >= 0 && at < count"))
+    rows = 4 * 4 / (width * np.dtype(cl.cltypes.__dict__[type]).itemsize)
+    beats = 2 if type == "long" else 1
+    assert pace / rows < 2.1 * beats and len(re.findall(r"1 x \d+-byte", report)) == 2 * beats, (pace / rows, report)
+
+
+@pytest.mark.parametrize(("inside", "fault"), [("at < count", "read outside"), ("at >= 0 && at <= count", "outside")])
+def test_each_element_of_such_a_row_has_its_bounds_checked(accelerator_queue, inside, fault, capfd):
+    with pytest.raises(cl.Error):
+        outcome(accelerator_queue, guarded_rows("int", "int", 8, 2, inside))
+    assert fault in capfd.readouterr().err
+
+
 def test_what_only_tunes_a_vendor_s_compiler_is_ignored_with_a_warning(cpu_queue, accelerator_queue):
     report, pace = checked(cpu_queue, accelerator_queue, """constant int most = 3000;
         __attribute__((max_global_work_dim(0), uses_global_work_offset(0))) __attribute__((xcl_dataflow))
@@ -199,4 +250,4 @@ def test_what_only_tunes_a_vendor_s_compiler_is_ignored_with_a_warning(cpu_queue
                 #pragma max_concurrency 1
                 out[i] = sum += __fpga_reg(__fpga_reg(in[i])); } }""")
     assert "passes overlapped" in report and pace < 1.1
-    assert len(re.findall("warning: unknown .* ignored", report)) == 8, report
+    assert len(re.findall("warning: unknown .* ignored", report)) == 7, report

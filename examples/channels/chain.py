@@ -14,7 +14,8 @@ device = cl.get_platforms()[0].get_devices(cl.device_type.ACCELERATOR)[0]
 context = cl.Context([device])
 # Kernels that wait for each other must run together, which a queue that keeps its order would forbid.
 flags = cl.command_queue_properties
-queue = cl.CommandQueue(context, properties=flags.OUT_OF_ORDER_EXEC_MODE_ENABLE | flags.PROFILING_ENABLE)
+overlapping = flags.OUT_OF_ORDER_EXEC_MODE_ENABLE | flags.PROFILING_ENABLE
+queue = cl.CommandQueue(context, properties=overlapping)  # type: ignore[arg-type]  # pyopencl's stubs lack `|`
 program = cl.Program(context, Path(__file__).with_suffix(".cl").read_text()).build("-w")
 
 samples = np.random.default_rng(1).integers(-1000, 1000, COUNT, dtype=np.int32)

@@ -16,6 +16,10 @@ def barrier(space: str) -> str:
     return f"barrier(CLK_{space.upper()}_MEM_FENCE);"
 
 
+def is_row(array: Array) -> bool:
+    return array.sharing == "owned" and array.space == "global" and array.length >= 4
+
+
 def record(value: Expression) -> Statement:
     return Statement("hash = (hash << 5) + hash + {0};", (bits_of(value),))
 
@@ -41,6 +45,7 @@ class Statements(Expressions):
             (self.assignment, 4),
             (self.observation, 2),
             (self.store, 3 * any(array.sharing == "owned" for array in scope.arrays)),
+            (self.row, 0.7 * any(is_row(array) for array in scope.arrays)),
             (self.atomic, 2 * bool(scope.counters)),
             (self.jump, 2 * (has("jumps") and bool(scope.jumps))),
             (self.branch, 3 * nests),
@@ -82,6 +87,17 @@ class Statements(Expressions):
             if call:
                 return Statement(f"hash += atomic_{call.format('&' + element(array))};", operands)
         return Statement(f"{element(array)} {self.random.choice(['=', '=', '^='])} {{1}};", operands)
+
+    def row(self, scope: Scope) -> Statement:
+        """Reads and writes neighbouring elements in any order, each under its own bit of one value."""
+        array = self.random.choice([array for array in scope.arrays if is_row(array)])
+        count = min(array.length, self.random.randint(4, 7))
+        first = self.random.randint(0, array.length - count)
+        forms = self.random.choice([["hash += (uint){};"], ["{} = bits;"], ["hash ^= (uint){};", "{} = bits;"]])
+        steps = [form.format(array.element.format(first + at)) for form in forms for at in range(count)]
+        self.random.shuffle(steps)
+        guarded = " ".join(f"if (bits >> {self.random.randrange(8)} & 1) {step}" for step in steps)
+        return Statement(f"{{{{ uint bits = {{0}}; {guarded} }}}}", (self.value(scope, "uint", 1),))
 
     def atomic(self, scope: Scope) -> Statement:
         counter = self.random.choice(scope.counters)

@@ -33,8 +33,9 @@ pub struct Lowered {
 impl Lowered {
     fn new(subject: &Subject, remedies: Remedies) -> Lowered {
         let graph = memory::fuse_updates(&crate::convert::convert(subject), subject);
-        let graph = memory::coalesce(&graph, subject);
+        let graph = memory::coalesce(graph, subject);
         let words = Words::new(&graph, subject, &remedies.resident);
+        let graph = memory::join_under_masks(graph, subject, &words);
         let graph =
             crate::speculate::speculate(&memory::guard(&graph, subject, &words), &remedies.speculative);
         let (plan, hazards) = (Plan::new(&graph, subject, &words), Hazards::new(&graph, &subject.objects));

@@ -60,7 +60,7 @@ impl Plan {
             return Err(format!("it takes {} arguments, not {}", kernel.args.len(), launch.args.len()));
         }
         let mut overlap_flags = Vec::new();
-        let mut local_bytes = kernel.local_bytes;
+        let mut local_bytes = 0u64;
         for (arg, value) in kernel.args.iter().zip(&launch.args) {
             let name = &arg.name;
             match (arg.kind(), value) {
@@ -89,7 +89,7 @@ impl Plan {
             }
         }
         let limit = shared.info.local_memory_bytes;
-        if local_bytes > limit.max(kernel.local_bytes) {
+        if local_bytes > limit {
             return Err(format!("it needs {local_bytes} bytes of local memory, and the board has {limit}"));
         }
         for (offset, range) in &overlap_flags {

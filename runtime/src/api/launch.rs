@@ -1,6 +1,6 @@
 //! Launching kernels.
 
-use gatecl_hal::NdRange;
+use gatecl_hal::{DeviceKind, NdRange};
 use opencl_sys::*;
 
 use super::enqueue::Command;
@@ -71,7 +71,11 @@ fn command(
         return Ok(Command::empty(queue, kind));
     }
     check_range(&launch.code, &launch.range)?;
-    let (needed, room) = (kernel.local_bytes(&launch.code), queue.device.info().local_memory_bytes);
+    let info = queue.device.info();
+    // In hardware, the arrays that a kernel declares have RAM of their own.
+    let built_in =
+        if matches!(info.kind, DeviceKind::Cpu(_)) { 0 } else { launch.code.manifest().local_bytes };
+    let (needed, room) = (kernel.local_bytes(&launch.code) - built_in, info.local_memory_bytes);
     require!(
         needed <= room,
         CL_OUT_OF_RESOURCES,

@@ -101,7 +101,8 @@ pub fn create_buffer_with_properties(
         "a buffer has 1 to {largest} bytes, not {size}"
     );
     let host = host_memory(flags, host)?;
-    let storage = Storage::new(size, host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0))?;
+    let mut storage = Storage::new(size, host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0))?;
+    storage.slack = vendor::slack(size).min(largest - size);
     if let Some(host) = host {
         storage.host().copy_from(host, size);
         storage.changed_on_host(0..size);

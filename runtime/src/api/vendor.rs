@@ -78,6 +78,11 @@ pub fn migrates_from_host(memory: &Memory) -> bool {
             || memory.parent.as_ref().is_some_and(|parent| is_mapped(parent)))
 }
 
+/// Xilinx's buffers are whole pages, and kernels that move whole vectors rely on it.
+pub fn slack(size: usize) -> usize {
+    if chosen() == Some(Vendor::Xilinx) { size.next_multiple_of(4096) - size } else { 0 }
+}
+
 /// Drops the choice of a memory bank, as a board has one.
 pub fn without_bank(flags: cl_mem_flags) -> cl_mem_flags {
     if matches!(chosen(), Some(Vendor::Intel | Vendor::Altera)) { flags & !INTEL_BANKS } else { flags }

@@ -41,7 +41,10 @@ impl Launch {
     pub fn work(&self, mut args: Vec<Argument>, printf: Option<Slice>) -> Result<Work> {
         let Launch { code, range, memories, .. } = self;
         for (index, memory) in memories {
-            let slice = memory.storage.bring_to(&code.device, memory.range())?;
+            let mut slice = memory.storage.bring_to(&code.device, memory.range())?;
+            if memory.parent.is_none() && memory.storage.slack > 0 {
+                slice.size = slice.buffer.size();
+            }
             args[*index] = match &memory.image {
                 Some(image) => Argument::Image(slice, image.for_device()),
                 None => Argument::Buffer(Some(slice)),

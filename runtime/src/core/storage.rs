@@ -16,6 +16,8 @@ use crate::error::Result;
 
 pub struct Storage {
     pub size: usize,
+    /// The bytes past the end that a kernel may use, where a device has a copy of its own.
+    pub slack: usize,
     // Before `host`, so that devices let go of the host's bytes before those are freed.
     copies: Mutex<Copies>,
     host: HostBlock,
@@ -101,7 +103,7 @@ impl Storage {
     pub fn new(size: usize, borrowed: Option<HostPointer>) -> Result<Storage> {
         let host =
             borrowed.map_or_else(|| HostBlock::zeroed(size), |start| Ok(HostBlock::borrowed(start)))?;
-        Ok(Storage { size, copies: Mutex::default(), host })
+        Ok(Storage { size, slack: 0, copies: Mutex::default(), host })
     }
 
     /// The start of the host's copy.
@@ -116,7 +118,7 @@ impl Storage {
         }
         let (buffer, current) = match device.adopt(lent(self.host(), self.size)) {
             Some(buffer) => (buffer, None),
-            None => (device.allocate(self.size as u64)?, Some(RangeSet::new())),
+            None => (device.allocate((self.size + self.slack) as u64)?, Some(RangeSet::new())),
         };
         copies.on_devices.push(DeviceCopy { device: device.clone(), buffer, current });
         Ok(copies.on_devices.len() - 1)

@@ -219,10 +219,11 @@ impl<'c> Lane<'_, '_, 'c> {
             taken,
             name,
         };
-        site.operands
-            .iter()
-            .zip(["address", "data", "expected"])
-            .for_each(|(it, part)| _ = it.named(&format!("{}.{part}", site.name)));
+        let mut parts = ["address", "data", "expected"];
+        if site.access.mask_grain.is_some() {
+            parts[site.operands.len() - 1] = "mask";
+        }
+        site.operands.iter().zip(parts).for_each(|(it, part)| _ = it.named(&format!("{}.{part}", site.name)));
         self.needs.sites.push((index, site.clone()));
         site
     }

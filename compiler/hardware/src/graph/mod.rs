@@ -86,7 +86,7 @@ pub enum Kind {
     Again,
     /// Stands in the outer scope, after the nodes of the loop.
     Loop(ScopeId),
-    /// `[active, address, data, expected]`, as far as needed. An index in [`Graph::accesses`].
+    /// `[active, address, data, expected]`, as far as needed, then any mask. An index in [`Graph::accesses`].
     Access(usize),
     /// `[active, slot, work-items in a group]`.
     Barrier,
@@ -110,7 +110,17 @@ pub struct Node {
     pub trailing_zeros: u32,
 }
 
+impl Kind {
+    fn is_pure(&self) -> bool {
+        matches!(self, Kind::Op(_) | Kind::Setting(_) | Kind::Item(_))
+    }
+}
+
 impl Node {
+    pub fn is_pure(&self) -> bool {
+        self.kind.is_pure()
+    }
+
     pub fn has_effect(&self) -> bool {
         use Kind::*;
         matches!(self.kind, Again | Loop(_) | Access(_) | Barrier | Fence | Fault(..) | Retire)
@@ -144,6 +154,8 @@ pub struct Access {
     pub bytes: u32,
     pub align: u32,
     pub volatile: bool,
+    /// With a mask, the bytes that each of its bits enables. Those bytes are known to be in bounds.
+    pub mask_grain: Option<u32>,
     pub node: Id,
     /// The bytes from the object's start. Narrowing drops it.
     pub offset: Id,
@@ -160,6 +172,7 @@ impl Access {
             bytes,
             align,
             volatile: false,
+            mask_grain: None,
             node: offset,
             offset,
         }
@@ -206,7 +219,7 @@ impl Graph {
 
     /// Adds a node as it is, or finds the pure node that equals it.
     pub fn add(&mut self, kind: Kind, width: u32, args: &[Id]) -> Id {
-        let pure = matches!(kind, Kind::Op(_) | Kind::Setting(_) | Kind::Item(_));
+        let pure = kind.is_pure();
         let uniform = pure && !matches!(kind, Kind::Item(_)) && args.iter().all(|&arg| self[arg].uniform);
         let scope = if uniform || matches!(kind, Kind::Item(_)) { TOP } else { self.scope };
         let id = Id(self.nodes.len() as u32);

@@ -24,6 +24,11 @@ impl<'a> Aliasing<'a> {
         (a.writes() || b.writes()) && (together || a.object != b.object && open(a) && open(b))
     }
 
+    /// The constant part of its offset.
+    pub fn place(&self, access: &Access) -> i64 {
+        self.linears.of(access.offset).constant.into()
+    }
+
     /// How far `b` lies after `a`, if that is constant while their common loop stays in one pass.
     pub fn distance(&self, a: &Access, b: &Access) -> Option<i64> {
         let (from, to) = (self.linears.of(a.offset), self.linears.of(b.offset));

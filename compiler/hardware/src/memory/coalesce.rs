@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::aliasing::Aliasing;
+use super::families::{Direction, families};
 use crate::Subject;
 use crate::bits::alignment_of;
 use crate::graph::{Access, Action, Graph, Id, Kind, Rebuild};
@@ -16,15 +17,23 @@ struct Run {
     bytes: u32,
 }
 
-pub fn coalesce(graph: &Graph, subject: &Subject) -> Graph {
+pub fn coalesce(graph: Graph, subject: &Subject) -> Graph {
+    Direction::BOTH.into_iter().fold(graph, |graph, it| join(&graph, subject, it).unwrap_or(graph))
+}
+
+fn join(graph: &Graph, subject: &Subject, direction: Direction) -> Option<Graph> {
     let aliasing = Aliasing::new(graph, &subject.objects);
-    let runs: Vec<Run> = families(&aliasing).iter().flat_map(|it| runs(it, &aliasing, subject)).collect();
+    let families = families(&aliasing, direction, |access| Some(graph[access.node].args[0]), |_, _| true);
+    let runs: Vec<Run> = families.iter().flat_map(|it| runs(it, &aliasing, subject)).collect();
     let mut homes = FxHashMap::default();
     for (run, info) in runs.iter().enumerate().filter(|(_, run)| run.members.len() > 1) {
         homes.extend(info.members.iter().map(|&(index, start)| (index, (run, start))));
     }
+    if homes.is_empty() {
+        return None;
+    }
     let mut loaded: FxHashMap<usize, Id> = FxHashMap::default();
-    Rebuild::run(graph, |pass, id| {
+    Some(Rebuild::run(graph, |pass, id| {
         let Kind::Access(index) = graph[id].kind else { return Some(pass.copy(id)) };
         let Some(&(number, start)) = homes.get(&index) else { return Some(pass.copy(id)) };
         let (run, access) = (&runs[number], graph.accesses[index]);
@@ -33,7 +42,6 @@ pub fn coalesce(graph: &Graph, subject: &Subject) -> Graph {
         let active = pass.get(graph[id].args[0]);
         let offset = pass.new.plus(pass.get(access.offset), u128::from(start).wrapping_neg());
         let wide = Access { bytes: run.bytes, align: align.unwrap_or(1), offset, ..access };
-        // Loads move up to the first of them, and stores down to the last.
         if access.action == Action::Load {
             let all = loaded
                 .entry(number)
@@ -47,49 +55,7 @@ pub fn coalesce(graph: &Graph, subject: &Subject) -> Graph {
             pass.new.add_access(wide, 0, &[active, offset, data]);
         }
         None
-    })
-}
-
-/// Sets of accesses at constant distances, which could all happen at once.
-fn families(aliasing: &Aliasing) -> Vec<Vec<usize>> {
-    let (graph, accesses) = (aliasing.graph, &aliasing.graph.accesses);
-    let (mut families, mut open) = (Vec::<Vec<usize>>::new(), FxHashMap::default());
-    for node in &graph.nodes {
-        let index = match node.kind {
-            Kind::Access(index) => index,
-            Kind::First | Kind::Loop(_) | Kind::Barrier | Kind::Fence => {
-                open.clear();
-                continue;
-            }
-            _ => continue,
-        };
-        let access = &accesses[index];
-        if access.volatile || matches!(access.action, Action::Atomic(_)) {
-            continue;
-        }
-        let key = (access.object, access.writes(), node.args[0], &aliasing.linears.of(access.offset).terms);
-        let may_join = |members: &[usize]| {
-            let passes = |moved: usize, from: usize, to: usize| {
-                accesses[from..=to]
-                    .iter()
-                    .all(|it| it.node == accesses[moved].node || !aliasing.meet(&accesses[moved], it))
-            };
-            let last = members[members.len() - 1];
-            if access.writes() {
-                members.iter().all(|&member| passes(member, last, index))
-            } else {
-                passes(index, members[0], index)
-            }
-        };
-        match open.get(&key).copied().filter(|&family: &usize| may_join(&families[family])) {
-            Some(family) => families[family].push(index),
-            None => {
-                open.insert(key, families.len());
-                families.push(vec![index]);
-            }
-        }
-    }
-    families
+    }))
 }
 
 fn runs(family: &[usize], aliasing: &Aliasing, subject: &Subject) -> Vec<Run> {
@@ -97,12 +63,10 @@ fn runs(family: &[usize], aliasing: &Aliasing, subject: &Subject) -> Vec<Run> {
     let first = &accesses[family[0]];
     let in_buffer = subject.objects[first.object].is_buffer();
     let widest = if in_buffer { subject.beat_bytes() } else { WIDEST_WORD };
-    let place = |index: usize| i64::from(aliasing.linears.of(accesses[index].offset).constant);
-    let mut sorted = family.to_vec();
-    sorted.sort_by_key(|&index| place(index));
+    let place = |index: usize| aliasing.place(&accesses[index]);
 
     let mut runs: Vec<Run> = Vec::new();
-    for index in sorted {
+    for &index in family {
         let bytes = accesses[index].bytes;
         // A beat comes whole anyway, so a load from the bus may step over what it does not need.
         let gap = if in_buffer && !first.writes() { 3 * bytes } else { 0 };

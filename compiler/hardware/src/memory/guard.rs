@@ -114,6 +114,13 @@ pub fn guard(old: &Graph, subject: &Subject, words: &Words) -> Graph {
         let sum = linears.of(access.offset);
         let access = Access { offset: args[1], align: alignment(old, &access), ..access };
         let graph = &mut pass.new;
+        if access.mask_grain.is_some() {
+            let access = Access { align: access.align.min(subject.beat_bytes()), ..access };
+            let offset = near_buffer(graph, &access);
+            let at = address(graph, subject, &Access { offset, ..access }, words);
+            let operands = [&[args[0], at], &args[2..]].concat();
+            return Some(graph.add_access(access, old.width(id), &operands));
+        }
         let active = checked(graph, &subject.objects, &access, args[0]);
 
         let (word, beat) = (words.of(access.object), subject.beat_bytes());
@@ -147,6 +154,14 @@ pub fn guard(old: &Graph, subject: &Subject, words: &Words) -> Graph {
         }
         (!results.is_empty()).then(|| graph.concat(&results))
     })
+}
+
+/// A masked access may start before its buffer, where an unsigned index has wrapped around.
+fn near_buffer(graph: &mut Graph, access: &Access) -> Id {
+    let end = graph.plus(access.offset, access.bytes.into());
+    let end = graph.resize(end, 32);
+    let end = graph.resize(end, 64);
+    graph.plus(end, u128::from(access.bytes).wrapping_neg())
 }
 
 fn part_of_word(graph: &mut Graph, access: &Access, word: Option<u32>) -> Option<Id> {

@@ -3,13 +3,16 @@
 mod aliasing;
 mod banks;
 mod coalesce;
+mod families;
 mod guard;
 mod hazards;
+mod masks;
 mod plan;
 mod updates;
 
 pub use coalesce::coalesce;
 pub use guard::{Words, checked, guard};
 pub use hazards::{Hazards, When};
+pub use masks::join_under_masks;
 pub use plan::{Cache, Plan, Server, blocks};
 pub use updates::fuse_updates;

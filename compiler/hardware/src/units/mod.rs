@@ -34,7 +34,7 @@ pub struct Site<'c> {
     pub access: Access,
     pub depth: u32,
     pub request: Signal<'c>,
-    /// The address, then the data and the expected value if there are any.
+    /// The address, then the data, the expected value and the mask if there are any.
     pub operands: Vec<Signal<'c>>,
     pub answered: Signal<'c>,
     pub result: Option<Signal<'c>>,
@@ -66,15 +66,15 @@ pub struct Pieces<'c> {
     pub beat: Signal<'c>,
     /// The rest of the request is in the next beat.
     pub unfinished: Signal<'c>,
-    /// This is that rest.
-    pub second: Signal<'c>,
+    /// A bit for each grain of the beat that is accessed.
+    pub mask: Signal<'c>,
     /// The unit drives it to take the piece.
     pub take: Signal<'c>,
 }
 
 /// The power of two in which an access's address and size are both counted.
 pub fn grain(access: &Access) -> u32 {
-    crate::bits::alignment_of(access.bytes, access.align)
+    access.mask_grain.unwrap_or(crate::bits::alignment_of(access.bytes, access.align))
 }
 
 /// The most bytes of an access that can lie before the end of a beat while the rest lie after it.
@@ -95,12 +95,26 @@ impl<'c> Pieces<'c> {
             second.latch(unfinished, take, env.clear);
         }
         requests.pop.drive(take & !unfinished);
-        let first_beat = address.above(beat_bits);
-        let beat = if second.is_zero_constant() {
-            first_beat
-        } else {
-            first_beat + second.resize(first_beat.width())
-        };
-        Pieces { requests, beat, unfinished, second, take }
+
+        let grains = placed_grains(env, &site.access, &requests.head);
+        let in_beat = env.memory.beat_bytes() as u32 / grain(&site.access);
+        let (mut beat, mut mask) = (address.above(beat_bits), grains.resize(in_beat));
+        if overhang(&site.access) > 0 {
+            let (early, late) = (mask, grains.above(in_beat));
+            // A beat that the mask leaves out may be outside the buffer, so the other stands in for it.
+            let is_late = site.access.mask_grain.map_or(second, |_| second.mux(!late.is(0), early.is(0)));
+            (beat, mask) = (beat + is_late.resize(beat.width()), second.mux(late, early));
+        }
+        Pieces { requests, beat, mask, unfinished, take }
     }
+}
+
+/// A bit for each grain of a request's first beat, and of the next if it can reach there.
+fn placed_grains<'c>(env: &Environment<'c>, access: &Access, request: &[Signal<'c>]) -> Signal<'c> {
+    let (grain, beats) = (grain(access), 1 + u32::from(overhang(access) > 0));
+    let in_beat = env.memory.beat_bytes() as u32 / grain;
+    let own =
+        access.mask_grain.map_or(env.circuit.ones(access.bytes / grain), |_| request[request.len() - 1]);
+    let own = own.resize(in_beat * beats);
+    if in_beat > 1 { own.shift_left(request[0].slice(grain.ilog2(), in_beat.ilog2())) } else { own }
 }

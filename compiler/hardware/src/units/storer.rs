@@ -18,7 +18,7 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, acknowledged: Signal<'c
     let circuit = env.circuit;
     let name = |part: &str| format!("{}.{part}", site.name);
     let pieces = Pieces::new(env, site);
-    let (data, mask) = placed(env, site, &pieces);
+    let (data, mask) = (placed(env, site, &pieces), pieces.mask);
     let (valid, take) = (pieces.requests.not_empty, pieces.take);
 
     let [evict, ends_burst, gathering] = [(); 3].map(|()| circuit.wire(1));
@@ -60,8 +60,8 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, acknowledged: Signal<'c
     Storer { writer, idle: !gathering & !bursts.not_empty }
 }
 
-/// A beat with the piece's data in place, and a bit for each grain that it writes.
-fn placed<'c>(env: &Environment<'c>, site: &Site<'c>, pieces: &Pieces<'c>) -> (Signal<'c>, Signal<'c>) {
+/// A beat with the piece's data in place.
+fn placed<'c>(env: &Environment<'c>, site: &Site<'c>, pieces: &Pieces<'c>) -> Signal<'c> {
     let (circuit, access) = (env.circuit, &site.access);
     let (address, beat_bytes) = (pieces.requests.head[0], env.memory.beat_bytes() as u32);
     let (grain, period) = (grain(access), access.bytes.next_power_of_two());
@@ -70,13 +70,5 @@ fn placed<'c>(env: &Environment<'c>, site: &Site<'c>, pieces: &Pieces<'c>) -> (S
         let place = address.slice(grain.ilog2(), (period / grain).ilog2());
         data = circuit.concat(&[data, data]).extract(place.like(0) - place, grain * 8, period * 8);
     }
-    let grains = beat_bytes / grain;
-    let mut mask = circuit.ones(access.bytes / grain).resize(grains * (1 + u32::from(overhang(access) > 0)));
-    if grains > 1 {
-        mask = mask.shift_left(address.slice(grain.ilog2(), grains.ilog2()));
-    }
-    if overhang(access) > 0 {
-        mask = pieces.second.mux(mask.above(grains), mask.resize(grains));
-    }
-    (data.replicate(beat_bytes / period), mask)
+    data.replicate(beat_bytes / period)
 }

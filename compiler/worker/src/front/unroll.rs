@@ -1,5 +1,7 @@
-//! Chooses the loops to unroll: those with a pragma, and short ones that keep a private array from
-//! becoming registers or a channel from being known.
+//! Chooses the loops to unroll: those with a pragma, and short ones that are in a loop marked as a
+//! pipeline, or keep a private array from becoming registers or a channel from being known.
+
+use std::cell::OnceCell;
 
 use gatecl_ir::{BlockId, Cfg, Kernel, LoopId, Op, Space, Terminator, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,6 +14,8 @@ const IF_POSSIBLE: &str = "llvm.loop.unroll.enable";
 /// A loop that may be a shift register's waits, unseen by LLVM, until the others are unrolled.
 const HELD: &str = "gatecl.held";
 const RELEASED: &str = "gatecl.released";
+/// What `xcl_pipeline_loop` becomes.
+const PIPELINE: &str = "llvm.loop.align";
 /// Limits on what is unrolled unasked: passes of one loop, an array's bytes, and operations afterwards.
 const MOST_PASSES: u64 = 64;
 const LARGEST_ARRAY: u32 = 512;
@@ -26,8 +30,25 @@ pub fn is_asked_for(terminator: Val) -> bool {
 /// there is anything to unroll.
 pub fn mark(kernel: &Kernel, terminators: &FxHashMap<BlockId, Val>) -> bool {
     let cfg = Cfg::new(kernel);
-    let loops = Loops { kernel, cfg: &cfg, homes: kernel.homes() };
-    let chosen = &loops.indexing_private_arrays() | &loops.indexing_channels();
+    let loops = Loops {
+        kernel,
+        cfg: &cfg,
+        homes: kernel.homes(),
+        passes: cfg.loop_ids().map(|_| OnceCell::new()).collect(),
+    };
+    let mut chosen = &loops.indexing_private_arrays() | &loops.indexing_channels();
+    for id in cfg.loop_ids() {
+        let properties = terminators.get(&cfg[id].latch).map(|it| it.metadata("llvm.loop"));
+        if properties.iter().flatten().any(|it| it.tag().as_deref() == Some(PIPELINE)) {
+            let inside = |&it: &LoopId| it != id && cfg.contains(id, cfg[it].header);
+            chosen.extend(
+                Some(cfg.loop_ids().filter(inside).collect())
+                    .filter(|it| loops.are_cheap(it))
+                    .into_iter()
+                    .flatten(),
+            );
+        }
+    }
     let (mut any, mut held) = (false, Vec::new());
     for id in cfg.loop_ids() {
         let Some(&terminator) = terminators.get(&cfg[id].latch) else { continue };
@@ -73,6 +94,7 @@ struct Loops<'a> {
     kernel: &'a Kernel,
     cfg: &'a Cfg,
     homes: Vec<Option<BlockId>>,
+    passes: Vec<OnceCell<Option<u64>>>,
 }
 
 impl Loops<'_> {
@@ -89,26 +111,26 @@ impl Loops<'_> {
                 *need = need.take().zip(loops.as_ref()).map(|(need, more)| &need | more);
             }
         }
-        let passes: Vec<_> = self.cfg.loop_ids().map(|id| self.passes(id)).collect();
-        let is_cheap = |loops: &FxHashSet<LoopId>| {
-            let copies = |block| {
-                let around = loops.iter().filter(|&&id| self.cfg.contains(id, block));
-                around.map(|id| passes[id.0 as usize]).try_fold(1u64, |all, own| all.checked_mul(own?))
-            };
-            let blocks: FxHashSet<_> = loops.iter().flat_map(|&id| &self.cfg[id].blocks).collect();
-            let sizes =
-                blocks.into_iter().map(|&block| copies(block)?.checked_mul(kernel[block].insts.len() as u64));
-            // A loop that stays would be copied with the one around it.
-            loops.iter().all(|&id| self.cfg[id].children.iter().all(|inner| loops.contains(inner)))
-                && sizes
-                    .into_iter()
-                    .try_fold(0u64, |all, own| all.checked_add(own?))
-                    .is_some_and(|all| all <= MOST_OPERATIONS)
-        };
         let small = needs
             .into_iter()
             .filter(|(variable, _)| kernel.variables[*variable as usize].size <= LARGEST_ARRAY);
-        small.filter_map(|(_, loops)| loops.filter(is_cheap)).flatten().collect()
+        small.filter_map(|(_, loops)| loops.filter(|it| self.are_cheap(it))).flatten().collect()
+    }
+
+    fn are_cheap(&self, loops: &FxHashSet<LoopId>) -> bool {
+        let copies = |block| {
+            let mut around = loops.iter().filter(|&&id| self.cfg.contains(id, block));
+            around.try_fold(1u64, |all, &id| all.checked_mul(self.passes(id)?))
+        };
+        let blocks: FxHashSet<_> = loops.iter().flat_map(|&id| &self.cfg[id].blocks).collect();
+        let mut sizes = blocks
+            .into_iter()
+            .map(|&block| copies(block)?.checked_mul(self.kernel[block].insts.len() as u64));
+        // A loop that stays would be copied with the one around it.
+        loops.iter().all(|&id| self.cfg[id].children.iter().all(|inner| loops.contains(inner)))
+            && sizes
+                .try_fold(0u64, |all, own| all.checked_add(own?))
+                .is_some_and(|all| all <= MOST_OPERATIONS)
     }
 
     fn indexing_channels(&self) -> FxHashSet<LoopId> {
@@ -147,8 +169,12 @@ impl Loops<'_> {
         (variables, is_decided.then_some(loops))
     }
 
-    /// How often a short loop's body runs, found by running its counters.
+    /// How often a short loop's body runs.
     fn passes(&self, id: LoopId) -> Option<u64> {
+        *self.passes[id.0 as usize].get_or_init(|| self.run_counters(id))
+    }
+
+    fn run_counters(&self, id: LoopId) -> Option<u64> {
         let (kernel, shape) = (self.kernel, &self.cfg[id]);
         let Terminator::Branch { condition, then, .. } = kernel[shape.latch].terminator else { return None };
         let mut known: FxHashMap<Value, u128> = FxHashMap::default();

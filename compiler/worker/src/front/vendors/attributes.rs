@@ -1,5 +1,6 @@
 //! The vendors' attributes that gatecl honours or refuses. Clang warns that it ignores all others.
 
+use super::loops::{leads_to_loop, opens_attributes};
 use super::tokens::Text;
 
 /// Each becomes an annotation, which Clang hands on with its arguments evaluated. For SPIR it writes
@@ -26,9 +27,9 @@ const PARTITIONS: [&str; 3] = ["block", "complete", "cyclic"];
 /// Gives the names of those that it found.
 pub fn translate<'a>(text: &mut Text<'a>) -> Vec<&'a str> {
     let (mut found, mut end) = (Vec::new(), 0);
+    let keeps_labels = text.mentions(&["goto"]);
     for start in text.indices() {
-        let opening = [0, 1, 2].map(|it| text.word(start + it));
-        if start < end || !matches!(opening, ["__attribute__" | "__attribute", "(", "("]) {
+        if start < end || !opens_attributes(text, start) {
             continue;
         }
         end = start + 2;
@@ -36,6 +37,10 @@ pub fn translate<'a>(text: &mut Text<'a>) -> Vec<&'a str> {
             let (at, name) = (end + 1, text.word(end + 1));
             end = text.find_outside_brackets(at, &[","]);
             match text.word(at + 2) {
+                // This one of Clang's changes no pass, and ends up among the loop's properties.
+                _ if name == "xcl_pipeline_loop" && !keeps_labels && leads_to_loop(text, start) => {
+                    text.replace(at..end, "code_align(1)")
+                }
                 _ if !KNOWN.contains(&name) => continue,
                 _ if end <= at + 3 => text.replace(at..end, format!("annotate(\"{name}\",1)")),
                 kind if name.starts_with("xcl_array") && PARTITIONS.contains(&kind) => {

@@ -1,6 +1,4 @@
-//! Channels and pipes at program scope, and the labels that name loops.
-
-use rustc_hash::FxHashSet;
+//! Channels and pipes at program scope.
 
 use super::tokens::Text;
 
@@ -27,20 +25,4 @@ pub fn translate(text: &mut Text, keyword: &str) -> bool {
         }
     }
     end > 0
-}
-
-/// Xilinx's style puts a label between a loop and its attributes, where Clang takes none.
-pub fn drop_loop_labels(text: &mut Text) {
-    let targets: FxHashSet<&str> =
-        text.indices().filter(|&it| text.word(it) == "goto").map(|it| text.word(it + 1)).collect();
-    for at in text.indices().skip(2) {
-        let after_pragma = text.directive_of(at - 1).is_some_and(|it| text.word(it + 1) == "pragma");
-        let after_hint = after_pragma || [text.word(at - 2), text.word(at - 1)] == [")", ")"];
-        let labels_loop = text.is_name(at)
-            && text.word(at + 1) == ":"
-            && ["for", "while", "do"].contains(&text.word(at + 2));
-        if after_hint && labels_loop && text.word(at) != "default" && !targets.contains(text.word(at)) {
-            text.replace(at..at + 2, "");
-        }
-    }
 }

@@ -6,6 +6,7 @@
 mod annotations;
 mod attributes;
 mod declarations;
+mod loops;
 mod pragmas;
 mod tokens;
 
@@ -51,7 +52,7 @@ pub fn translate(source: &[u8]) -> Option<Translated> {
         declarations::translate(&mut text, "channel");
     }
     let pipes = text.mentions(&PIPE_WORDS) && declarations::translate(&mut text, "pipe");
-    declarations::drop_loop_labels(&mut text);
+    loops::drop_labels(&mut text);
     for (wanted, header) in [(intel || pipes, SHARED), (intel, INTEL), (pipes, XILINX)] {
         prelude += if wanted { header } else { "" };
     }
