@@ -1,6 +1,6 @@
 //! A program's channels. Each kernel that uses them runs on one thread, which sleeps while it waits.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,8 +10,11 @@ use gatecl_hal::channels::{Chain, Referee, Wait};
 use gatecl_hal::{Error, ErrorKind, Job, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-/// How often a launch that waits looks for a deadlock, or at whether it has been cancelled.
+/// How often a kernel that waits during a launch looks for an item, a deadlock, or a cancellation.
 const CHECK: Duration = Duration::from_millis(20);
+/// Waking a thread costs more than moving an item, so a kernel that goes on working wakes the other end
+/// only once that can move this many.
+const BATCH: usize = 128;
 
 /// Kernels go by their place among all of the manifest's.
 pub struct Network {
@@ -47,6 +50,8 @@ pub struct Endpoint<'a> {
     job: Option<&'a Job>,
     round: u64,
     failure: OnceCell<Error>,
+    /// The kernels that it has let go on, and not yet woken.
+    owed: RefCell<Vec<usize>>,
 }
 
 impl Network {
@@ -87,6 +92,7 @@ impl Network {
             job,
             round: state.round,
             failure: OnceCell::new(),
+            owed: RefCell::default(),
         })
     }
 
@@ -137,11 +143,10 @@ impl Endpoint<'_> {
             if let Some(error) = state.failure.as_ref().filter(|_| state.round != self.round) {
                 return Err(error.clone());
             }
-            let queue = &mut state.queues[channel];
+            let (queue, room) =
+                (&mut state.queues[channel], item.len() * manifest.channels[channel].depth as usize);
             match sends {
-                true if queue.len() < item.len() * manifest.channels[channel].depth as usize => {
-                    queue.extend(&*item)
-                }
+                true if queue.len() < room => queue.extend(&*item),
                 false if !queue.is_empty() => _ = std::io::Read::read_exact(queue, item),
                 _ if waits => {
                     state.waits[self.index] = Some((channel, site));
@@ -153,22 +158,35 @@ impl Endpoint<'_> {
                     return Ok(false);
                 }
             }
+            let ready = if sends { queue.len() } else { room - queue.len() };
             if let Some(other) = network.ends[channel][usize::from(sends)]
                 && state.waits[other].take_if(|wait| wait.0 == channel).is_some()
             {
-                network.wakers[other].notify_all();
+                self.owed.borrow_mut().push(other);
+            }
+            if ready == BATCH * item.len() {
+                self.wake_others();
             }
             return Ok(true);
         }
     }
 
+    fn wake_others(&self) {
+        self.owed.borrow_mut().drain(..).for_each(|other| _ = self.network.wakers[other].notify_all());
+    }
+
+    fn launch_runs(&self, state: &State) -> bool {
+        state.running[..self.network.binary.manifest().kernels.len()].contains(&true)
+    }
+
     fn sleep(&self, state: &mut MutexGuard<State>, began: Instant) {
         let (network, manifest) = (self.network, self.network.binary.manifest());
-        if self.job.is_none() {
+        self.wake_others();
+        if !self.launch_runs(state) {
             return network.wakers[self.index].wait(state);
         }
-        if !network.wakers[self.index].wait_for(state, CHECK).timed_out() || state.waits[self.index].is_none()
-        {
+        let timed_out = network.wakers[self.index].wait_for(state, CHECK).timed_out();
+        if !timed_out || self.job.is_none() || state.waits[self.index].is_none() {
             return;
         }
         let sleepers = manifest.all_kernels().zip(&state.waits);
@@ -188,7 +206,8 @@ impl Endpoint<'_> {
 
     /// For a kernel that polls. Like a simulated board's, an autorun one stands still between launches.
     fn give_way(&self, mut state: MutexGuard<State>) {
-        if state.running[..self.network.binary.manifest().kernels.len()].contains(&true) {
+        self.wake_others();
+        if self.launch_runs(&state) {
             drop(state);
             std::thread::yield_now();
         } else {
@@ -201,6 +220,7 @@ impl Drop for Endpoint<'_> {
     fn drop(&mut self) {
         self.network.state.lock().running[self.index] = false;
         self.network.wakers[self.index].notify_all();
+        self.wake_others();
     }
 }
 
@@ -217,13 +237,8 @@ unsafe extern "C" fn transfer(
     // SAFETY: the compiler gives the address of one item on the kernel's stack.
     let item = unsafe { std::slice::from_raw_parts_mut(item, bytes as usize) };
     match endpoint.transfer(channel as usize, site as usize, waits != 0, item) {
-        Ok(moved) => {
-            if moved {
-                Transferred::Yes
-            } else {
-                Transferred::No
-            }
-        }
+        Ok(true) => Transferred::Yes,
+        Ok(false) => Transferred::No,
         Err(error) => {
             endpoint.failure.get_or_init(|| error);
             Transferred::Abandoned
