@@ -92,6 +92,7 @@ piglit: build test-tools
 
 random-kernels: build python
 	GATECL_STALLS=1 $(EXEC) $(PYTHON) -B -m tests.random_kernels 0 10000
+	GATECL_STALLS=1 $(EXEC) $(PYTHON) -B -m tests.random_kernels 0 2000 --channels
 
 area: build eda
 	$(PYTHON) -B tests/area.py
