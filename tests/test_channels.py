@@ -78,10 +78,11 @@ def test_in_plain_opencl_the_vendors_words_are_names(queue):
     assert rig.result(1) == [8]
 
 
-def test_spellings_work_in_headers_and_macros_and_keep_their_lines(queue, tmp_path):
+@pytest.mark.parametrize("start", ['#if N\n#include "chän nels.h"\n#endif\n', '#include "chän nels.h"\n\n\n'])
+def test_spellings_work_in_headers_and_macros_and_keep_their_lines(queue, start, tmp_path):
     (tmp_path / "chän nels.h").write_bytes(
         "\ufeff#pragma once\r\n#define DEEP __attribute__((depth(\\\r\n N)))\r\nchannel int c DEEP;\r\n".encode())
-    source = '#if N\n#include "chän nels.h"\n#endif\n#include "chän nels.h"\n#warning here\n' + SINK
+    source = start + '#include "chän nels.h"\n#warning here\n' + SINK
     rig = Rig(queue, source + "kernel void source() { write_channel_intel(c, 7); }", f'-DN=4 -I "{tmp_path}"')
     assert re.findall(r":(\d+):\d+: warning", log_of(queue, rig.program)) == ["5"]
     rig.start("source"), rig.start("sink", rig.out, 1)

@@ -223,8 +223,9 @@ def guarded_rows(type, index, width, shift, inside):
     ("int", "int", 8, 3), ("int", "uint", 16, 0), ("uint", "uint", 5, 4), ("uchar", "long", 16, 7),
     ("short", "uint", 6, 1), ("long", "int", 12, 9),
 ])
-def test_an_unrolled_row_with_a_test_for_the_edges_is_one_access(cpu_queue, accelerator_queue, type, index, width, shift):
-    report, pace = checked(cpu_queue, accelerator_queue, guarded_rows(type, index, width, shift, "at >= 0 && at < count"))
+def test_an_unrolled_row_that_tests_for_edges_is_one_access(cpu_queue, accelerator_queue, type, index, width, shift):
+    source = guarded_rows(type, index, width, shift, "at >= 0 && at < count")
+    report, pace = checked(cpu_queue, accelerator_queue, source)
     rows = 4 * 4 / (width * np.dtype(cl.cltypes.__dict__[type]).itemsize)
     beats = 2 if type == "long" else 1
     assert pace / rows < 2.1 * beats and len(re.findall(r"1 x \d+-byte", report)) == 2 * beats, (pace / rows, report)
@@ -244,10 +245,10 @@ def test_what_only_tunes_a_vendor_s_compiler_is_ignored_with_a_warning(cpu_queue
                       __attribute__((buffer_location("DDR"))) global const int *restrict in, int n) {
             int __attribute__((register)) sum = get_global_id(0);
             __attribute__((xcl_pipeline_loop(1)))
-            __attribute__((xcl_loop_tripcount(most, most)))
+            __attribute__((xcl_loop_tripcount(most, most), xcl_dependence(variable="out", type="intra")))
             each: for (int i = 0; i < n; i++) {
                 #pragma loop_coalesce
                 #pragma max_concurrency 1
                 out[i] = sum += __fpga_reg(__fpga_reg(in[i])); } }""")
     assert "passes overlapped" in report and pace < 1.1
-    assert len(re.findall("warning: unknown .* ignored", report)) == 7, report
+    assert len(re.findall("warning: unknown .* ignored", report)) == 8, report

@@ -64,11 +64,11 @@ fn command(build: &Build, options: &Options, folder: Option<&str>) -> Command {
 fn with_includes(mut command: Command, source: &[u8], name: &str) -> Result<Option<Vec<u8>>, Failure> {
     const STDIN: &[u8] = b"\"<stdin>\"";
     let done = pipe_through(command.args(["-E", "-frewrite-includes"]), source, "clang-22")?;
-    let mut text = Vec::new();
+    let (mut text, mut has_begun) = (Vec::new(), false);
     for line in done.stdout.split_inclusive(|&byte| byte == b'\n') {
         match line.windows(STDIN.len()).position(|it| it == STDIN).filter(|_| line.starts_with(b"# ")) {
             // What comes before the first line is Clang's own header.
-            Some(_) if line.starts_with(b"# 1 ") => text.clear(),
+            Some(_) if !std::mem::replace(&mut has_begun, true) => text.clear(),
             Some(at) => text.extend([&line[..at], name.as_bytes(), &line[at + STDIN.len()..]].concat()),
             None => text.extend(line),
         }

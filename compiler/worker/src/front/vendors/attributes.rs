@@ -41,6 +41,8 @@ pub fn translate<'a>(text: &mut Text<'a>) -> Vec<&'a str> {
                 _ if name == "xcl_pipeline_loop" && !keeps_labels && leads_to_loop(text, start) => {
                     text.replace(at..end, "code_align(1)")
                 }
+                // Their arguments, such as `type="intra"`, are not always C.
+                _ if !KNOWN.contains(&name) && name.starts_with("xcl_") => text.replace(at..end, name),
                 _ if !KNOWN.contains(&name) => continue,
                 _ if end <= at + 3 => text.replace(at..end, format!("annotate(\"{name}\",1)")),
                 kind if name.starts_with("xcl_array") && PARTITIONS.contains(&kind) => {
