@@ -43,7 +43,8 @@ impl Doctor {
                 },
             }
             for tool in ["yosys", "nextpnr-ecp5", "ecppack"].into_iter().filter(|_| board.ecp5.is_some()) {
-                findings.program(&gatecl_client::tool(tool), "make route-tools");
+                let mend = "make route-tools  # in gatecl's checkout; or put your own on PATH";
+                findings.program(&gatecl_client::tool(tool), mend);
             }
         } else {
             findings.fine(

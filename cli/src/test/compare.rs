@@ -128,7 +128,8 @@ fn contrast(scalar: Scalar, found: u64, wanted: u64) -> String {
     let distance = (scalar.value(found).float() - scalar.value(wanted).float()).abs();
     let mut text = format!("is {}, expected {}", scalar.show(found), scalar.show(wanted));
     if scalar.kind == Kind::Float && distance.is_finite() {
-        text += &format!(" (off by {distance:.1e}, {} ulp)", ulps(scalar, found, wanted));
+        let rounded = format!("{distance:.1e}").parse().unwrap_or(distance);
+        text += &format!(" (off by {rounded:?}, {} ulp)", ulps(scalar, found, wanted));
     }
     text
 }
