@@ -34,6 +34,7 @@ pub use order::Unit;
 pub use origin::Origin;
 pub use parts::{counter, flag, later};
 pub use primitives::*;
+pub use simplify::rewrite::{Expressions, Rewritten, rewrite};
 pub use verify::*;
 pub use verilog::{CLOCK, verilog_name};
 pub use yosys::YOSYS_PASSES;

@@ -79,9 +79,11 @@ impl Bench {
         self.run(1, memory, |_| true);
     }
 
+    /// Runs up to the next cycle that needs the host, and stops before cycle `end`.
     #[inline(always)]
-    fn tick(&mut self, memory: &mut Memory) {
-        self.engine.step(&mut self.state);
+    fn advance(&mut self, end: u64, memory: &mut Memory) {
+        let last = if self.waves.is_empty() { self.buses.idle_until.min(end - 1) } else { 0 };
+        self.cycle += self.engine.run_unattended(&mut self.state, last.saturating_sub(self.cycle) + 1) - 1;
         if !self.waves.is_empty() {
             self.sample();
         }
@@ -111,11 +113,9 @@ impl Bench {
     #[inline(always)]
     fn run(&mut self, cycles: u64, memory: &mut Memory, done: impl Fn(&mut Bench) -> bool) -> bool {
         gatecl_loader::with_standard_floats(|| {
-            for _ in 0..cycles {
-                if self.fault.is_some() {
-                    break;
-                }
-                self.tick(memory);
+            let end = self.cycle + cycles;
+            while self.cycle < end && self.fault.is_none() {
+                self.advance(end, memory);
                 if done(self) {
                     return true;
                 }

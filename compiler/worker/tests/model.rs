@@ -10,7 +10,7 @@ use clocked::{Clocked, random_bits};
 use fastrand::Rng;
 use gatecl_loader::Image;
 use gatecl_netlist::*;
-use gatecl_plan::{Interpreter, Layout, Machine, Plan, Variant};
+use gatecl_plan::{Interpreter, Layout, Machine, Plan, Statement, Variant};
 
 const CONTROL_INPUTS: [&str; 8] =
     ["ARVALID", "ARADDR", "RREADY", "AWVALID", "AWADDR", "WVALID", "WDATA", "BREADY"];
@@ -98,7 +98,8 @@ fn random_designs_keep_every_cycle() {
 }
 
 #[test]
-fn parts_that_are_held_clear_sleep_and_wake_unchanged() {
+fn parts_that_are_held_clear_are_folded_away_and_come_back_unchanged() {
+    let mut steady_states = 0;
     for seed in 0..design_count() {
         println!("seed {seed}");
         let (mut design, mut rng) = (designs::random_design(seed), Rng::with_seed(seed));
@@ -114,6 +115,9 @@ fn parts_that_are_held_clear_sleep_and_wake_unchanged() {
             .map(|it| &mut it.reset)
             .chain(design.pipelines.iter_mut().map(|it| &mut it.clear));
         fifos.chain(others).zip(clears.into_iter().cycle()).for_each(|(net, clear)| *net = clear);
+        let connected = on_buses(design.clone());
+        let plan = Plan::new(&connected, &Layout::of(&connected).unwrap(), Variant::default());
+        steady_states += plan.statements.iter().filter(|it| matches!(it, Statement::Leave)).count() as u64;
         let mut held = Bits::default();
         compare(&design, false, 80, |width| match width {
             8 if rng.u8(..5) > 0 => held.clone(),
@@ -124,6 +128,7 @@ fn parts_that_are_held_clear_sleep_and_wake_unchanged() {
             _ => random_bits(&mut rng, width),
         });
     }
+    assert!(steady_states >= design_count(), "only {steady_states} steady states were tried");
 }
 
 #[test]

@@ -1,23 +1,23 @@
-//! Identities of one operator, shared by nets and steps.
+//! Identities of one operator, for whatever holds expressions.
 
 use smallvec::{SmallVec, smallvec};
 
 use crate::{Bits, Op, Value};
 
-/// Nets, or the steps of a pipeline.
-pub(crate) trait Expressions {
+/// Operators and their operands: nets, the steps of a pipeline, or a simulator's values.
+pub trait Expressions {
     type Id: Copy + Ord;
     fn width(&self, id: Self::Id) -> u32;
     fn op(&self, id: Self::Id) -> Option<(&Op, &[Self::Id])>;
 }
 
-pub(crate) enum Rewritten<Id> {
+pub enum Rewritten<Id> {
     Same(Id),
     Op(Op, SmallVec<[Id; 3]>),
 }
 
 /// The simplest single operator that gives the same. Operands are taken to be rewritten already.
-pub(crate) fn rewrite<E: Expressions>(
+pub fn rewrite<E: Expressions>(
     graph: &E,
     mut op: Op,
     width: u32,

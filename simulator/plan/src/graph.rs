@@ -1,7 +1,8 @@
 //! The values of a cycle, each defined once, with the rewrites that keep wide words in memory.
 
-use gatecl_netlist::{Bits, Op, mask};
+use gatecl_netlist::{Bits, Expressions, Op, Rewritten, mask, rewrite};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::{Definition, Expr, Place, Slot, Value, storage_bytes};
 
@@ -12,6 +13,18 @@ const REACH: u32 = 5;
 pub struct Graph {
     pub values: Vec<Definition>,
     known: FxHashMap<Definition, Value>,
+}
+
+impl Expressions for Graph {
+    type Id = Value;
+
+    fn width(&self, value: Value) -> u32 {
+        self.width(value)
+    }
+
+    fn op(&self, value: Value) -> Option<(&Op, &[Value])> {
+        self.as_op(value)
+    }
 }
 
 impl Graph {
@@ -47,6 +60,14 @@ impl Graph {
             (&Op::Extract { stride }, &[word, index]) => self.extract(REACH, word, index, stride, width),
             (Op::And, &[a, b]) if width == 1 => self.and(a, b),
             _ => self.plain(op, width, operands),
+        }
+    }
+
+    /// As [`Graph::op`], for operands that may have turned out constant.
+    pub fn simplest(&mut self, op: Op, width: u32, operands: SmallVec<[Value; 3]>) -> Value {
+        match rewrite(self, op, width, operands) {
+            Rewritten::Same(value) => value,
+            Rewritten::Op(op, operands) => self.op(op, width, &operands),
         }
     }
 

@@ -96,6 +96,7 @@ enum Instruction {
         guard: Word,
         to: u32,
     },
+    Leave,
 }
 
 pub struct Interpreter {
@@ -154,6 +155,7 @@ impl Interpreter {
                     open.push(code.len());
                     Instruction::SkipUnless { guard: self.home(guard), to: 0 }
                 }
+                Statement::Leave => Instruction::Leave,
                 Statement::End => {
                     let end = code.len() as u32;
                     if let Some(Instruction::SkipUnless { to, .. }) = open.pop().map(|at| &mut code[at]) {
@@ -261,6 +263,7 @@ impl Interpreter {
                     evaluate(plan, homes, words, value);
                     continue;
                 }
+                Instruction::Leave => return,
                 Instruction::SkipUnless { guard, to } => {
                     if at(guard) == 0 {
                         next = to as usize;

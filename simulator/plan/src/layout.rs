@@ -80,8 +80,10 @@ pub struct Layout {
     pub observed_probes: Vec<Vec<Slot>>,
     /// Counts cycles, to index the pipelines' rings.
     pub clock: Slot,
-    /// The nets that put parts of the design to sleep, each with what it was a cycle ago.
-    pub(crate) clears: Vec<(Net, Slot)>,
+    /// The nets that hold a part of the design clear.
+    pub(crate) clears: Vec<Net>,
+    /// Whether the control bus was quiet a cycle ago, and then what each of `clears` was.
+    pub(crate) conditions: Slot,
     pub(crate) registers: Vec<Slot>,
     pub(crate) rams: Vec<RamLayout>,
     pub(crate) fifos: Vec<FifoLayout>,
@@ -93,7 +95,8 @@ impl Layout {
         let interface = Interface::of(netlist)?;
         let mut next = Allocator(interface.bytes());
         let clock = next.one(32);
-        let clears = crate::sleep::clears(netlist).into_iter().map(|net| (net, next.one(1))).collect();
+        let clears = crate::steady::clears(netlist);
+        let conditions = next.one(1 + clears.len() as u32);
         let registers = netlist.registers.iter().map(|it| next.one(netlist.width(it.value))).collect();
         let fifos = (netlist.fifos.iter())
             .map(|fifo| FifoLayout {
@@ -131,6 +134,7 @@ impl Layout {
             observed_probes,
             clock,
             clears,
+            conditions,
             registers,
             rams,
             fifos,

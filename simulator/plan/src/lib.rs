@@ -13,7 +13,7 @@ mod pipelines;
 mod plan;
 mod request;
 mod schedule;
-mod sleep;
+mod steady;
 
 pub use interpreter::Interpreter;
 pub use layout::{Layout, Slot, storage_bytes};

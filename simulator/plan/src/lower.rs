@@ -7,13 +7,12 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::graph::Graph;
+use crate::steady::Steady;
 use crate::{Header, Layout, Mode, Place, Slot, Store, Value, Variant};
 
 #[derive(Clone, Copy)]
 pub struct Effect {
     pub guard: Value,
-    /// Without this the store can be left out.
-    pub awake: Option<Value>,
     pub store: Store,
 }
 
@@ -26,20 +25,22 @@ pub struct Effects {
 }
 
 impl Effects {
+    /// In the order in which they happen.
+    pub fn all(&self) -> impl Iterator<Item = &Effect> {
+        self.stores.iter().chain(&self.overruling)
+    }
+
     pub fn store(&mut self, guard: Value, place: Place, value: Value) {
-        self.stores.push(Effect { guard, awake: None, store: Store { place, value, mode: Mode::Whole } });
+        self.stores.push(Effect { guard, store: Store { place, value, mode: Mode::Whole } });
     }
 
     pub fn add(&mut self, guard: Value, counter: Slot, value: Value) {
-        self.stores.push(Effect {
-            guard,
-            awake: None,
-            store: Store { place: counter.place(None), value, mode: Mode::Add },
-        });
+        self.stores
+            .push(Effect { guard, store: Store { place: counter.place(None), value, mode: Mode::Add } });
     }
 
     pub fn overrule(&mut self, guard: Value, place: Place, value: Value) {
-        self.overruling.push(Effect { guard, awake: None, store: Store { place, value, mode: Mode::Whole } });
+        self.overruling.push(Effect { guard, store: Store { place, value, mode: Mode::Whole } });
     }
 }
 
@@ -64,7 +65,7 @@ pub(crate) struct Lowering<'a> {
     followers: FxHashMap<Net, Follower>,
 }
 
-pub fn lower(netlist: &Netlist, layout: &Layout, variant: Variant) -> (Graph, Effects) {
+pub fn lower(netlist: &Netlist, layout: &Layout, variant: Variant) -> (Graph, Effects, Vec<Steady>) {
     let (graph, known, followers) = Default::default();
     let mut lowering = Lowering { netlist, layout, graph, known, followers };
     let mut effects = Effects::default();
@@ -77,8 +78,8 @@ pub fn lower(netlist: &Netlist, layout: &Layout, variant: Variant) -> (Graph, Ef
     lowering.instrument(variant, &mut effects);
     let always = lowering.graph.constant(1, 1);
     lowering.count(always, layout.clock, &mut effects);
-    lowering.let_sleep(&mut effects);
-    (lowering.graph, effects)
+    let steady = lowering.steady_states(variant, &mut effects);
+    (lowering.graph, effects, steady)
 }
 
 const ATTENTION: Slot = Slot { offset: offset_of!(Header, attention), width: 64 };
@@ -221,7 +222,7 @@ impl Lowering<'_> {
         let mode = if self.graph.width(enable) > 1 { Mode::Lanes(enable) } else { Mode::Whole };
         let enabled = self.graph.may_be_set(enable);
         let guard = self.graph.and(guard, enabled);
-        effects.stores.push(Effect { guard, awake: None, store: Store { place, value, mode } });
+        effects.stores.push(Effect { guard, store: Store { place, value, mode } });
     }
 
     fn advance_register(&mut self, index: usize, effects: &mut Effects) {

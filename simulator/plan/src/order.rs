@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::graph::Graph;
 use crate::lower::{Effect, Effects};
-use crate::nest::nest;
+use crate::nest::{needed_as_data, nest};
 use crate::{Expr, Mode, Statement, Store, Value};
 
 /// How many wide cells a value is known to read. Forgetting the others costs only speed.
@@ -16,7 +16,6 @@ type Cells = SmallVec<[usize; 2]>;
 
 struct Group {
     guard: Value,
-    awake: Option<Value>,
     stores: Vec<Store>,
     /// The groups that store to the same RAM first.
     follows: Vec<usize>,
@@ -25,11 +24,11 @@ struct Group {
 /// The cycle's statements, without any `Compute`.
 pub fn outline(graph: &Graph, effects: &Effects) -> Vec<Statement> {
     let mut statements = Vec::new();
+    let is_data = needed_as_data(graph, effects);
     for (effects, seldom) in [(&effects.stores, false), (&effects.overruling, true)] {
         let groups = group(graph, effects, !seldom);
         let guards: Vec<_> = groups.iter().map(|group| group.guard).collect();
-        let mut paths = nest(graph, &guards);
-        paths.iter_mut().zip(&groups).for_each(|(path, group)| _ = path.splice(..0, group.awake));
+        let paths = nest(graph, &guards, &is_data);
         let mut open: &[Value] = &[];
         for index in readers_first(graph, &groups, neighbourly(&paths)) {
             let shared = open.iter().zip(&paths[index]).take_while(|(a, b)| a == b).count();
@@ -60,14 +59,14 @@ fn neighbourly(paths: &[Vec<Value>]) -> Vec<usize> {
 fn group(graph: &Graph, effects: &[Effect], order_matters: bool) -> Vec<Group> {
     let mut groups: Vec<Group> = Vec::new();
     let (mut by_guard, mut by_cell) = (FxHashMap::default(), FxHashMap::default());
-    for &Effect { guard, awake, store } in effects.iter().filter(|it| !graph.is(it.guard, 0)) {
+    for &Effect { guard, store } in effects.iter().filter(|it| !graph.is(it.guard, 0)) {
         let earlier = store.place.cell.and_then(|cell| by_cell.get(&cell).copied());
         let index = match earlier.is_some() || graph.is(guard, 1) {
             true => groups.len(),
-            false => *by_guard.entry((guard, awake)).or_insert(groups.len()),
+            false => *by_guard.entry(guard).or_insert(groups.len()),
         };
         if index == groups.len() {
-            groups.push(Group { guard, awake, stores: Vec::new(), follows: earlier.into_iter().collect() });
+            groups.push(Group { guard, stores: Vec::new(), follows: earlier.into_iter().collect() });
         }
         groups[index].stores.push(store);
         by_cell.extend(

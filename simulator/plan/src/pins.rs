@@ -173,6 +173,15 @@ impl Interface {
         size_of::<Header>() + self.buses.len() * size_of::<BusPins>()
     }
 
+    /// The reset and the control bus's `VALID`s, each with its level while the host leaves the design alone.
+    pub(crate) fn levels_at_rest(&self) -> impl Iterator<Item = (Net, bool)> {
+        let control = self.buses[0].offset..self.buses[0].offset + size_of::<BusPins>();
+        self.pins.iter().filter_map(move |pin| {
+            let is_reset = pin.offset == offset_of!(Header, reset_n);
+            (is_reset || pin.is_valid && control.contains(&pin.offset)).then_some((pin.net, is_reset))
+        })
+    }
+
     fn connect(&mut self, netlist: &Netlist, bus: &str) -> Result<(), String> {
         let (offset, is_master) = (self.bytes(), bus != CONTROL);
         let mut found = Vec::new();

@@ -4,6 +4,12 @@ use gatecl_netlist::{Netlist, Op};
 use smallvec::SmallVec;
 
 use crate::Layout;
+use crate::lower::Effects;
+use crate::order::outline;
+use crate::schedule::schedule;
+
+/// A steady state is not worth compiling if it keeps more than this share of the statements.
+const STEADY_PERCENT: usize = 90;
 
 /// An index in [`Plan::values`]. Operands have lower indices than their users.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -58,6 +64,8 @@ pub enum Statement {
         seldom: bool,
     },
     End,
+    /// Ends the cycle.
+    Leave,
 }
 
 /// What a plan does beside clocking the design. All variants have the same [`Layout`].
@@ -91,9 +99,23 @@ pub struct Plan {
 impl Plan {
     /// `netlist` has passed its verifier, and `layout` is its own.
     pub fn new(netlist: &Netlist, layout: &Layout, variant: Variant) -> Plan {
-        let (graph, effects) = crate::lower::lower(netlist, layout, variant);
-        let outline = crate::order::outline(&graph, &effects);
-        let statements = crate::schedule::schedule(&graph.values, &outline);
+        let (graph, effects, steady) = crate::lower::lower(netlist, layout, variant);
+        let statements_of = |effects: &Effects| schedule(&graph.values, &outline(&graph, effects));
+        let any_cycle = statements_of(&effects);
+        let (guards, bodies): (Vec<_>, Vec<_>) = (steady.iter())
+            .map(|state| (state.guard, statements_of(&state.effects)))
+            .filter(|(_, body)| 100 * body.len() <= STEADY_PERCENT * any_cycle.len())
+            .unzip();
+        let choice = |guard| [Statement::If { guard, seldom: false }, Statement::Leave, Statement::End];
+        let choices: Vec<_> = guards.into_iter().flat_map(choice).collect();
+        let (mut statements, mut bodies) = (Vec::new(), bodies.into_iter());
+        for statement in schedule(&graph.values, &choices) {
+            if matches!(statement, Statement::Leave) {
+                statements.extend(bodies.next().into_iter().flatten());
+            }
+            statements.push(statement);
+        }
+        statements.extend(any_cycle);
         Plan { values: graph.values, statements }
     }
 

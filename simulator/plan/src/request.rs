@@ -5,7 +5,7 @@ use gatecl_netlist::Netlist;
 use crate::{Layout, Plan, Variant};
 
 /// Changes with the layout of the state, on which a model and its simulator must agree.
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
 /// What runs the model. The worker may be on another machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

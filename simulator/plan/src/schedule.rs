@@ -96,15 +96,7 @@ pub fn schedule(values: &[Definition], outline: &[Statement]) -> Vec<Statement> 
         positions.sort_unstable();
         let mut positions = scopes.cover(&positions);
         if positions.len() > copies {
-            // The parts of one outermost guard stay apart, rather than be computed without it.
-            let outermost = |&position: &usize| scopes.meet(position, outline.len());
-            let guard = |position| match outline[outermost(position)] {
-                Statement::If { guard, .. } => Some(guard),
-                _ => None,
-            };
-            let stay_apart = positions.iter().all(|it| guard(it) == guard(&positions[0]));
-            let parts = positions.chunk_by(|a, b| !stay_apart || outermost(a) == outermost(b));
-            positions = parts.map(|part| scopes.meet(part[0], part[part.len() - 1])).collect();
+            positions = vec![scopes.meet(positions[0], positions[positions.len() - 1])];
         }
         for position in positions {
             computed[position].push(Value(index as u32));

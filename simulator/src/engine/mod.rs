@@ -70,6 +70,27 @@ impl Engine {
         }
     }
 
+    /// Runs `limit` cycles, or up to one in which the design drives a `VALID` or its interrupt.
+    /// Gives how many it ran, which is one at least.
+    #[inline]
+    pub fn run_unattended(&mut self, state: &mut State, limit: u64) -> u64 {
+        #[inline(always)]
+        fn run(state: &mut State, limit: u64, mut step: impl FnMut(&mut State)) -> u64 {
+            let mut cycles = 0;
+            loop {
+                step(state);
+                cycles += 1;
+                if cycles >= limit || state.header().attention | state.header().interrupt != 0 {
+                    return cycles;
+                }
+            }
+        }
+        match self {
+            Engine::Compiled(model) => run(state, limit, |state| model.step(state)),
+            _ => run(state, limit, |state| self.step(state)),
+        }
+    }
+
     /// Hears that it has run for `spent` more of the host's time.
     pub fn reconsider(&mut self, design: &Arc<Design>, spent: Duration) {
         let Engine::Interpreter(_, upgrade) = self else { return };

@@ -33,6 +33,10 @@ pub fn define_step<'c>(context: &'c Context, module: &Module<'c>, plan: &Plan) -
                 emitter.builder.position_at_end(inside);
                 open.push((after, hidden.len()));
             }
+            Statement::Leave => {
+                emitter.builder.build_return(None)?;
+                emitter.builder.position_at_end(context.append_basic_block(function, ""));
+            }
             Statement::End => {
                 let (after, outside) = open.pop().expect("an End has its If");
                 hidden
