@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 import tomllib
 from pathlib import Path
 
@@ -76,6 +77,17 @@ def test_it_runs_through_the_serial_back_end(routed, tmp_path, noise):
 
 def test_with_no_board_it_runs_on_the_simulator_with_the_board_s_figures(routed):
     assert cycles(routed) == cycles(routed, GATECL_BOARD="sim:ulx3s-85f")
+
+
+@pytest.mark.long
+def test_packed_rtl_is_routed_and_runs_through_the_serial_back_end(tmp_path):
+    shutil.copytree(ACCEPTANCE / "own_rtl", tmp_path, dirs_exist_ok=True)
+    manifest, binary, board = tmp_path / "blend.toml", tmp_path / "blend.gclbin", rigs.serial_board(tmp_path)
+    manifest.write_text(manifest.read_text().replace('"sim"', '"ulx3s-85f"'))
+    print(gatecl("pack", manifest, "-o", binary, timeout=3000).stderr)
+    with rigs.rig("serial", board, tmp_path):
+        said = run(sys.executable, tmp_path / "host.py", binary, GATECL_BOARD=board).stdout
+    assert said == "1001 bytes right on gatecl ulx3s-85f\n"
 
 
 @pytest.mark.long
