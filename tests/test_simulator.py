@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import PRELUDE, ROOT, gatecl, python
+from conftest import PRELUDE, gatecl, python
 
 # Prints the cycles of each launch, for which the arguments give the passes of the loop.
 LAUNCHES = '''
@@ -47,14 +47,6 @@ def test_cycles_depend_on_neither_the_engine_nor_earlier_launches(stalls):
     cycles, _ = launches(5, 2, 5, GATECL_ENGINE="interpreter", GATECL_STALLS=stalls)
     assert cycles[0] == cycles[2] > cycles[1]
     assert launches(2, 5, GATECL_ENGINE="compiled", GATECL_STALLS=stalls)[0] == cycles[1:]
-
-
-def test_folding_idle_kernels_away_changes_no_cycle(tmp_path):
-    """With waveforms, every cycle runs the whole design."""
-    command = ["test", ROOT / "examples/testing/tests.toml"]
-    whole = gatecl(*command, GATECL_WAVES=tmp_path, GATECL_STALLS=3).stdout
-    for engine in ["interpreter", "compiled"]:
-        assert gatecl(*command, GATECL_ENGINE=engine, GATECL_STALLS=3).stdout == whole
 
 
 def test_stalls_follow_their_seed():

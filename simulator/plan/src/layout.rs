@@ -35,6 +35,11 @@ impl Slot {
         Place { offset: self.offset, index, stride: storage_bytes(self.width), cell: Some(self.offset) }
     }
 
+    /// For what is observed, which no cycle reads, and which the last one may not have stored.
+    pub(crate) fn shown_place(self) -> Place {
+        Place { cell: None, ..self.place(None) }
+    }
+
     /// For a ring, in which no cycle reads the entry that it writes.
     pub(crate) fn ring_place(self, index: Value) -> Place {
         Place { cell: None, ..self.place(Some(index)) }

@@ -78,7 +78,7 @@ pub fn lower(netlist: &Netlist, layout: &Layout, variant: Variant) -> (Graph, Ef
     lowering.instrument(variant, &mut effects);
     let always = lowering.graph.constant(1, 1);
     lowering.count(always, layout.clock, &mut effects);
-    let steady = lowering.steady_states(variant, &mut effects);
+    let steady = lowering.steady_states(&mut effects);
     (lowering.graph, effects, steady)
 }
 
@@ -334,12 +334,12 @@ impl Lowering<'_> {
                     self.count(holds, counter, effects);
                 }
                 if variant.observe {
-                    effects.store(always, shown.place(None), self.net(net));
+                    effects.store(always, shown.shown_place(), self.net(net));
                 }
             }
         }
         for &(_, net, slot) in layout.observed.iter().filter(|_| variant.observe) {
-            effects.store(always, slot.place(None), self.net(net));
+            effects.store(always, slot.shown_place(), self.net(net));
         }
     }
 }

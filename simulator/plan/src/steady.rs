@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::graph::Graph;
 use crate::lower::{Effect, Effects, Lowering};
-use crate::{Expr, Mode, Place, Store, Value, Variant};
+use crate::{Expr, Mode, Place, Store, Value};
 
 /// With the control bus's bit, they fill a word.
 const MAX_CLEARS: usize = 63;
@@ -42,7 +42,7 @@ pub fn clears(netlist: &Netlist) -> Vec<Net> {
 
 impl Lowering<'_> {
     /// Adds to `effects` the store by which the next cycle knows what held in this one.
-    pub(crate) fn steady_states(&mut self, variant: Variant, effects: &mut Effects) -> Vec<Steady> {
+    pub(crate) fn steady_states(&mut self, effects: &mut Effects) -> Vec<Steady> {
         let layout = self.layout;
         let clears: Vec<_> = layout.clears.iter().map(|&net| self.net(net)).collect();
         let pins: Vec<_> =
@@ -58,8 +58,6 @@ impl Lowering<'_> {
         let unchanged = graph.op(Op::Eq, 1, &[now, before]);
         effects.store(graph.constant(1, 1), layout.conditions.place(None), now);
 
-        // A steady state relies on the last cycle's stores, and that cycle may not have observed.
-        let count = if variant.observe { 0 } else { clears.len().max(1) };
         let state = |running: usize| {
             let mut facts = Facts::default();
             let cleared = clears.iter().enumerate().map(|(index, &clear)| (clear, index != running));
@@ -68,7 +66,7 @@ impl Lowering<'_> {
             let is_this = graph.equals(now, mask(width) & !(2 << running));
             Steady { guard: graph.and(unchanged, is_this), effects: facts.apply(graph, effects) }
         };
-        (0..count).map(state).collect()
+        (0..clears.len().max(1)).map(state).collect()
     }
 }
 
@@ -77,7 +75,7 @@ fn constants_left_by(effects: &Effects, graph: &Graph) -> FxHashMap<usize, Value
     let mut cells = FxHashMap::default();
     for Effect { guard, store: Store { place, value, mode } } in effects.all() {
         let is_constant = matches!(graph.as_op(*value), Some((Op::Const(_), _)));
-        if !is_constant || *mode != Mode::Whole || place.index.is_some() {
+        if !is_constant || *mode != Mode::Whole || place.index.is_some() || place.cell.is_none() {
             cells.remove(&place.offset);
         } else if graph.is(*guard, 1) {
             cells.insert(place.offset, *value);
