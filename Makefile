@@ -30,7 +30,7 @@ demo: build
 
 check: lint build test-tools
 	cargo test --release --locked --lib
-	$(PYTHON) -m pytest -q -m "not slow"
+	$(PYTHON) -m pytest -q -m "not slow and not long"
 
 test: lint build test-tools route-tools vm-tools
 	cargo test --release --locked

@@ -128,4 +128,4 @@ def test_the_doctor_names_what_is_missing_and_its_command(tmp_path):
     said = gatecl("doctor", "--board", board, ok=False, PATH=tmp_path, XDG_CACHE_HOME=tmp_path).stdout
     assert f"PROBLEM  there is no serial port {tmp_path}/none\n" in said
     assert "openFPGALoader is not installed\n         sudo apt-get install openfpgaloader\n" in said
-    assert "nextpnr-ecp5 is not installed\n         make route-tools\n" in said
+    assert "nextpnr-ecp5 is not installed\n         make route-tools  # in gatecl's checkout" in said
