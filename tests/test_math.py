@@ -138,11 +138,11 @@ def errors(got, exact):
     return np.where(np.isnan(got) & np.isnan(exact), 0, np.nan_to_num(error, nan=np.inf))
 
 
-def check(queue, name, family, expressions, count):
+def check(queue, name, family, expressions, count, options=""):
     with np.errstate(all="ignore"):
         given = {key: array for key, array in inputs(TYPES[name], count).items() if key in ("x", family)}
         faults = []
-        for expression, got in zip(expressions, evaluate(queue, expressions, name, **given), strict=True):
+        for expression, got in zip(expressions, evaluate(queue, expressions, name, "", options, **given), strict=True):
             bound, reference = FAMILIES[family][expression]
             exact = np.asarray(reference(*(array.astype(LONG) for array in given.values())), LONG)
             error = errors(got, exact)
@@ -155,9 +155,9 @@ def check(queue, name, family, expressions, count):
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("name", ["float", "double"])
-def test_every_function_is_within_its_bound(cpu_queue, name, family):
-    expressions = list(FAMILIES[family])
-    check(cpu_queue, name, family, expressions, SAMPLES)
+@pytest.mark.parametrize("options", ["", "-cl-opt-disable"], ids=["vector", "scalar"])
+def test_every_function_is_within_its_bound(cpu_queue, name, family, options):
+    check(cpu_queue, name, family, list(FAMILIES[family]), SAMPLES, options)
 
 
 @pytest.mark.slow

@@ -19,8 +19,6 @@ BUILTIN long mad_sat(long x, long y, long z) {
         return fraction * POWER_OF_TWO(total >> 1) * POWER_OF_TWO(total - (total >> 1)); \
     }
 
-HELPER double double_power_of_two(int exponent) { return as_double((long)(exponent + 1023) << 52); }
-
 LDEXP(float, 160, power_of_two)
 LDEXP(double, 1100, double_power_of_two)
 

@@ -14,3 +14,7 @@
 #define ROUNDER 0x1.8p23f
 
 HELPER float power_of_two(int exponent) { return as_float((exponent + 127) << 23); }
+HELPER double double_power_of_two(int exponent) { return as_double((ulong)(exponent + 1023) << 52); }
+
+// A NaN passes through.
+#define within(x, least, most) ({ __auto_type raised = (x) < (least) ? (least) : (x); raised > (most) ? (most) : raised; })

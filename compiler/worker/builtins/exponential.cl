@@ -9,12 +9,6 @@
 #define LOG10_2_HIGH 0x1.344p-2f
 #define LOG10_2_LOW 0x1.3509f8p-18f
 
-// A NaN passes through.
-HELPER float within(float x, float least, float most) {
-    x = x < least ? least : x;
-    return x > most ? most : x;
-}
-
 // e^r * 2^n for |r| <= ln(2) / 2, where `rounded` is n + ROUNDER. A result that `vanishes` is made
 // 0 without an underflow, which is slow on some processors.
 HELPER float scaled_exp(float r, float rounded, bool vanishes) {

@@ -1,4 +1,5 @@
 // Functions that libclc has outside the specification's bounds: powers of doubles, `tgamma`, `erfc`.
+// Its `erf` is right, but has five branches.
 #include "builtin.h"
 #include "powers.h"
 
@@ -56,4 +57,14 @@ BUILTIN float erfc(float x) {
     series = (((series * u + 0.14574365f) * u + 0.55893993f) * u + 0.6871609f) * u + 0.51079136f;
     float tail = t * series * (1 - fma(size, size, -square)) * exp(-square);
     return x < 0 ? 2 - tail : tail;
+}
+
+// From 1 up, the logarithm of erfc(x) is smooth. The polynomials are Chebyshev fits.
+BUILTIN float erf(float x) {
+    float square = x * x, u = (fabs(x) > 4 ? 4 : fabs(x)) - 1;
+    float near = ((-0.000564806f * square + 0.004921762f) * square - 0.026715055f) * square + 0.11280317f;
+    near = (near * square - 0.37612343f) * square + 1.1283791f;
+    float far = (((-1.914797e-05f * u + 0.00032320767f) * u - 0.002610483f) * u + 0.014041084f) * u - 0.059599657f;
+    far = ((far * u - 1.2164865f) * u - 3.8072052f) * u - 2.6684172f;
+    return u < 0 ? near * x : copysign(1 - exp2(far), x);
 }
