@@ -48,7 +48,6 @@ pub fn compile(program: &Program, target: &CpuTarget, options: Options) -> Resul
     for mut kernel in program.kernels.iter().cloned() {
         let described = options.debug.map(|source| source.take_marks(&mut kernel)).unwrap_or_default();
         if options.optimise {
-            prepare::restore_extensions(&mut kernel);
             prepare::merge_stores(&mut kernel);
         }
         prepare::gather_elements(&mut kernel);

@@ -1,6 +1,6 @@
 //! Rewrites that suit vector code, before any analysis.
 
-use gatecl_ir::{Access, Binary, Cast, Kernel, Op, Type, Value};
+use gatecl_ir::{Access, Kernel, Op, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pointers::Sum;
@@ -18,27 +18,6 @@ pub fn gather_elements(kernel: &mut Kernel) {
             kernel[block].insts.iter().filter(|&&value| !matches!(kernel[value].op, Op::Element(..)));
         let with_elements = |&value| [value].into_iter().chain(elements.remove(&value).unwrap_or_default());
         kernel[block].insts = others.flat_map(with_elements).collect();
-    }
-}
-
-/// LLVM writes `(long)(int)x` as two 64-bit shifts, which are slow in vectors and hide the index.
-pub fn restore_extensions(kernel: &mut Kernel) {
-    for block in kernel.block_ids() {
-        for value in std::mem::take(&mut kernel[block].insts) {
-            if let Op::Binary(Binary::AShr, shifted, right, _) = kernel[value].op
-                && let Op::Binary(Binary::Shl, wide, left, wrap) = kernel[shifted].op
-                && (kernel[value].ty, kernel.constant(left)) == (Type::Int(64), Some(32))
-                && let Some(right @ 0..=32) = kernel.constant(right)
-            {
-                let at = kernel[value].at;
-                let narrow = kernel.add_inst(Op::Cast(Cast::Trunc, wide), Type::Int(32), at);
-                let extended = kernel.add_inst(Op::Cast(Cast::SExt, narrow), Type::Int(64), at);
-                let scale = kernel.add_inst(Op::Const(32 - right), Type::Int(64), at);
-                kernel[block].insts.extend([narrow, extended]);
-                kernel[value].op = Op::Binary(Binary::Shl, extended, scale, wrap);
-            }
-            kernel[block].insts.push(value);
-        }
     }
 }
 
