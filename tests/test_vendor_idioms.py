@@ -208,6 +208,34 @@ def test_declared_local_arrays_are_limited_only_by_the_board_s_room(cpu_queue, a
         for (int i = 0; i < n; i++) out[i] = a[{length} - n + i]; }}""")
 
 
+SMALL_ARRAYS = {
+    "rotated": """int a[8];
+        #pragma unroll
+        for (int j = 0; j < 8; j++) a[(j + i) % 8] = in[i] * j;
+        out[i] = a[0] - a[3] + a[in[i] % 8];""",
+    "running_maxima": "int k = in[i] % 16; out[i] = kept[k] = max(kept[k], in[n + i]);",
+    "swapped": "int k = in[i] % 16, t = kept[k]; kept[k] = kept[i % 16] + 1; kept[i % 16] = t ^ i; out[i] = t;",
+    "in_other_types": """((uchar *)kept)[in[i] % 64] = i; ((long *)kept)[i % 8] ^= in[i];
+        out[i] = ((short *)kept)[in[n + i] % 32] + vload3(i % 5, kept).z;""",
+    "asked_for": "int k = in[i] % 200; out[i] = many[k]; if (k % 3) many[k] = many[199 - k] ^ i;",
+}
+
+
+@pytest.mark.parametrize("name", SMALL_ARRAYS)
+def test_a_small_array_becomes_registers_where_ram_is_slow(cpu_queue, accelerator_queue, name):
+    report, pace = checked(cpu_queue, accelerator_queue, HEAD + f"""int kept[16], __attribute__((register)) many[200];
+        for (int i = 0; i < 200; i++) kept[i % 16] = many[i] = i;
+        for (int i = 0; i < n; i++) {{ {SMALL_ARRAYS[name]} }} }}""")
+    assert "bytes in registers" in report and pace < (1.2 if name == "rotated" else 3.2), (pace, report)
+
+
+def test_an_array_in_registers_has_its_bounds_checked(accelerator_queue, capfd):
+    with pytest.raises(cl.Error):
+        outcome(accelerator_queue, HEAD + "int kept[15] = {0}; for (int i = 0; i < n; i++) {"
+                + SMALL_ARRAYS["swapped"] + "} }")
+    assert "outside `kept`" in capfd.readouterr().err
+
+
 def guarded_rows(type, index, width, shift, inside):
     return HEAD + f"""const int count = {4 * COUNT} * 4 / sizeof({type});
         for (int row = 0; row < count / {width} + 2; row++) {{ {type} kept[{width}];
@@ -243,12 +271,13 @@ def test_what_only_tunes_a_vendor_s_compiler_is_ignored_with_a_warning(cpu_queue
         __attribute__((max_global_work_dim(0), uses_global_work_offset(0))) __attribute__((xcl_dataflow))
         kernel void k(global int *restrict out,
                       __attribute__((buffer_location("DDR"))) global const int *restrict in, int n) {
-            int __attribute__((register)) sum = get_global_id(0);
+            int __attribute__((register, singlepump)) sum = get_global_id(0);
             __attribute__((xcl_pipeline_loop(1)))
             __attribute__((xcl_loop_tripcount(most, most), xcl_dependence(variable="out", type="intra")))
             each: for (int i = 0; i < n; i++) {
                 #pragma loop_coalesce
                 #pragma max_concurrency 1
+                #pragma unroll 1
                 out[i] = sum += __fpga_reg(__fpga_reg(in[i])); } }""")
     assert "passes overlapped" in report and pace < 1.1
-    assert len(re.findall("warning: unknown .* ignored", report)) == 8, report
+    assert len(re.findall("warning: unknown .* ignored", report)) == 9, report

@@ -169,6 +169,9 @@ fn memory(flow: &Flow, object: usize) -> Option<String> {
     let (subject, info) = (flow.subject, &flow.subject.objects[object]);
     let all = flow.graph.accesses.iter().zip(&flow.plan.servers);
     let accesses: Vec<_> = all.filter(|it| it.0.object == object).collect();
+    if flow.remedies.registers.contains(&object) {
+        return Some(format!("{} bytes in registers", info.size));
+    }
     let narrowest = accesses.iter().map(|it| it.0.bytes).min()?;
     let beat = subject.beat_bytes();
     if info.is_buffer() {

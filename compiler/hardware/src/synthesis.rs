@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::Subject;
-use crate::graph::{Graph, Kind, ScopeId};
+use crate::graph::{Graph, Kind, ScopeId, TOP};
 use crate::memory::{self, Hazards, Plan, Server, Words, blocks};
 use crate::objects::{ObjectId, Storage};
 use crate::schedule::{Flow, Schedule};
@@ -19,6 +19,8 @@ pub struct Remedies {
     pub speculative: BTreeSet<ScopeId>,
     /// Buffers in which a pass reads what the one before wrote. They go in the cache for atomics.
     pub resident: BTreeSet<ObjectId>,
+    /// Small arrays whose RAM holds a loop back. They become registers.
+    pub registers: BTreeSet<ObjectId>,
 }
 
 /// A kernel's graph and all that is decided about its memory.
@@ -28,11 +30,16 @@ pub struct Lowered {
     pub plan: Plan,
     pub hazards: Hazards,
     pub remedies: Remedies,
+    /// The objects that could become registers.
+    small: BTreeSet<ObjectId>,
 }
 
 impl Lowered {
     fn new(subject: &Subject, remedies: Remedies) -> Lowered {
-        let graph = memory::fuse_updates(&crate::convert::convert(subject), subject);
+        let graph = crate::convert::convert(subject);
+        let small = memory::affordable(&graph, subject);
+        let graph =
+            memory::fuse_updates(&memory::keep_as_values(graph, subject, &remedies.registers), subject);
         let graph = memory::coalesce(graph, subject);
         let words = Words::new(&graph, subject, &remedies.resident);
         let graph = memory::join_under_masks(graph, subject, &words);
@@ -45,6 +52,7 @@ impl Lowered {
             plan,
             hazards,
             remedies,
+            small,
         }
     }
 }
@@ -55,13 +63,34 @@ pub fn synthesise(subject: &mut Subject) -> (Lowered, Schedule) {
         let lowered = Lowered::new(subject, remedies.clone());
         let flow = Flow::new(subject, &lowered);
         let schedule = Schedule::new(&flow);
-        add_remedies(&flow, &schedule, &mut remedies);
+        remedies.registers.extend(slow_memories(&flow, &schedule).intersection(&lowered.small));
+        if remedies == lowered.remedies {
+            add_remedies(&flow, &schedule, &mut remedies);
+        }
         match smaller_shape(&flow, &schedule) {
             Some(shape) => subject.shape = shape,
             None if remedies == lowered.remedies => return (lowered, schedule),
             None => {}
         }
     }
+}
+
+/// The objects that a loop waits for, or whose port it uses twice.
+fn slow_memories(flow: &Flow, schedule: &Schedule) -> BTreeSet<ObjectId> {
+    let graph = flow.graph;
+    let awaited =
+        schedule.bodies.iter().flat_map(|body| &body.locks).filter_map(|lock| match graph[lock.cause].kind {
+            Kind::Access(index) => Some(graph.accesses[index].object),
+            _ => None,
+        });
+    let mut used = BTreeSet::new();
+    let crowded = graph.accesses.iter().zip(&flow.plan.servers).filter_map(|(access, &server)| {
+        let scope = graph[access.node].scope;
+        // Values would bring back the dependence that `ivdep` denies.
+        let counts = server == Server::Port && scope != TOP && graph.scopes[scope].independence.is_none();
+        (counts && !used.insert((access.object, access.bank, scope))).then_some(access.object)
+    });
+    awaited.chain(crowded).collect()
 }
 
 fn add_remedies(flow: &Flow, schedule: &Schedule, remedies: &mut Remedies) {

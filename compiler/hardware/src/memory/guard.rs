@@ -78,7 +78,7 @@ impl Words {
     }
 }
 
-fn alignment(graph: &Graph, access: &Access) -> u32 {
+pub fn alignment(graph: &Graph, access: &Access) -> u32 {
     access.align.max(1 << graph[access.offset].trailing_zeros.min(7))
 }
 

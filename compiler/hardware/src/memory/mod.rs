@@ -9,6 +9,7 @@ mod hazards;
 mod masks;
 mod plan;
 mod updates;
+mod values;
 
 pub use coalesce::coalesce;
 pub use guard::{Words, checked, guard};
@@ -16,3 +17,4 @@ pub use hazards::{Hazards, When};
 pub use masks::join_under_masks;
 pub use plan::{Cache, Plan, Server, blocks};
 pub use updates::fuse_updates;
+pub use values::{affordable, keep_as_values};

@@ -49,7 +49,7 @@ pub struct Flow<'a> {
 
 impl<'a> Flow<'a> {
     pub fn new(subject: &'a Subject, lowered: &'a Lowered) -> Self {
-        let Lowered { graph, words, plan, hazards, remedies } = lowered;
+        let Lowered { graph, words, plan, hazards, remedies, .. } = lowered;
         let scopes = graph.scopes.len();
         let mut flow = Flow {
             subject,

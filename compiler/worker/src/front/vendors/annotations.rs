@@ -101,26 +101,35 @@ impl Annotations {
             let step = layout.size(row.member(0)).max(1);
             Some((layout.size(if number == 0 { whole } else { *row }) / step, step))
         };
-        let partition = |kind: &str| {
-            self.on(array, &[&format!("xcl_array_partition{kind}"), &format!("xcl_array_reshape{kind}")])
-        };
         let along = |number: Option<&u64>| dimension(number.copied().unwrap_or(1));
-        let (count, stride) = if let Some(numbers) = partition(" cyclic") {
-            (*numbers.first()?, along(numbers.get(1))?.1)
-        } else if let Some(numbers) = partition(" block") {
-            let (count, (length, step)) = ((*numbers.first()?).max(1), along(numbers.get(1))?);
-            (count, length.div_ceil(count) * step)
-        } else if let Some(numbers) = partition(" complete").or(partition("")) {
-            along(numbers.last())?
-        } else {
-            let (length, step) = dimension(rows.len() as u64)?;
-            match ["numbanks", "bankwidth"].map(|name| self.on(array, &[name])?.first().copied()) {
-                [Some(count), width] => (count, width.unwrap_or(step)),
-                [None, width] => ((length * step).checked_div(width?)?, width?),
+        let asked = |annotation: &Annotation| {
+            let (name, numbers) = (&annotation.name[..], &annotation.numbers);
+            match name
+                .strip_prefix("xcl_array_partition")
+                .or(name.strip_prefix("xcl_array_reshape"))
+                .unwrap_or(name)
+            {
+                " cyclic" => Some((*numbers.first()?, along(numbers.get(1))?.1)),
+                " block" => {
+                    let (count, (length, step)) = ((*numbers.first()?).max(1), along(numbers.get(1))?);
+                    Some((count, length.div_ceil(count) * step))
+                }
+                " complete" | "" => along(numbers.last()),
+                "register" => dimension(0),
+                "numbanks" | "bankwidth" => {
+                    let (length, step) = dimension(rows.len() as u64)?;
+                    match ["numbanks", "bankwidth"].map(|name| self.on(array, &[name])?.first().copied()) {
+                        [Some(count), width] => Some((count, width.unwrap_or(step))),
+                        [None, width] => Some(((length * step).checked_div(width?)?, width?)),
+                    }
+                }
+                _ => None,
             }
         };
-        (count > 1 && stride > 0)
-            .then_some(Banks { count: count.try_into().ok()?, stride: stride.try_into().ok()? })
+        // An array is split one way only, and unrolled loops mostly run along the innermost dimension.
+        let all = self.0.iter().filter(|it| it.target == array).filter_map(asked);
+        let (count, stride) = all.filter(|&(count, stride)| count > 1 && stride > 0).min_by_key(|it| it.1)?;
+        Some(Banks { count: count.try_into().ok()?, stride: stride.try_into().ok()? })
     }
 }
 

@@ -5,7 +5,7 @@ use super::tokens::Text;
 
 /// Each becomes an annotation, which Clang hands on with its arguments evaluated. For SPIR it writes
 /// a malformed table if only some have arguments, so all get one.
-const KNOWN: [&str; 14] = [
+const KNOWN: [&str; 15] = [
     "autorun",
     "bankwidth",
     "depth",
@@ -15,6 +15,7 @@ const KNOWN: [&str; 14] = [
     "num_compute_units",
     "num_simd_work_items",
     "numbanks",
+    "register",
     "task",
     "xcl_array_partition",
     "xcl_array_reshape",

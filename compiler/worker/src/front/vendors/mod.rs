@@ -46,7 +46,9 @@ pub fn translate(source: &[u8]) -> Option<Translated> {
     let mut text = Text::new(source);
     let mut prelude = pragmas::translate(&mut text);
     let annotated = attributes::translate(&mut text);
-    let has_banks = annotated.iter().any(|name| name.contains("bank") || name.starts_with("xcl_array"));
+    let has_banks = annotated
+        .iter()
+        .any(|name| name.contains("bank") || name.starts_with("xcl_array") || *name == "register");
     let intel = annotated.contains(&"autorun") || text.mentions(&INTEL_WORDS);
     if intel {
         declarations::translate(&mut text, "channel");

@@ -18,6 +18,9 @@ pub fn translate(text: &mut Text) -> String {
         for pragma in run {
             let name = text.word(pragma.start + 2);
             let enables_channels = name == "OPENCL" && EXTENSIONS.contains(&text.word(pragma.start + 4));
+            if name == "unroll" && is_plain_statement(text, run[run.len() - 1].end) {
+                text.replace(pragma.start + 2..pragma.start + 3, "unroll_with_no_loop");
+            }
             if name == "ivdep" || enables_channels {
                 text.replace(pragma.clone(), "");
             }
@@ -30,6 +33,11 @@ pub fn translate(text: &mut Text) -> String {
         }
     }
     declarations.into_iter().collect()
+}
+
+/// One that no macro could make a loop of. Intel's compiler lets `#pragma unroll` stand before it.
+fn is_plain_statement(text: &Text, at: usize) -> bool {
+    text.word(at) == "if" || text.is_name(at) && ["=", "[", "."].contains(&text.word(at + 1))
 }
 
 /// All of one loop's promises as a pragma of Clang's. That carries only numbers, so the arrays' names
