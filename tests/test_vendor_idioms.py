@@ -236,6 +236,17 @@ def test_an_array_in_registers_has_its_bounds_checked(accelerator_queue, capfd):
     assert "outside `kept`" in capfd.readouterr().err
 
 
+@pytest.mark.parametrize("length", [512, 300])
+def test_each_load_from_a_large_table_gets_the_rows_that_it_can_reach(cpu_queue, accelerator_queue, length):
+    entries = ", ".join(str(it * it % 9973) for it in range(23 * length))
+    report, pace = checked(cpu_queue, accelerator_queue, f"constant int t[23][{length}] = {{{entries}}};" + HEAD + f"""
+        for (int i = 0; i < n; i++) {{ int sum = 0;
+            #pragma unroll
+            for (int row = 0; row < 23; row += 2) sum = sum * 3 + t[row][(uint)(in[i] + row) % {length}];
+            out[i] = sum; }} }}""")
+    assert "cut down" in report and pace < 1.1, report
+
+
 def guarded_rows(type, index, width, shift, inside):
     return HEAD + f"""const int count = {4 * COUNT} * 4 / sizeof({type});
         for (int row = 0; row < count / {width} + 2; row++) {{ {type} kept[{width}];

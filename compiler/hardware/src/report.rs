@@ -212,6 +212,9 @@ fn memory(flow: &Flow, object: usize) -> Option<String> {
     let ports = match info.banks {
         Some(_) if split > 1 => format!("; split into {split} memories with ports of their own"),
         Some(_) => "; not split as asked, since too many of its accesses could be to any bank".into(),
+        None if flow.plan.windows.keys().any(|&it| flow.graph.accesses[it].object == object) => {
+            ", each cut down to what its load can reach".into()
+        }
         None => String::new(),
     };
     Some(format!(

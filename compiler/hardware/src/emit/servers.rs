@@ -6,6 +6,7 @@ use gatecl_netlist::{Bits, Signal};
 
 use super::controller::Activity;
 use super::{Context, Joints};
+use crate::bits::index_bits;
 use crate::graph::Access;
 use crate::memory::Server;
 use crate::objects::Storage;
@@ -115,8 +116,13 @@ fn on_chip<'c>(context: &Context<'_, 'c>, lane: usize, needs: &Needs<'c>, object
             .written
             .map(|data| Write { address: read.address, enable: read.enable, data })
             .or(memory.write);
-        read.data.drive(
-            Memory { name: &format!("{}.copy", read.name), write, ..memory }.read(read.address, read.enable),
-        );
+        let name = format!("{}.copy", read.name);
+        let (mut copy, mut address) = (Memory { name: &name, write, ..memory }, read.address);
+        if let Some(window) = flow.plan.windows.get(&read.index) {
+            let [start, end] = [window.start, window.end].map(|it| initial.len().min(it as usize));
+            (copy.depth, copy.initial) = (window.len() as u32, &initial[start..end]);
+            address = address.resize(index_bits(copy.depth));
+        }
+        read.data.drive(copy.read(address, read.enable));
     }
 }

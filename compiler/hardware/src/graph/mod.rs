@@ -6,6 +6,7 @@
 
 mod fold;
 mod linear;
+mod ranges;
 mod rebuild;
 
 use std::ops::Index;
@@ -17,6 +18,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use linear::{Linear, Linears};
+pub use ranges::Ranges;
 pub use rebuild::Rebuild;
 
 use crate::objects::ObjectId;

@@ -1,14 +1,17 @@
 //! Chooses what serves each access, sharing out the board's RAM.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use gatecl_ir::Atomic;
 
 use super::Words;
 use crate::Subject;
-use crate::graph::{Access, Action, Graph, Id, Item, Kind, Linears, ScopeId, TOP};
-use crate::objects::ObjectId;
+use crate::bits::bits_for;
+use crate::graph::{Access, Action, Graph, Id, Item, Kind, Linears, Ranges, ScopeId, TOP};
+use crate::objects::{ObjectId, Storage};
 
 const BLOCK_BITS: u64 = 32 * 1024;
 const BLOCK_WIDTH: u32 = 72;
@@ -52,6 +55,8 @@ pub enum Server {
 pub struct Plan {
     /// For each access.
     pub servers: Vec<Server>,
+    /// By their index, the loads whose copy of a table has only these words.
+    pub windows: BTreeMap<usize, Range<u32>>,
     pub atomic_lines: u32,
     /// The block RAMs of one lane's on-chip objects.
     pub object_blocks: u32,
@@ -75,7 +80,8 @@ impl Plan {
             (0..servers.len()).filter(|&it| graph.accesses[it].action == Action::Load).collect();
         loads.sort_by_key(|&index| Reverse(graph.scopes[graph[graph.accesses[index].node].scope].depth));
 
-        let mut object_blocks = 0;
+        let (mut object_blocks, mut windows) = (0, BTreeMap::new());
+        let ranges = LazyCell::new(|| Ranges::new(graph));
         let mut memories = BTreeMap::<(ObjectId, u32), Vec<usize>>::new();
         for (index, access) in graph.accesses.iter().enumerate().filter(|it| servers[it.0] == Server::Port) {
             memories.entry((access.object, access.bank)).or_default().push(index);
@@ -96,6 +102,17 @@ impl Plan {
             let atomics = users.iter().any(|&it| matches!(graph.accesses[it].action, Action::Atomic(_)));
             let affordable =
                 ((room / 3 / (each * words.banks(object)).max(1)) as usize).clamp(1, MOST_COPIES);
+            if reads.len() > affordable && matches!(subject.objects[object].storage, Storage::Rom(_)) {
+                let depth = words.depth(object, subject);
+                let parts = reads.iter().map(|&it| (it, window(&ranges, &graph.accesses[it], word, depth)));
+                let cost: u32 = parts.clone().map(|it| blocks(word * 8, it.1.len() as u32).max(1)).sum();
+                if cost <= room / 3 {
+                    reads.iter().for_each(|&index| servers[index] = Server::Copy);
+                    windows.extend(parts);
+                    object_blocks += cost;
+                    continue;
+                }
+            }
             let port_reads = atomics || reads.len() > affordable;
             let copies = reads.len().min(affordable - usize::from(port_reads));
             reads[..copies].iter().for_each(|&index| servers[index] = Server::Copy);
@@ -116,8 +133,17 @@ impl Plan {
                 cache.lines = DEEP;
             }
         }
-        Plan { servers, atomic_lines, object_blocks }
+        Plan { servers, windows, atomic_lines, object_blocks }
     }
+}
+
+/// Words that hold all that the access can reach, and that the low bits of its address tell apart.
+fn window(ranges: &Ranges, access: &Access, word: u32, depth: u32) -> Range<u32> {
+    let (least, most) = ranges.unsigned(access.offset).unwrap_or((0, i128::MAX));
+    let [first, last] = [least, most].map(|it| (it / i128::from(word)).min((depth - 1).into()) as u32);
+    let length = 1 << bits_for(first ^ last);
+    let start = first / length * length;
+    start..depth.min(start + length)
 }
 
 fn small_cache(subject: &Subject, access: &Access, stride: Option<u32>) -> Cache {

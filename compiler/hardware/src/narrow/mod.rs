@@ -2,13 +2,11 @@
 //! What nothing reads goes.
 
 mod constants;
-mod ranges;
 
 use gatecl_netlist::{FloatOp, Op};
 use smallvec::{SmallVec, smallvec};
 
-use crate::graph::{Graph, Id, Kind, Rebuild};
-use ranges::Ranges;
+use crate::graph::{Graph, Id, Kind, Ranges, Rebuild};
 
 pub fn narrow(graph: &Graph) -> Graph {
     let mut narrower = Narrower { graph, ranges: Ranges::new(graph), read: vec![0; graph.nodes.len()] };

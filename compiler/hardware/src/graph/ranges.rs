@@ -2,7 +2,7 @@
 
 use gatecl_netlist::Op;
 
-use crate::graph::{Graph, Id};
+use super::{Graph, Id};
 
 type Range = (i128, i128);
 
@@ -57,7 +57,7 @@ impl<'g> Ranges<'g> {
         self.ranges[id.index()]
     }
 
-    fn unsigned(&self, id: Id) -> Option<Range> {
+    pub fn unsigned(&self, id: Id) -> Option<Range> {
         let (range, width) = (self.signed(id)?, self.graph.width(id));
         if range.0 >= 0 { Some(range) } else { whole(width).map(|all| (0, all.1 - all.0)) }
     }
