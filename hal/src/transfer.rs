@@ -78,13 +78,23 @@ pub(crate) unsafe fn copy_outwards(from: *const u8, to: *mut u8, size: usize) {
     #[cfg(target_arch = "x86_64")]
     if size >= 256 << 10 && from.addr().abs_diff(to.addr()) >= size {
         use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
-        let head = to.align_offset(64);
-        let tail = size - (size - head) % 64;
+        // The processor fetches ahead within each page, so several pages at once keep more lines coming.
+        const LINE: usize = 64;
+        const PAGE: usize = 4096;
+        const PAGES: usize = 4;
+        let head = to.align_offset(LINE);
+        let tail = size - (size - head) % (PAGES * PAGE);
         // SAFETY: the caller vouches for both ends, and the streamed stores are aligned and fenced.
         return unsafe {
             from.copy_to(to, head);
-            for at in (head..tail).step_by(16) {
-                _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
+            for block in (head..tail).step_by(PAGES * PAGE) {
+                for line in (block..block + PAGE).step_by(LINE) {
+                    for page in 0..PAGES {
+                        for at in [0, 16, 32, 48].map(|part| line + page * PAGE + part) {
+                            _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
+                        }
+                    }
+                }
             }
             _mm_sfence();
             from.add(tail).copy_to(to.add(tail), size - tail);
