@@ -85,6 +85,28 @@ def test_spir_runs(queue, tmp_path):
     assert program.k.get_work_group_info(cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, queue.device) == [2, 1, 1]
 
 
+def test_spir_s_shifts_wrap_and_its_unwritten_variables_are_constant(queue, tmp_path):
+    text = SPIR[:SPIR.index("define")] + """@text = private addrspace(2) constant [2 x i8] c"\\03\\05"
+        @start = global ptr addrspace(2) @text
+        define spir_kernel void @k(ptr addrspace(1) %out) {
+          %i = call spir_func i64 @_Z13get_global_idj(i32 0)
+          %at = getelementptr i32, ptr addrspace(1) %out, i64 %i
+          %amount = load i32, ptr addrspace(1) %at
+          %text = load ptr addrspace(2), ptr @start
+          %first = load i8, ptr addrspace(2) %text
+          %wide = zext i8 %first to i32
+          %shifted = shl i32 %wide, %amount
+          store i32 %shifted, ptr addrspace(1) %at
+          ret void }
+        !opencl.kernels = !{!0}
+        !0 = !{ptr @k}"""
+    amounts = np.arange(-64, 64, dtype=np.int32)
+    launch(queue, built(queue, spir(tmp_path, text)), len(amounts), out := amounts.copy())
+    assert (out == np.int32(3) << (amounts & 31)).all()
+    written = spir(tmp_path, text.replace("ret void", "store ptr addrspace(2) null, ptr @start ret void"))
+    assert "`start` outlives a launch" in refusal(written, written.read_bytes())
+
+
 def test_malformed_modules_get_a_message(tmp_path):
     module = spirv(tmp_path, "-O2")
     whole = module.read_bytes()

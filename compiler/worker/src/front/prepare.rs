@@ -27,6 +27,7 @@ pub fn prepare(module: &Module, kernels: &[Signature]) -> Result<(), Error> {
         printf.rename(PRINTF);
     }
     call_fmod_for_remainders(module);
+    wrap_shift_amounts(module);
     library::link(module)?;
     let mut sizes = FxHashMap::default();
     for kernel in kernels {
@@ -59,6 +60,25 @@ fn call_fmod_for_remainders(module: &Module) {
         inst.replace_uses(
             builder.gather(&(0..inst.ty().members().unwrap_or(1)).map(lane).collect::<Vec<_>>()),
         );
+        inst.erase();
+    }
+}
+
+/// The compilers that made SPIR 1.2 left it to the device to take a shift's amount modulo the width.
+fn wrap_shift_amounts(module: &Module) {
+    if module.named_metadata("opencl.kernels").is_empty() {
+        return;
+    }
+    let is_shift = |inst: &Val| {
+        matches!(inst.opcode(), Opcode::LLVMShl | Opcode::LLVMLShr | Opcode::LLVMAShr)
+            && inst.ty().scalar().int_bits().is_power_of_two()
+    };
+    for inst in module.functions().into_iter().flat_map(Val::insts).filter(is_shift).collect::<Vec<_>>() {
+        let (builder, ty) = (Builder::before(module, inst), inst.ty().scalar());
+        let masks =
+            vec![ty.constant(u64::from(ty.int_bits()) - 1); inst.ty().members().unwrap_or(1) as usize];
+        let amount = builder.binary(Opcode::LLVMAnd, inst.operand(1), builder.gather(&masks));
+        inst.replace_uses(builder.binary(inst.opcode(), inst.operand(0), amount));
         inst.erase();
     }
 }

@@ -3,7 +3,7 @@
 use gatecl_ir::{Access, Banks, BlockId, Op, Space, Type, Value, Variable};
 
 use super::{Lowering, Lowers, Parts, element_type};
-use crate::front::raw::{Ty, Val, ValueKind};
+use crate::front::raw::{Opcode, Ty, Val, ValueKind};
 use crate::front::vendors::banks_of;
 
 const LARGEST_VARIABLE: u64 = 1 << 26;
@@ -64,7 +64,7 @@ impl Lowering<'_> {
             self.declare((name, None), Space::Global, 0, align, Vec::new())?
         } else if space == 3 {
             self.declare((name, banks), Space::Local, size, align, Vec::new())?
-        } else if space == 2 || global.is_read_only() {
+        } else if space == 2 || global.is_read_only() || is_only_loaded(global) {
             let initializer =
                 global.initializer().ok_or_else(|| format!("the variable `{name}` is not defined"))?;
             let mut contents = vec![0; size as usize];
@@ -114,6 +114,18 @@ impl Lowering<'_> {
         self.kernel[self.block].insts.extend(later);
         Ok(())
     }
+}
+
+/// SPIR 1.2 has such variables, as it gives `constant char *text` no space of its own.
+fn is_only_loaded(address: Val) -> bool {
+    address.users().all(|user| {
+        let has_opcode = user.as_inst().is_some() || user.kind() == ValueKind::LLVMConstantExprValueKind;
+        match has_opcode.then(|| user.opcode()) {
+            Some(Opcode::LLVMLoad) => true,
+            Some(Opcode::LLVMGetElementPtr | Opcode::LLVMAddrSpaceCast) => is_only_loaded(user),
+            _ => false,
+        }
+    })
 }
 
 fn check_size(name: &str, size: u64) -> Lowers<()> {
