@@ -105,7 +105,7 @@ FAMILIES = {"x": OF_X, "y": OF_X_AND_Y, "n": OF_X_AND_N}
 def inputs(dtype, count):
     """Edge cases in every pair, any bits at all, everyday numbers, and those that are hard for some function."""
     random, limits = np.random.default_rng(1), np.finfo(dtype)
-    edges = [0, 0.5, 1, 1.5, 2, 3, 4096, np.inf, np.nan, limits.max, limits.tiny, limits.smallest_subnormal,
+    edges = [0.0, 0.5, 1, 1.5, 2, 3, 4096, np.inf, np.nan, limits.max, limits.tiny, limits.smallest_subnormal,
              1 + limits.eps, 1 - limits.epsneg, 2 / limits.eps - 1]
     edges = np.array(edges + [-edge for edge in edges], dtype)
     size, reach = count // 8, np.log(limits.max)
@@ -188,3 +188,15 @@ def test_a_sine_and_a_cosine_that_share_their_angle_keep_their_values(cpu_queue,
     together = evaluate(cpu_queue, expressions, name, width, x=x)
     for expression, got in zip(expressions, together, strict=True):
         np.testing.assert_array_equal(got, evaluate(cpu_queue, [expression], name, width, x=x)[0], expression)
+
+
+@pytest.mark.parametrize("name", ["float", "double"])
+def test_lgamma_is_near_libm_s(cpu_queue, name):
+    """The specification sets no bound. Near its zeros, the error is held to that at 1."""
+    with np.errstate(all="ignore"):
+        x = np.concatenate([inputs(TYPES[name], SAMPLES)["x"], -2 ** np.arange(-90, 0, dtype=TYPES[name])])
+        got, sign = evaluate(cpu_queue, ["lgamma(x)", "(lgamma_r(x, &whole), whole)"], name, x=x)
+        bound = 16 * np.finfo(x.dtype).eps
+        np.testing.assert_allclose(got, from_libm("lgammal")(x).astype(x.dtype), bound, bound)
+        has_sign = np.isfinite(got)
+        assert (sign == np.where((x < 0) & (np.floor(x) % 2 == 1), -1, 1))[has_sign].all()

@@ -1,4 +1,4 @@
-// Functions that libclc has outside the specification's bounds: powers of doubles, `tgamma`, `erfc`.
+// Functions that libclc gets wrong: powers of doubles, `tgamma`, `lgamma` of floats, `erfc`.
 // Its `erf` is right, but has five branches.
 #include "builtin.h"
 #include "powers.h"
@@ -49,6 +49,15 @@ BUILTIN double tgamma(double x) {
 }
 
 BUILTIN float tgamma(float x) { return tgamma((double)x); }
+
+BUILTIN double lgamma_r(double x, private int *sign);
+
+BUILTIN float lgamma_r(float x, private int *sign) { return lgamma_r((double)x, sign); }
+
+BUILTIN float lgamma(float x) {
+    int sign;
+    return lgamma_r(x, &sign);
+}
 
 // erfc(x) e^(x^2) is smooth in 2 / (2 + x). The polynomial is a minimax fit.
 BUILTIN float erfc(float x) {

@@ -22,13 +22,23 @@ use super::Error;
 use super::lower::is_primitive;
 use super::raw::{Builder, Linkage, Module, Val};
 
-/// Each piece's bitcode, with the symbols that it defines. An earlier piece overrides a later one.
+/// Each piece's bitcode, with the symbols that it defines. An earlier piece overrides a later one,
+/// whose function it can still call with [`OVERRIDDEN`] before the symbol.
 const PIECES: &[(&[u8], &str)] = include!(concat!(env!("OUT_DIR"), "/pieces.rs"));
+
+const OVERRIDDEN: &str = "overridden";
 
 static PIECE_OF: LazyLock<FxHashMap<&str, usize>> = LazyLock::new(|| {
     let pieces = PIECES.iter().enumerate().rev();
     pieces.flat_map(|(index, (_, symbols))| symbols.lines().map(move |symbol| (symbol, index))).collect()
 });
+
+fn piece_of(symbol: &str) -> Option<usize> {
+    match symbol.strip_prefix(OVERRIDDEN) {
+        Some(plain) => PIECES.iter().rposition(|(_, symbols)| symbols.lines().any(|it| it == plain)),
+        None => PIECE_OF.get(symbol).copied(),
+    }
+}
 
 /// Gives a body to every function that the module calls and that is not one of the IR's own.
 pub fn link(module: &Module) -> Result<(), Error> {
@@ -43,8 +53,8 @@ pub fn link(module: &Module) -> Result<(), Error> {
         }
         let mut wanted = FxHashSet::default();
         for function in missing {
-            match PIECE_OF.get(function.name().as_str()) {
-                Some(&index) => _ = wanted.insert(index),
+            match piece_of(&function.name()) {
+                Some(index) => _ = wanted.insert(index),
                 None => write_body(module, function)?,
             }
         }
@@ -58,8 +68,12 @@ pub fn link(module: &Module) -> Result<(), Error> {
 fn link_piece(module: &Module, index: usize) -> Result<(), String> {
     let piece = module.context().parse_lazily(PIECES[index].0)?;
     for function in piece.functions().into_iter().filter(|function| !function.is_declaration()) {
+        let other_name = format!("{OVERRIDDEN}{}", function.name());
+        if module.function(&other_name).is_some() && piece_of(&other_name) == Some(index) {
+            function.rename(&other_name);
+        }
         // Either way, only what is used is read.
-        let is_its_own = PIECE_OF.get(function.name().as_str()) == Some(&index);
+        let is_its_own = piece_of(&function.name()) == Some(index);
         function.set_linkage(if is_its_own {
             Linkage::LLVMLinkOnceODRLinkage
         } else {

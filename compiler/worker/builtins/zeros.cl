@@ -1,0 +1,28 @@
+// Functions of doubles for which libclc loses the sign of a zero.
+#include "builtin.h"
+
+// The front end keeps a function that is overridden under this name.
+#define OVERRIDDEN(symbol) __asm__("overridden" symbol)
+
+#define KEEPING_ZERO(name, symbol)                     \
+    double libclc_##name(double x) OVERRIDDEN(symbol); \
+    BUILTIN double name(double x) {                    \
+        double usual = libclc_##name(x);               \
+        return x == 0 ? x : usual;                     \
+    }
+
+KEEPING_ZERO(sin, "_Z3sind")
+KEEPING_ZERO(tan, "_Z3tand")
+KEEPING_ZERO(asin, "_Z4asind")
+KEEPING_ZERO(atan, "_Z4atand")
+KEEPING_ZERO(asinpi, "_Z6asinpid")
+KEEPING_ZERO(atanpi, "_Z6atanpid")
+KEEPING_ZERO(expm1, "_Z5expm1d")
+KEEPING_ZERO(erf, "_Z3erfd")
+
+double libclc_sincos(double x, private double *cosine) OVERRIDDEN("_Z6sincosdPd");
+
+BUILTIN double sincos(double x, private double *cosine) {
+    double sine = libclc_sincos(x, cosine);
+    return x == 0 ? x : sine;
+}
