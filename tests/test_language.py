@@ -182,6 +182,18 @@ def test_options_define_and_include(cpu_queue, tmp_path):
     assert out[0] == 126
 
 
+def test_what_older_compilers_only_warned_of_builds(cpu_queue):
+    source = """kernel void k(global int *p) {
+        const count = 2; global int2 *pair = p; size_t address = p;
+        *pair = (int2)(count, address != 0); }"""
+    with pytest.warns(cl.CompilerWarning):
+        program = build(cpu_queue, source)
+    launch(cpu_queue, program, 1, out := np.zeros(2, np.int32))
+    assert out.tolist() == [2, 1] and log_of(cpu_queue, program).count("warning: ") == 3
+    with pytest.raises(cl.Error, match="3 errors"):
+        build(cpu_queue, source, "-Werror")
+
+
 def test_tuning_that_has_no_effect_is_warned_of(queue):
     log = log_of(queue, build(queue, """__attribute__((xcl_dataflow)) kernel void k(global int *p, int n) {
         #pragma loop_coalesce

@@ -9,13 +9,17 @@
 #define LOG10_2_HIGH 0x1.344p-2f
 #define LOG10_2_LOW 0x1.3509f8p-18f
 
-// e^r * 2^n for |r| <= ln(2) / 2, where `rounded` is n + ROUNDER. A result that `vanishes` is made
-// 0 without an underflow, which is slow on some processors.
+// x * 2^n, where `rounded` is n + ROUNDER. A result that `vanishes` is made 0 without an underflow,
+// which is slow on some processors.
+HELPER float scaled(float x, float rounded, bool vanishes) {
+    int n = as_int(rounded) - as_int(ROUNDER), part = n >> 1;
+    return x * power_of_two(part) * (vanishes ? 0 : power_of_two(n - part));
+}
+
+// e^r * 2^n for |r| <= ln(2) / 2.
 HELPER float scaled_exp(float r, float rounded, bool vanishes) {
     float series = 0.008289837f * r + 0.04189853f;
-    series = (((series * r + 0.16667648f) * r + 0.49999145f) * r + 0.9999997f) * r + 1;
-    int n = as_int(rounded) - as_int(ROUNDER), part = n >> 1;
-    return series * power_of_two(part) * (vanishes ? 0 : power_of_two(n - part));
+    return scaled((((series * r + 0.16667648f) * r + 0.49999145f) * r + 0.9999997f) * r + 1, rounded, vanishes);
 }
 
 // ln(2) is taken away in two parts, and `reduced` is what is left.
@@ -38,7 +42,8 @@ BUILTIN float exp2(float x) {
 BUILTIN float exp10(float x) {
     x = within(x, -46, 39);
     float rounded = x * (M_LN10_F / M_LN2_F) + ROUNDER, n = rounded - ROUNDER;
-    return scaled_exp((n * -LOG10_2_LOW + (n * -LOG10_2_HIGH + x)) * M_LN10_F, rounded, x == -46);
+    float r = n * -LOG10_2_LOW + (n * -LOG10_2_HIGH + x), series = (0.20768452f * r + 0.5417053f) * r + 1.171249f;
+    return scaled((((series * r + 2.034659f) * r + 2.650949f) * r + 2.3025851f) * r + 1, rounded, x == -46);
 }
 
 // x as (1 + fraction) * 2^exponent, with 1 + fraction between sqrt(1/2) and sqrt(2).

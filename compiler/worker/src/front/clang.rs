@@ -20,6 +20,8 @@ const EXTENSIONS: &str = "-cl-ext=-all,+cl_khr_byte_addressable_store,+cl_khr_fp
     +cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,+cl_khr_local_int32_base_atomics,\
     +cl_khr_local_int32_extended_atomics,+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics";
 const IMAGES: &str = ",+__opencl_c_images,+__opencl_c_3d_image_writes,+cl_khr_3d_image_writes";
+/// The compilers that programs were written for only warned of these.
+const ONLY_WARNINGS: [&str; 3] = ["incompatible-pointer-types", "int-conversion", "implicit-int"];
 
 /// What Clang is to give.
 #[derive(Clone, Copy)]
@@ -32,6 +34,9 @@ pub enum Product {
 fn command(build: &Build, options: &Options, folder: Option<&str>) -> Command {
     let mut command = clang_command();
     command.args(FOR_PROGRAMS.split_whitespace());
+    if !options.for_clang.iter().any(|option| option == "-Werror") {
+        command.args(ONLY_WARNINGS.map(|name| format!("-Wno-error={name}")));
+    }
     match build.target {
         Target::Cpu(_) => command.arg(format!("{EXTENSIONS}{IMAGES}")),
         Target::Board(_) => command.args([EXTENSIONS, "-U__IMAGE_SUPPORT__"]),
