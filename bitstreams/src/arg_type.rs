@@ -76,6 +76,11 @@ fn spelling<T: PartialEq>(table: &[(&'static str, T)], wanted: T) -> Option<&'st
     table.iter().find(|(_, value)| *value == wanted).map(|&(name, _)| name)
 }
 
+fn built_in_size(name: &str) -> Option<u32> {
+    let scalar = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    Some(meaning(&SCALARS, scalar)? * meaning(&WIDTHS, &name[scalar.len()..])?)
+}
+
 impl ArgType {
     pub fn kind(&self) -> ArgKind {
         match self.space {
@@ -89,8 +94,7 @@ impl ArgType {
 
     /// The bytes of a scalar or vector type.
     pub fn built_in_size(&self) -> Option<u32> {
-        let scalar = self.name.trim_end_matches(|c: char| c.is_ascii_digit());
-        Some(meaning(&SCALARS, scalar)? * meaning(&WIDTHS, &self.name[scalar.len()..])?)
+        built_in_size(&self.name)
     }
 }
 
@@ -117,7 +121,8 @@ impl FromStr for ArgType {
             }
         }
         ty.name = name.join(" ").replace(" *", "*").replace("* ", "*");
-        if let Some(signed) = ty.name.strip_prefix("unsigned ") {
+        let is_built_in = |name: &&str| built_in_size(&format!("u{}", name.trim_end_matches('*'))).is_some();
+        if let Some(signed) = ty.name.strip_prefix("unsigned ").filter(is_built_in) {
             ty.name = format!("u{signed}");
         }
         if ty.name.trim_matches('*').is_empty() {

@@ -5,7 +5,7 @@ use roxmltree::{Document, Node};
 use crate::{AddressSpace, Arg, ArgType, Control, Kernel};
 
 /// C's names that Vitis uses, and OpenCL C's for the same types.
-const TYPE_NAMES: [(&str, &str); 9] = [
+const TYPE_NAMES: [(&str, &str); 12] = [
     ("int8_t", "char"),
     ("uint8_t", "uchar"),
     ("int16_t", "short"),
@@ -15,6 +15,9 @@ const TYPE_NAMES: [(&str, &str); 9] = [
     ("int64_t", "long"),
     ("uint64_t", "ulong"),
     ("unsigned", "uint"),
+    ("signed char", "char"),
+    ("long long", "long"),
+    ("unsigned long long", "ulong"),
 ];
 
 /// The kernels as a manifest has them. An error starts with its line.

@@ -89,6 +89,8 @@ fn types_are_read_as_opencl_c_writes_them() {
         ("local struct cell*", "struct cell*", ArgKind::Local, None),
         ("float3", "float3", ArgKind::Value, Some(16)),
         ("const double16", "double16", ArgKind::Value, Some(128)),
+        ("unsigned short4", "ushort4", ArgKind::Value, Some(8)),
+        ("unsigned nsigned int", "unsigned nsigned int", ArgKind::Value, None),
         ("int5", "int5", ArgKind::Value, None),
         ("write_only image2d_t", "image2d_t", ArgKind::Image, None),
         ("sampler_t", "sampler_t", ArgKind::Sampler, None),
@@ -111,6 +113,8 @@ fn kernel_xml_gives_the_kernel_table() {
     let expected = [("global uint*", 0x10, None), ("ushort", 0x1c, Some(2)), ("ap_uint<96>", 36, Some(12))];
     assert_eq!(args, expected.map(|(ty, offset, size)| (ty.to_string(), Some(offset), size)));
     assert_eq!(kernel.control, Control::ApCtrlChain);
+    let long = read_kernel_xml(&xml.replace("unsigned int", "unsigned long long")).unwrap();
+    assert_eq!(long[0].args[0].ty.name, "ulong*");
     for (right, wrong, message) in [
         ("0x1C", "1C", "line 2: `offset` is `1c`"),
         ("Qualifier=\"1\"", "Qualifier=\"4\"", "line 3: `data` is a stream"),
