@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tomllib
 from collections import Counter
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -28,6 +29,10 @@ def commands() -> dict[str, list[str]]:
         program, *arguments = value if isinstance(value, list) else ["cl-program-tester", str(PIGLIT / value)]
         tests[test.attrib["name"]] = [str(PIGLIT / "bin" / program), *arguments]
     return tests
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def run_test(command: list[str], device: cl.Device, timeout: float) -> tuple[str, str]:
@@ -55,9 +60,7 @@ def main() -> int:
     device = platform.get_devices(getattr(cl.device_type, options.device.upper()))[0]
     reasons = tomllib.loads(Path(__file__).with_name("expected_failures.toml").read_text())
     expected = reasons["both"] | reasons[options.device]
-    tests = {
-        name: it for name, it in commands().items() if any(fnmatchcase(name, wanted) for wanted in options.patterns)
-    }
+    tests = {name: it for name, it in commands().items() if matches(name, options.patterns)}
 
     counts: Counter[str] = Counter()
     surprises = 0
@@ -66,7 +69,7 @@ def main() -> int:
         for name, (result, output) in zip(tests, outcomes, strict=True):
             counts[result] += 1
             failed = result not in ("pass", "skip")
-            surprising = failed != (name in expected)
+            surprising = failed != matches(name, expected)
             surprises += surprising
             if surprising or options.verbose:
                 print(f"{result:8}{name}{' (unexpected)' * surprising}", flush=True)
