@@ -163,6 +163,7 @@ def test_every_function_is_within_its_bound(cpu_queue, name, family, options):
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "family", "expressions"), [
     ("float", "x", ["exp(x)", "log(x)", "sin(x)", "rsqrt(x)", "round(x)", "atan(x)", "frexp(x, &whole)"]),
+    ("float", "x", ["tanh(x)", "log1p(x)", "cbrt(x)"]),
     ("float", "y", ["pow(x, y)", "fmod(x, y)", "hypot(x, y)"]),
     ("double", "x", ["exp(x)", "log(x)", "floor(x)"]),
 ])

@@ -1,4 +1,4 @@
-// The exponentials, logarithms and powers of floats, with no branch, table or division: that keeps
+// The exponentials, logarithms and powers of floats, with no branch or table, and few divisions: that keeps
 // them small as hardware, and lets them run in SIMD lanes. The polynomials are minimax fits.
 #include "builtin.h"
 #include "powers.h"
@@ -46,6 +46,32 @@ BUILTIN float exp10(float x) {
     return scaled((((series * r + 2.034659f) * r + 2.650949f) * r + 2.3025851f) * r + 1, rounded, x == -46);
 }
 
+// (e^x - 1) / 2, which is finite wherever sinh(x) is. It loses the last bits of a subnormal x.
+HELPER float halved_expm1(float x, float least, float most) {
+    x = within(x, least, most);
+    float rounded = x * M_LOG2E_F + ROUNDER, n = rounded - ROUNDER, r = n * -LN2_LOW + (n * -LN2_HIGH + x);
+    float series = (((0.0013871329f * r + 0.008366477f) * r + 0.04166743f) * r + 0.16666545f) * r + 0.49999997f;
+    float quarter = as_float((as_uint(rounded) + 125) << 23);
+    return 2 * (quarter * (series * (r * r) + r) + (quarter - 0.25f));
+}
+
+BUILTIN float expm1(float x) { return fabs(x) < 0x1p-25f ? x : 2 * halved_expm1(x, -18, 89); }
+
+BUILTIN float sinh(float x) {
+    float part = halved_expm1(fabs(x), 0, 89.5f), capped = part > 0x1p30f ? 0x1p30f : part;
+    return fabs(x) < 0x1p-12f ? x : copysign(0.5f * (capped / (capped + 0.5f)) + part, x);
+}
+
+BUILTIN float cosh(float x) {
+    float part = halved_expm1(fabs(x), 0, 89.5f) + 0.5f;
+    return part + 0.25f / (part > 0x1p30f ? 0x1p30f : part);
+}
+
+BUILTIN float tanh(float x) {
+    float part = halved_expm1(2 * fabs(x), 0, 20);
+    return fabs(x) < 0x1p-12f ? x : copysign(part / (part + 1), x);
+}
+
 // x as (1 + fraction) * 2^exponent, with 1 + fraction between sqrt(1/2) and sqrt(2).
 typedef struct { float fraction, exponent; } Split;
 
@@ -82,6 +108,26 @@ BUILTIN float log10(float x) {
     Split parts = split(x);
     float small = parts.exponent * LOG10_2_LOW + log_of_one_plus(parts.fraction) * M_LOG10E_F;
     return with_log_edges(x, parts.exponent * LOG10_2_HIGH + small);
+}
+
+// The fraction of 1 + x is taken from x itself, as the sum is rounded.
+BUILTIN float log1p(float x) {
+    uint exponent_bits = (as_uint(1 + x) - 0x3f3504f3) & 0xff800000;
+    float fraction = as_float(as_uint(x) - exponent_bits) + (0.25f * as_float(0x40800000 - exponent_bits) - 1);
+    float exponent = (short)((int)exponent_bits >> 23);
+    return x == 0 ? x : with_log_edges(1 + x, exponent * LN2_HIGH + (exponent * LN2_LOW + log_of_one_plus(fraction)));
+}
+
+// A third of the bits gives the root's inverse to 4%. One step brings that to 2^-16, and another ends it.
+BUILTIN float cbrt(float x) {
+    bool is_tiny = fabs(x) < 0x1p-120f;
+    float size = fabs(x) * (is_tiny ? 0x1p24f : 1);
+    float inverse = as_float(0x54a21d2a - (int)(as_int(size) * (1.0f / 3)));
+    float error = 1 - (size * inverse) * (inverse * inverse);
+    inverse += inverse * error * ((14.0f / 81 * error + 2.0f / 9) * error + 1.0f / 3);
+    float root = size * inverse * inverse;
+    root += root * (2.0f / 3) * (1 - root * inverse);
+    return as_uint(fabs(x)) - 1 < 0x7f7fffff ? copysign(root * (is_tiny ? 0x1p-8f : 1), x) : x;
 }
 
 // x^(y + y_low) for x >= 0. The logarithm is carried in two floats, as y magnifies its error.
