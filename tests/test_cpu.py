@@ -206,3 +206,11 @@ def test_denormals_are_flushed_only_when_asked(cpu_queue, options, factor):
     kernels.launch(cpu_queue, kernels.build(cpu_queue, source, options), len(out), out)
     assert (out == factor * bits).all()
     assert (bits.view(np.float32) * np.float32(2)).view(np.uint32).all(), "the application's own mode has changed"
+
+
+@pytest.mark.parametrize(("call", "of_zero"), [("log(x)", -np.inf), ("pow(x, 0.1f)", 0), ("cbrt(x)", 0)])
+def test_a_flushed_denormal_counts_as_zero_in_the_built_ins(cpu_queue, call, of_zero):
+    values = np.arange(1, 1 << 23, 997, dtype=np.uint32).view(np.float32)
+    source = f"kernel void k(global float *v) {{ float x = v[get_global_id(0)]; v[get_global_id(0)] = {call}; }}"
+    kernels.launch(cpu_queue, kernels.build(cpu_queue, source, "-cl-denorms-are-zero"), len(values), values)
+    np.testing.assert_allclose(values, of_zero, atol=2e-38)

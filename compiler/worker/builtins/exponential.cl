@@ -9,11 +9,14 @@
 #define LOG10_2_HIGH 0x1.344p-2f
 #define LOG10_2_LOW 0x1.3509f8p-18f
 
-// x * 2^n, where `rounded` is n + ROUNDER. A result that `vanishes` is made 0 without an underflow,
-// which is slow on some processors.
+// Rounds as ROUNDER does, and leaves the sum of two floats' exponent fields in the lowest bits.
+#define BIASED_ROUNDER (ROUNDER + 254)
+
+// x * 2^n in two steps, where `rounded` is n + BIASED_ROUNDER. A result that `vanishes` is made 0 without
+// an underflow, which is slow on some processors.
 HELPER float scaled(float x, float rounded, bool vanishes) {
-    int n = as_int(rounded) - as_int(ROUNDER), part = n >> 1;
-    return x * power_of_two(part) * (vanishes ? 0 : power_of_two(n - part));
+    uint first = as_uint(rounded) << 22 & 0x7f800000;
+    return x * as_float(first) * (vanishes ? 0 : as_float((as_uint(rounded) << 23) - first));
 }
 
 // e^r * 2^n for |r| <= ln(2) / 2.
@@ -23,9 +26,9 @@ HELPER float scaled_exp(float r, float rounded, bool vanishes) {
 }
 
 // ln(2) is taken away in two parts, and `reduced` is what is left.
-#define REDUCE_EXP(x)                                     \
-    x = within(x, -104, 89);                              \
-    float rounded = x * M_LOG2E_F + ROUNDER, n = rounded - ROUNDER; \
+#define REDUCE_EXP(x)                                                             \
+    x = within(x, -104, 89);                                                      \
+    float rounded = x * M_LOG2E_F + BIASED_ROUNDER, n = rounded - BIASED_ROUNDER; \
     float reduced = n * -LN2_LOW + (n * -LN2_HIGH + x)
 
 BUILTIN float exp(float x) {
@@ -35,13 +38,13 @@ BUILTIN float exp(float x) {
 
 BUILTIN float exp2(float x) {
     x = within(x, -151, 129);
-    float rounded = x + ROUNDER;
-    return scaled_exp((x - (rounded - ROUNDER)) * M_LN2_F, rounded, x == -151);
+    float rounded = x + BIASED_ROUNDER;
+    return scaled_exp((x - (rounded - BIASED_ROUNDER)) * M_LN2_F, rounded, x == -151);
 }
 
 BUILTIN float exp10(float x) {
     x = within(x, -46, 39);
-    float rounded = x * (M_LN10_F / M_LN2_F) + ROUNDER, n = rounded - ROUNDER;
+    float rounded = x * (M_LN10_F / M_LN2_F) + BIASED_ROUNDER, n = rounded - BIASED_ROUNDER;
     float r = n * -LOG10_2_LOW + (n * -LOG10_2_HIGH + x), series = (0.20768452f * r + 0.5417053f) * r + 1.171249f;
     return scaled((((series * r + 2.034659f) * r + 2.650949f) * r + 2.3025851f) * r + 1, rounded, x == -46);
 }
@@ -76,11 +79,10 @@ BUILTIN float tanh(float x) {
 typedef struct { float fraction, exponent; } Split;
 
 HELPER Split split(float x) {
-    // A subnormal number's bits, read as an integer, are that number times 2^149.
     bool is_tiny = as_uint(x) < 0x800000;
-    int bits = is_tiny ? as_int((as_float(as_int(x) | 0x4b000000) - 0x1p23f)) : as_int(x);
-    int exponent = (int)((uint)bits - 0x3f3504f3) >> 23;
-    return (Split){as_float((uint)bits - ((uint)exponent << 23)) - 1, (short)(exponent - (is_tiny ? 149 : 0))};
+    uint bits = as_uint(is_tiny ? x * 0x1p23f : x);
+    int exponent = (int)(bits - 0x3f3504f3) >> 23;
+    return (Split){as_float(bits - ((uint)exponent << 23)) - 1, is_tiny ? exponent - 23 : exponent};
 }
 
 HELPER float log_of_one_plus(float f) {
@@ -91,7 +93,7 @@ HELPER float log_of_one_plus(float f) {
 
 // `usual` is a logarithm of x, if x is positive and finite.
 HELPER float with_log_edges(float x, float usual) {
-    return as_uint(x) - 1 < 0x7f7fffff ? usual : x == 0 ? -INFINITY : as_uint(x) == 0x7f800000 ? INFINITY : NAN;
+    return x == 0 ? -INFINITY : as_uint(x) < 0x7f800000 ? usual : as_uint(x) == 0x7f800000 ? INFINITY : NAN;
 }
 
 BUILTIN float log(float x) {
@@ -114,7 +116,7 @@ BUILTIN float log10(float x) {
 BUILTIN float log1p(float x) {
     uint exponent_bits = (as_uint(1 + x) - 0x3f3504f3) & 0xff800000;
     float fraction = as_float(as_uint(x) - exponent_bits) + (0.25f * as_float(0x40800000 - exponent_bits) - 1);
-    float exponent = (short)((int)exponent_bits >> 23);
+    float exponent = (int)exponent_bits >> 23;
     return x == 0 ? x : with_log_edges(1 + x, exponent * LN2_HIGH + (exponent * LN2_LOW + log_of_one_plus(fraction)));
 }
 
@@ -127,7 +129,7 @@ BUILTIN float cbrt(float x) {
     inverse += inverse * error * ((14.0f / 81 * error + 2.0f / 9) * error + 1.0f / 3);
     float root = size * inverse * inverse;
     root += root * (2.0f / 3) * (1 - root * inverse);
-    return as_uint(fabs(x)) - 1 < 0x7f7fffff ? copysign(root * (is_tiny ? 0x1p-8f : 1), x) : x;
+    return size > 0 && as_uint(size) < 0x7f800000 ? copysign(root * (is_tiny ? 0x1p-8f : 1), x) : x;
 }
 
 // x^(y + y_low) for x >= 0. The logarithm is carried in two floats, as y magnifies its error.

@@ -16,6 +16,7 @@ const MAX_PRIVATE_BYTES: u64 = 1 << 20;
 /// The most instructions, counted once for each register that they span.
 const MAX_UNROLLED: usize = 3_000;
 const MAX_SHORT_BODY: usize = 64;
+const FEWEST_IN_FORMULA: usize = 20;
 const MAX_LANES: u32 = 32;
 const ASSUMED_PASSES: f32 = 16.0;
 
@@ -87,7 +88,11 @@ impl Plan {
         else {
             return Plan::scalar();
         };
-        let widest = (native * Estimate { analysis, shapes: &view.whole }.registers_at_once()).min(MAX_LANES);
+        let estimate = Estimate { analysis, shapes: &view.whole };
+        let widest = match native >= 16 && estimate.is_one_long_formula() {
+            true => 4 * native,
+            false => (native * estimate.registers_at_once()).min(MAX_LANES),
+        };
         let halved =
             std::iter::successors(Some(widest), |width| Some(width / 2)).take_while(|&width| width >= native);
         let is_worth_a_copy =
@@ -225,6 +230,17 @@ impl Estimate<'_> {
             Op::Binary(Mul, ..) if inst.ty.bits() > 32 => 12.0,
             _ => scalar * registers(inst.ty),
         }
+    }
+
+    /// Its chain of float operations is longer than a core looks ahead, and AVX-512 has the registers
+    /// to run four of them side by side.
+    fn is_one_long_formula(&self) -> bool {
+        let kernel = self.kernel();
+        let steps = kernel.insts.iter().filter(|it| it.ty == Type::F32 && matches!(it.op, Op::MulAdd { .. }));
+        self.shapes.tree.cfg.loops.is_empty()
+            && !self.analysis.needs_whole_groups()
+            && kernel.insts.len() * 4 <= MAX_UNROLLED
+            && steps.count() >= FEWEST_IN_FORMULA
     }
 
     /// Several registers' worth of lanes hide a loop's latency, for as long as its state fits.
