@@ -20,7 +20,7 @@ def launch(queue, source, size, group, *args, **options):
 
 @pytest.mark.slow
 def test_the_second_suite_is_right():
-    assert "16/16 right" in acceptance("measure.py", "--device=cpu", "--suite", SECOND_SUITE).stdout
+    assert "19/19 right" in acceptance("measure.py", "--device=cpu", "--suite", SECOND_SUITE).stdout
 
 
 @pytest.mark.parametrize("size", [(1,), (7,), (4099,), (33, 5), (3, 1000), (70, 9, 4), (2, 2, 300)])

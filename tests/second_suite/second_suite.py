@@ -159,3 +159,22 @@ def moving_max(rng: Rng, large: bool) -> Launch:
     values = rng.integers(0, 1 << 20, 1 << (21 if large else 12), i32)
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(values, (7, 0)), 8)
     return launch([values, 0 * values, i32(values.size)], 1, lambda: np.asarray(windows.max(1)), (1,), (1,))
+
+
+@workload
+def odd_tiles(rng: Rng, large: bool) -> Launch:
+    n = 400 if large else 40
+    a, b = rng.random((2, n, n), f32)
+    return launch([a, b, 0 * a, i32(n)], 2, lambda: a.astype(float) @ b, (n, n), (10, 10), 1e-5)
+
+
+@workload
+def brighten(rng: Rng, large: bool) -> Launch:
+    pixels = rng.integers(0, 256, 1 << (24 if large else 14), np.uint8)
+    return launch([pixels, 0 * pixels], 1, lambda: pixels.clip(0, 215) + 40, (pixels.size // 16,))
+
+
+@workload
+def softplus(rng: Rng, large: bool) -> Launch:
+    x = rng.uniform(-6, 6, 1 << (21 if large else 12))
+    return launch([x, 0 * x], 1, lambda: np.log1p(np.exp(x)), x.shape, None, 1e-12)
