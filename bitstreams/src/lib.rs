@@ -6,6 +6,7 @@ mod arg_type;
 mod bitfile;
 mod check;
 mod container;
+pub mod control;
 mod cpu;
 mod kernel_xml;
 mod manifest;
@@ -18,6 +19,8 @@ pub use check::{Key, ManifestError};
 pub use container::{Binary, BinaryError, Section, refuse_aocx};
 pub use cpu::{CpuEntry, CpuImage, CpuKernel, CpuTarget, CpuTile, CpuTransfer, Transferred};
 pub use kernel_xml::read_kernel_xml;
-pub use manifest::{Arg, Channel, Control, FORMAT, Fault, FaultKind, Hardware, Kernel, Manifest, Stage};
+pub use manifest::{
+    Arg, Channel, Control, FORMAT, Fault, FaultKind, Hardware, Kernel, LARGEST_GROUP, Manifest, Stage,
+};
 pub use printf::PrintfBuffer;
 pub use xclbin::Xclbin;

@@ -10,6 +10,8 @@ use crate::{ArgKind, ArgType, CpuKernel, CpuTarget, PrintfBuffer};
 
 /// The version of the manifest's form.
 pub const FORMAT: u32 = 1;
+/// The most work-items in a group on any device. Compiled code relies on it.
+pub const LARGEST_GROUP: u32 = 4096;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

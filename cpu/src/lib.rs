@@ -13,14 +13,13 @@ mod tiling;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use gatecl_bitstreams::{Binary, CpuKernel, CpuTarget, Section};
+use gatecl_bitstreams::{Binary, CpuKernel, CpuTarget, LARGEST_GROUP, Section};
 use gatecl_hal::{
     Buffer, Device, DeviceInfo, DeviceKind, ErrorKind, HostBytes, Job, Outcome, Program, Result, Span, Work,
 };
 
 pub use machine::target;
 
-const MAX_GROUP_SIZE: u32 = 4096;
 const LOCAL_MEMORY_BYTES: u64 = 1 << 20;
 /// That of the widest type, `double16`.
 const ALIGNMENT: usize = 128;
@@ -46,7 +45,7 @@ pub fn open(watchdog: Option<Duration>) -> Result<Arc<dyn Device>> {
         memory_bytes: facts.memory_bytes,
         max_allocation: (facts.memory_bytes / 2).min(CpuKernel::MAX_BUFFER_BYTES),
         local_memory_bytes: LOCAL_MEMORY_BYTES,
-        max_group_size: MAX_GROUP_SIZE,
+        max_group_size: LARGEST_GROUP,
         alignment: ALIGNMENT as u64,
         cache_bytes: facts.cache_bytes,
         cache_line_bytes: 64,

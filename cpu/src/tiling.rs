@@ -3,10 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use gatecl_bitstreams::{CpuKernel, CpuTile, Kernel};
+use gatecl_bitstreams::{CpuKernel, CpuTile, Kernel, LARGEST_GROUP};
 use gatecl_hal::{ErrorKind, NdRange, Result};
-
-use crate::MAX_GROUP_SIZE;
 
 /// Enough for a slow tile or a slow thread to be made up for.
 const TILES_PER_THREAD: u64 = 64;
@@ -27,7 +25,7 @@ pub struct Tiling {
 impl Tiling {
     pub fn new(range: &NdRange, kernel: &Kernel, code: &CpuKernel, threads: usize) -> Result<Tiling> {
         let (global, threads) = (range.global, threads as u64);
-        let limit = u64::from(kernel.max_group_size.unwrap_or(MAX_GROUP_SIZE).min(MAX_GROUP_SIZE));
+        let limit = u64::from(kernel.max_group_size.unwrap_or(LARGEST_GROUP).min(LARGEST_GROUP));
         let required = kernel.required_group_size.map(|size| size.map(u64::from));
         let local = range.local.or(required).unwrap_or_else(|| choose_group(global, code, limit, threads));
         let volume = |size: [u64; 3]| size.into_iter().try_fold(1, u64::checked_mul);

@@ -1,10 +1,5 @@
 //! Arithmetic on widths.
 
-/// The low `width` bits, of up to 128.
-pub fn mask(width: u32) -> u128 {
-    u128::MAX.checked_shr(128 - width.min(128)).unwrap_or(0)
-}
-
 /// The bits that hold every number up to `most`; at least one.
 pub fn bits_for(most: u32) -> u32 {
     most.max(1).ilog2() + 1

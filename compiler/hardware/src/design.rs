@@ -1,6 +1,6 @@
 //! A program's kernels as one design, behind one control port and one memory port.
 
-use gatecl_bitstreams::{Hardware, Manifest};
+use gatecl_bitstreams::{Hardware, LARGEST_GROUP, Manifest};
 use gatecl_boards::BoardSpec;
 use gatecl_ir::{Channel, Program};
 use gatecl_netlist::{Circuit, Driver, Netlist, Op};
@@ -10,7 +10,7 @@ use crate::emit::control_port::{ControlPort, Window};
 use crate::objects::{Storage, objects};
 use crate::registers::{HASH, Layout};
 use crate::schedule::Flow;
-use crate::shape::{LARGEST_GROUP, Shape};
+use crate::shape::Shape;
 use crate::units::bus::Bus;
 use crate::units::channel;
 use crate::{Subject, emit, limits, report, synthesis};

@@ -8,11 +8,6 @@ use gatecl_ir::{Kernel, ParamKind};
 use crate::graph::Setting;
 use crate::objects::Object;
 
-// The first four are as in Vitis.
-pub const CONTROL: u32 = 0x00;
-pub const GLOBAL_INTERRUPT_ENABLE: u32 = 0x04;
-pub const INTERRUPT_ENABLE: u32 = 0x08;
-pub const INTERRUPT_STATUS: u32 = 0x0c;
 /// In the first window only, where it is in every design.
 pub const HASH: u32 = 0x10;
 pub const FAULT: u32 = 0x14;

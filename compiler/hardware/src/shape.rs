@@ -1,11 +1,11 @@
 //! How many work-items and groups a kernel's hardware holds at once.
 
+use gatecl_bitstreams::LARGEST_GROUP;
 use gatecl_boards::BoardSpec;
 use gatecl_ir::{Kernel, Op, Query};
 
 use crate::objects::{Object, Storage};
 
-pub const LARGEST_GROUP: u32 = 4096;
 /// A kernel with barriers takes groups of this size whatever the room.
 const USUAL_GROUP: u32 = 256;
 /// Enough work-items in flight to cover the latency of any pipeline and of memory.

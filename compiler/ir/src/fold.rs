@@ -4,7 +4,7 @@ use crate::{Binary, Cast, Compare, Kernel, Op, Type, Unary, Value};
 
 /// The lowest `bits` bits set.
 pub fn mask(bits: u32) -> u128 {
-    u128::MAX.checked_shr(128 - bits).unwrap_or(0)
+    u128::MAX.checked_shr(128 - bits.min(128)).unwrap_or(0)
 }
 
 /// Reads the lowest `bits` bits as a signed number.

@@ -36,16 +36,6 @@ pub fn target_machine(
         .ok_or_else(|| format!("LLVM has no target machine for {triple} and the CPU `{cpu}`"))
 }
 
-/// The machine that this process runs on.
-pub fn host_machine(level: OptimizationLevel) -> Result<TargetMachine, String> {
-    target_machine(
-        &format!("{}-unknown-linux-gnu", std::env::consts::ARCH),
-        &TargetMachine::get_host_cpu_name().to_string(),
-        &TargetMachine::get_host_cpu_features().to_string(),
-        level,
-    )
-}
-
 /// Gives the module the machine's triple and data layout.
 pub fn retarget(module: &Module, machine: &TargetMachine) {
     module.set_triple(&machine.get_triple());

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use gatecl_bitstreams::control::{CONTROL, GLOBAL_INTERRUPT_ENABLE, INTERRUPT_ENABLE, INTERRUPT_STATUS};
 use gatecl_bitstreams::{Binary, Control};
 
 use super::allocator::Allocator;
@@ -15,11 +16,7 @@ use crate::channels::Referee;
 use crate::pool::contain_panic;
 use crate::{Board, Error, ErrorKind, Job, Outcome, Result, Span, Wake};
 
-// The registers that Vitis gives every kernel, and the bits of the first.
-const CONTROL: u32 = 0x00;
-const GLOBAL_INTERRUPT_ENABLE: u32 = 0x04;
-const INTERRUPT_ENABLE: u32 = 0x08;
-const INTERRUPT_STATUS: u32 = 0x0c;
+// The bits of `CONTROL`.
 const START: u32 = 1 << 0;
 const DONE: u32 = 1 << 1;
 const CONTINUE: u32 = 1 << 4;

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use gatecl_bitstreams::Binary;
+use gatecl_bitstreams::{Binary, LARGEST_GROUP};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +26,6 @@ use self::turns::{Owner, Turns};
 use crate::{Board, BoardInfo, Buffer, Device, DeviceInfo, DeviceKind, ErrorKind, Job, Launch, Outcome};
 use crate::{Program, Result, Span, Work, downcast};
 
-const MAX_GROUP_SIZE: u32 = 4096;
 /// Vitis's kernels count on buffers that start a page, as AXI bursts may not cross one.
 const PAGE_BYTES: u64 = 4096;
 /// A board with less memory cannot spare a page for each buffer.
@@ -103,7 +102,7 @@ impl Driver {
             // A buffer's size register has 32 bits.
             max_allocation: (facts.memory.size / 2).min(1 << 31),
             local_memory_bytes: spec.local_memory_bytes.into(),
-            max_group_size: MAX_GROUP_SIZE,
+            max_group_size: LARGEST_GROUP,
             alignment,
             cache_bytes: 0,
             cache_line_bytes: spec.memory.burst_bytes() as u32,

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use gatecl_bitstreams::{AddressSpace, ArgKind, Binary, Kernel};
+use gatecl_bitstreams::{AddressSpace, ArgKind, Binary, Kernel, LARGEST_GROUP};
 
+use super::Shared;
 use super::memory::Allocation;
-use super::{MAX_GROUP_SIZE, Shared};
 use crate::{AddressRange, Argument, ErrorKind, Grant, Launch, LaunchScope, NdRange, Result, Slice};
 
 /// The group size to aim for when the caller gives none.
@@ -168,7 +168,7 @@ impl Plan {
 }
 
 fn group_size(kernel: &Kernel, range: &NdRange) -> Result<[u64; 3], String> {
-    let limit = u64::from(kernel.max_group_size.unwrap_or(MAX_GROUP_SIZE));
+    let limit = u64::from(kernel.max_group_size.unwrap_or(LARGEST_GROUP));
     let required = kernel.required_group_size.map(|size| size.map(u64::from));
     let local = range.local.or(required).unwrap_or_else(|| {
         let mut room = limit.min(USUAL_GROUP_SIZE);

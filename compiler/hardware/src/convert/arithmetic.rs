@@ -1,11 +1,10 @@
 //! The IR's pure instructions, in the netlist's operators.
 
-use gatecl_ir::{Binary, Cast, Compare, Op, ParamKind, Unary, Value};
+use gatecl_ir::{Binary, Cast, Compare, Op, ParamKind, Unary, Value, mask};
 use gatecl_netlist::{FloatOp, Format, Op as Gate, Rounding};
 
 use super::Converter;
 use super::pointers::argument;
-use crate::bits::mask;
 use crate::graph::{Graph, Id};
 
 impl Converter<'_> {

@@ -1,5 +1,6 @@
 //! Work-item functions, barriers, and each work-item's place among those in flight.
 
+use gatecl_bitstreams::LARGEST_GROUP;
 use gatecl_ir::Query;
 use gatecl_netlist::Op;
 
@@ -7,7 +8,7 @@ use super::{Converter, size_of};
 use crate::bits::{bits_for, index_bits};
 use crate::graph::{Graph, Id, Item, Kind, Setting};
 use crate::objects::Storage;
-use crate::shape::{LARGEST_GROUP, Shape};
+use crate::shape::Shape;
 
 pub fn slot(graph: &mut Graph, shape: &Shape) -> Id {
     match shape.slots {

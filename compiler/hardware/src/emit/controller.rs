@@ -3,6 +3,7 @@
 //! To stop, it asks the bus for nothing more, waits for what was granted, and clears itself.
 //! Other kernels of the design notice nothing. An autorun kernel starts once, after a reset.
 
+use gatecl_bitstreams::control::*;
 use gatecl_bitstreams::{Fault, FaultKind};
 use gatecl_netlist::Signal;
 

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use gatecl_bitstreams::LARGEST_GROUP;
 use gatecl_netlist::{Queue, Signal};
 
 use super::controller::Activity;
 use super::{Context, Tokens};
 use crate::bits::{bits_for, index_bits};
 use crate::graph::{Id, Item, Kind, Setting, TOP};
-use crate::shape::LARGEST_GROUP;
 use crate::units::parts::{Arbiter, addressed, counter, flag, level, select};
 
 /// Where groups do not matter, a lane gets this much of a row at a time: enough for whole bursts,

@@ -1,9 +1,9 @@
 //! Constructors of pure nodes, which simplify as they go.
 
+use gatecl_ir::mask;
 use gatecl_netlist::{Bits, Op, Value};
 
 use super::{Graph, Id, Kind};
-use crate::bits::mask;
 
 impl Graph {
     /// The low `width` bits of `value`.

@@ -3,11 +3,11 @@
 //! Sums are modulo 2³². That is exact for accesses that pass their bounds checks, whichever way
 //! the source mixed `int`, `uint` and `size_t`.
 
+use gatecl_ir::mask;
 use gatecl_netlist::Op;
 use rustc_hash::FxHashMap;
 
 use super::{Graph, Id, Kind, ScopeId};
-use crate::bits::mask;
 
 /// Past this, a sum counts as one unknown.
 const MOST_TERMS: usize = 12;

@@ -37,7 +37,6 @@ pub struct Carried {
     pub later: usize,
     /// The fewest passes between the two.
     pub apart: u32,
-
     pub when: When,
 }
 

@@ -1,8 +1,8 @@
 //! Multiplying and dividing, without a multiplier or a divider where a constant allows.
 
+use gatecl_ir::mask;
 use gatecl_netlist::Op;
 
-use crate::bits::mask;
 use crate::graph::{Graph, Id};
 
 /// A product with more terms than this is cheaper in a DSP.

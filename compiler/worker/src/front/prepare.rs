@@ -1,5 +1,6 @@
 //! Makes a module whole, and ready to be inlined into its kernels.
 
+use gatecl_bitstreams::LARGEST_GROUP;
 use gatecl_ir::{ParamKind, Query, Space};
 use rustc_hash::FxHashMap;
 
@@ -11,7 +12,6 @@ use super::signature::Signature;
 
 /// The most LLVM instructions that a kernel may have with everything inlined.
 const MOST_INSTRUCTIONS: u64 = 2_000_000;
-const LARGEST_GROUP: u64 = 4096;
 
 pub fn prepare(module: &Module, kernels: &[Signature]) -> Result<(), Error> {
     let is_kernel = |function| kernels.iter().any(|kernel| kernel.function == function);
@@ -124,8 +124,8 @@ fn describe_primitive(function: Val) {
             function.add_attribute(FUNCTION, promise);
         }
         match query(&name) {
-            Some(Query::LocalId) => function.set_result_range(0, LARGEST_GROUP),
-            Some(Query::LocalSize) => function.set_result_range(1, LARGEST_GROUP + 1),
+            Some(Query::LocalId) => function.set_result_range(0, LARGEST_GROUP.into()),
+            Some(Query::LocalSize) => function.set_result_range(1, u64::from(LARGEST_GROUP) + 1),
             _ => {}
         }
     }

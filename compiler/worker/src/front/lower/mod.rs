@@ -122,7 +122,6 @@ struct Lowering<'a> {
     output: &'a mut Output,
     annotations: &'a Annotations,
     layout: Layout,
-
     kernel: Kernel,
     values: FxHashMap<Val, Parts>,
     /// The address of each global that the kernel uses.
