@@ -3,6 +3,7 @@
 gatecl exec -- python chain.py
 """
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,9 @@ context = cl.Context([device])
 flags = cl.command_queue_properties
 overlapping = flags.OUT_OF_ORDER_EXEC_MODE_ENABLE | flags.PROFILING_ENABLE
 queue = cl.CommandQueue(context, properties=overlapping)  # type: ignore[arg-type]  # pyopencl's stubs lack `|`
-program = cl.Program(context, Path(__file__).with_suffix(".cl").read_text()).build("-w")
+# The build log holds the hardware's report, which pyopencl takes for a warning.
+warnings.simplefilter("ignore", cl.CompilerWarning)
+program = cl.Program(context, Path(__file__).with_suffix(".cl").read_text()).build()
 
 samples = np.random.default_rng(1).integers(-1000, 1000, COUNT, dtype=np.int32)
 given = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=samples)

@@ -10,10 +10,10 @@ use gatecl_netlist::Op;
 use super::guard::{alignment, checked};
 use crate::Subject;
 use crate::bits::{alignment_of, index_bits};
-use crate::graph::{Access, Action, Graph, Id, Kind, Linears, Rebuild, ScopeId};
+use crate::graph::{Access, Action, Graph, Id, Kind, Linears, Rebuild, ScopeId, TOP};
 use crate::objects::{ObjectId, Storage};
 
-/// The most bytes, and the share of the board's LUTs that its multiplexers may take.
+/// The most bytes, and the share of the board's LUTs that it may take.
 const UNASKED: (u32, u64) = (512, 8);
 const PARTITIONED: (u32, u64) = (4096, 2);
 
@@ -47,7 +47,7 @@ impl Reach {
 /// The objects that can be kept as values.
 pub fn affordable(graph: &Graph, subject: &Subject) -> BTreeSet<ObjectId> {
     let linears = Linears::new(graph);
-    let mut luts = vec![0u64; subject.objects.len()];
+    let (mut luts, mut loops) = (vec![0u64; subject.objects.len()], BTreeSet::new());
     for access in graph.accesses.iter().filter(|it| !it.is_transfer()) {
         let count = Reach::new(graph, &linears, access, subject.objects[access.object].size).count;
         let bits = u64::from(count.saturating_sub(1)) * u64::from(access.bytes) * 8;
@@ -57,6 +57,12 @@ pub fn affordable(graph: &Graph, subject: &Subject) -> BTreeSet<ObjectId> {
             _ => u64::MAX,
         };
         luts[access.object] = luts[access.object].saturating_add(cost);
+        let around = graph.ancestry(graph[access.node].scope).filter(|&it| it != TOP && access.writes());
+        loops.extend(around.map(|scope| (access.object, scope)));
+    }
+    // A loop that changes the array carries all of it, through a multiplexer and a queue.
+    for (object, _) in loops {
+        luts[object] = luts[object].saturating_add(2 * 8 * u64::from(subject.objects[object].size));
     }
     let fits = |&id: &ObjectId| {
         let object = &subject.objects[id];
