@@ -23,7 +23,7 @@ pub struct Bytes {
 
 // SAFETY: the owner keeps the bytes, and jobs' dependencies order their use.
 unsafe impl Send for Bytes {}
-// SAFETY: as above; no reference to the bytes is ever made.
+// SAFETY: as above; no reference to the bytes outlasts a job.
 unsafe impl Sync for Bytes {}
 
 impl Bytes {
@@ -107,10 +107,7 @@ pub fn fill(to: &Slice, pattern: &[u8]) -> Result<()> {
             ErrorKind::InvalidWork.because(format!("a pattern of {period} bytes does not fill {size}"))
         );
     }
-    let block = pattern.repeat(size.min(4096).div_ceil(period).max(1));
-    for at in (0..size).step_by(block.len()) {
-        // SAFETY: `address` has checked the slice, and the copy ends within it.
-        unsafe { start.add(at).copy_from_nonoverlapping(block.as_ptr(), block.len().min(size - at)) }
-    }
+    // SAFETY: `address` has checked the slice, and no other job uses it now.
+    gatecl_hal::fill_with(unsafe { std::slice::from_raw_parts_mut(start, size) }, pattern);
     Ok(())
 }

@@ -22,5 +22,5 @@ pub use driver::{Driver, DriverStatus};
 pub use error::{Error, ErrorKind, Result};
 pub use job::{Job, Outcome, Span};
 pub use settings::setting;
-pub use transfer::{HostBytes, Layout, Row, Shape};
+pub use transfer::{HostBytes, Layout, Row, Shape, fill_with};
 pub use work::{Argument, Image, Launch, NdRange, Slice, Work};

@@ -167,3 +167,9 @@ impl Shape {
         }))
     }
 }
+
+/// Repeats a pattern, which is not empty, through the bytes.
+pub fn fill_with(bytes: &mut [u8], pattern: &[u8]) {
+    let run = pattern.repeat(bytes.len().min(4096).div_ceil(pattern.len()).max(1));
+    bytes.chunks_mut(run.len()).for_each(|chunk| chunk.copy_from_slice(&run[..chunk.len()]));
+}

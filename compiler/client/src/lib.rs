@@ -4,6 +4,7 @@
 
 mod cache;
 mod protocol;
+pub mod spirv;
 mod vendor;
 mod worker;
 

@@ -43,10 +43,8 @@ impl HostPointer {
 
     /// `length` is a multiple of the pattern's.
     pub fn fill(self, pattern: &[u8], length: usize) {
-        let run = pattern.repeat(length.min(4096).div_ceil(pattern.len()).max(1));
         // SAFETY: by the promise of `new`.
-        let bytes = unsafe { std::slice::from_raw_parts_mut(self.0, length) };
-        bytes.chunks_mut(run.len()).for_each(|chunk| chunk.copy_from_slice(&run[..chunk.len()]));
+        gatecl_hal::fill_with(unsafe { std::slice::from_raw_parts_mut(self.0, length) }, pattern);
     }
 }
 

@@ -2,14 +2,11 @@
 
 use std::ops::Range;
 
+use gatecl_client::spirv::{self, OP_TYPE_FLOAT, OP_TYPE_INT};
 use opencl_sys::{CL_INVALID_SPEC_ID, CL_INVALID_VALUE};
 
 use crate::error::Result;
 
-const SPIRV_MAGIC: u32 = 0x0723_0203;
-const HEADER_WORDS: usize = 5;
-const OP_TYPE_INT: u32 = 21;
-const OP_TYPE_FLOAT: u32 = 22;
 const OP_SPEC_CONSTANT_TRUE: u32 = 48;
 const OP_SPEC_CONSTANT_FALSE: u32 = 49;
 const OP_SPEC_CONSTANT: u32 = 50;
@@ -29,25 +26,14 @@ pub struct Spirv {
 
 impl Spirv {
     pub fn parse(bytes: &[u8]) -> Result<Spirv> {
-        let (words, rest) = bytes.as_chunks();
-        let words: Vec<u32> = words.iter().copied().map(u32::from_le_bytes).collect();
-        require!(
-            words.first() == Some(&SPIRV_MAGIC),
-            CL_INVALID_VALUE,
-            "the IL does not begin as SPIR-V does"
-        );
-        let (mut instructions, mut at) = (Vec::new(), HEADER_WORDS);
-        while let Some(length @ 1..) = words.get(at).map(|first| (first >> 16) as usize) {
-            instructions.push(at..at + length);
-            at += length;
-        }
-        let is_whole = at == words.len() && rest.is_empty() && !instructions.is_empty();
-        require!(
-            is_whole,
-            CL_INVALID_VALUE,
-            "the SPIR-V module's instructions do not add up to its {} bytes",
-            bytes.len()
-        );
+        require!(bytes.starts_with(&spirv::MAGIC), CL_INVALID_VALUE, "the IL does not begin as SPIR-V does");
+        let (words, instructions) = spirv::outline(bytes).ok_or_else(|| {
+            error!(
+                CL_INVALID_VALUE,
+                "the SPIR-V module's instructions do not add up to its {} bytes",
+                bytes.len()
+            )
+        })?;
         Ok(Spirv { words, instructions })
     }
 
@@ -107,7 +93,7 @@ mod tests {
     /// A module with the `ushort` constant 7 and the `bool` constant 8.
     fn module(short: u32, truth: u32) -> Vec<u8> {
         let instructions: [&[u32]; 6] = [
-            &[SPIRV_MAGIC, 0x1_0000, 0, 9, 0],
+            &[u32::from_le_bytes(spirv::MAGIC), 0x1_0000, 0, 9, 0],
             &[4 << 16 | OP_DECORATE, 2, DECORATION_SPEC_ID, 7],
             &[4 << 16 | OP_DECORATE, 4, DECORATION_SPEC_ID, 8],
             &[4 << 16 | OP_TYPE_INT, 1, 16, 0],

@@ -3,23 +3,20 @@
 use std::process::Command;
 
 use gatecl_client::Failure;
+use gatecl_client::spirv::{self, HEADER_WORDS, OP_TYPE_FLOAT, OP_TYPE_INT};
 use rustc_hash::FxHashMap;
 
 use super::Error;
 use super::clang::pipe_through;
 
-const SPIRV_MAGIC: u32 = 0x0723_0203;
-const HEADER_WORDS: usize = 5;
 const OP_TYPE_BOOL: u32 = 20;
-const OP_TYPE_INT: u32 = 21;
-const OP_TYPE_FLOAT: u32 = 22;
 const OP_CONSTANT_FALSE: u32 = 42;
 const OP_CONSTANT: u32 = 43;
 const OP_CONSTANT_NULL: u32 = 46;
 
 /// Khronos's translator reads SPIR-V, in a process of its own.
 pub fn to_bitcode(il: &[u8]) -> Result<Vec<u8>, Failure> {
-    if !il.starts_with(&SPIRV_MAGIC.to_le_bytes()) {
+    if !il.starts_with(&spirv::MAGIC) {
         return Ok(il.to_vec());
     }
     let cut_short =
@@ -44,15 +41,11 @@ pub fn to_bitcode(il: &[u8]) -> Result<Vec<u8>, Failure> {
 }
 
 /// The translator refuses `OpConstantNull` of a scalar, which Clang writes for every 0.
-fn spell_out_zeros(spirv: &[u8]) -> Option<Vec<u32>> {
-    let (words, []) = spirv.as_chunks() else { return None };
-    let words: Vec<u32> = words.iter().copied().map(u32::from_le_bytes).collect();
-    let (header, mut rest) = words.split_at_checked(HEADER_WORDS).filter(|(_, rest)| !rest.is_empty())?;
-    let (mut written, mut words_of_scalar) = (header.to_vec(), FxHashMap::default());
-    while let Some(first) = rest.first() {
-        let (instruction, after) = rest.split_at_checked((first >> 16) as usize)?;
-        rest = after;
-        match (first & 0xffff, instruction.get(1..)?) {
+fn spell_out_zeros(module: &[u8]) -> Option<Vec<u32>> {
+    let (words, instructions) = spirv::outline(module)?;
+    let (mut written, mut words_of_scalar) = (words[..HEADER_WORDS].to_vec(), FxHashMap::default());
+    for instruction in instructions.into_iter().map(|at| &words[at]) {
+        match (instruction[0] & 0xffff, &instruction[1..]) {
             (OP_TYPE_BOOL, &[ty]) => _ = words_of_scalar.insert(ty, 0),
             (OP_TYPE_INT | OP_TYPE_FLOAT, &[ty, bits, ..]) => {
                 _ = words_of_scalar.insert(ty, 1 + u32::from(bits > 32))
