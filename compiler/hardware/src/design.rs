@@ -1,8 +1,10 @@
 //! A program's kernels as one design, behind one control port and one memory port.
 
+use std::collections::BTreeSet;
+
 use gatecl_bitstreams::{Hardware, LARGEST_GROUP, Manifest};
 use gatecl_boards::BoardSpec;
-use gatecl_ir::{Channel, Program};
+use gatecl_ir::{Channel, Program, Remark};
 use gatecl_netlist::{Circuit, Driver, Netlist, Op};
 
 use crate::emit::Joints;
@@ -21,6 +23,8 @@ pub struct Design {
     pub netlist: Netlist,
     pub report: String,
     pub warnings: Vec<String>,
+    /// For each kernel.
+    pub remarks: Vec<BTreeSet<Remark>>,
 }
 
 /// `manifest` lists the program's kernels in order, and gains their registers, limits and faults.
@@ -52,7 +56,7 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
             .filter(|it| it.1.is_none())
             .for_each(|it| it.0.leave_unused());
     }
-    let (mut attachments, mut report) = (Vec::new(), String::new());
+    let (mut attachments, mut report, mut remarks) = (Vec::new(), String::new(), Vec::new());
     for ((index, (mut subject, layout)), entry) in (0..).zip(subjects).zip(manifest.all_kernels_mut()) {
         let (lowered, schedule) = synthesis::synthesise(&mut subject);
         let flow = Flow::new(&subject, &lowered);
@@ -62,6 +66,7 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
         describe_groups(&subject, entry);
         entry.faults = attachment.faults.clone();
         report += &report::kernel(&flow, &schedule);
+        remarks.push(crate::remarks::remarks(&flow, &schedule));
         attachments.push(attachment);
     }
     let launched = circuit.any(attachments[..manifest.kernels.len()].iter().map(|it| it.active));
@@ -91,7 +96,7 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
         ..Hardware::default()
     });
     let (room, warnings) = report::room(&netlist, board);
-    Ok(Design { netlist, report: report + &room, warnings })
+    Ok(Design { netlist, report: report + &room, warnings, remarks })
 }
 
 fn describe_groups(subject: &Subject, entry: &mut gatecl_bitstreams::Kernel) {

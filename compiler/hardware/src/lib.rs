@@ -14,6 +14,7 @@ mod narrow;
 mod objects;
 mod recall;
 mod registers;
+mod remarks;
 mod report;
 mod schedule;
 mod shape;

@@ -4,6 +4,7 @@
 //! phis each link would have to be ready for the very next pass, so the first takes it straight
 //! from a queue.
 
+use gatecl_ir::Remark;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::graph::{Graph, Id, Kind, Rebuild};
@@ -34,6 +35,7 @@ pub fn recall(graph: &Graph) -> Graph {
     Rebuild::run(graph, |pass, id| {
         let (node, args) = (&graph[id], pass.args(id));
         if let Some(&(_, passes)) = far.get(&id) {
+            pass.new.remarks.insert(Remark::RelaxedRecurrence);
             // A bit for each of the passes that still take the initial value.
             let all = pass.new.constant(passes, gatecl_ir::mask(passes));
             let early = pass.new.add(Kind::Phi, passes, &[all, args[1]]);

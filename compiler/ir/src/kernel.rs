@@ -1,8 +1,9 @@
 //! Kernels, their blocks and what they declare.
 
+use std::collections::BTreeSet;
 use std::ops::Index;
 
-use crate::Op;
+use crate::{Op, Remark};
 
 /// The result of the instruction with this index in [`Kernel::insts`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -176,6 +177,7 @@ pub struct Kernel {
     pub insts: Vec<Inst>,
     /// The first is the entry.
     pub blocks: Vec<Block>,
+    pub remarks: BTreeSet<Remark>,
 }
 
 impl Index<Value> for Kernel {

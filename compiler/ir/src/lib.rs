@@ -12,6 +12,7 @@ mod op;
 mod operands;
 mod parse;
 mod print;
+mod remark;
 mod simplify;
 mod verify;
 
@@ -20,3 +21,4 @@ pub use divergence::Divergence;
 pub use fold::{mask, signed};
 pub use kernel::*;
 pub use op::*;
+pub use remark::Remark;

@@ -2,6 +2,7 @@
 
 use gatecl_bitstreams::{Binary, CpuKernel, CpuTarget, Manifest, Section, Stage};
 use gatecl_client::{Build, Failure, FailureKind, Link, Output, Response, Source, Target};
+use gatecl_ir::Remark;
 
 use crate::front::clang::{self, Product};
 use crate::front::{self, Lowered, Options};
@@ -81,9 +82,8 @@ fn finish(
         &warnings,
         match target {
             Target::Cpu(target) => for_cpu(&program, manifest, target, options, &source),
-            Target::Board(board) => {
-                for_board(&program, manifest, board).and_then(|it| route::complete(it, board, progress))
-            }
+            Target::Board(board) => for_board(&program, manifest, board, options)
+                .and_then(|it| route::complete(it, board, progress)),
         },
     )
 }
@@ -96,30 +96,48 @@ fn for_cpu(
     source: &cpu::Source,
 ) -> Response {
     let flushes_denormals = options.flushes_denormals;
-    let options = cpu::Options { optimise: !options.unoptimised, debug: options.debug.then_some(source) };
-    let code = cpu::compile(program, target, options).map_err(failure)?;
+    let settings = cpu::Options { optimise: !options.unoptimised, debug: options.debug.then_some(source) };
+    let code = cpu::compile(program, target, settings).map_err(failure)?;
+    let vectorised = code.kernels.iter().map(|it| (it.0.lanes > 1).then_some(Remark::Vectorised));
+    let log = remarks(program, vectorised, options);
     for (kernel, (code, waits)) in manifest.all_kernels_mut().zip(code.kernels) {
         kernel.faults = waits;
         kernel.preferred_group_multiple = Some(code.lanes);
         kernel.cpu = Some(CpuKernel { flushes_denormals, ..code });
     }
-    pack(manifest, vec![(Section::Object, code.object)], String::new())
+    pack(manifest, vec![(Section::Object, code.object)], log)
 }
 
 fn for_board(
     program: &gatecl_ir::Program,
     mut manifest: Manifest,
     board: &gatecl_boards::BoardSpec,
+    options: &Options,
 ) -> Response {
     let design = gatecl_hardware::compile(program, board, &mut manifest)
         .map_err(|line| Failure::program(line + "\n"))?;
     let warnings: String = design.warnings.iter().map(|warning| format!("warning: {warning}\n")).collect();
-    let log = warnings + &design.report;
+    let log = warnings + &remarks(program, design.remarks, options) + &design.report;
     pack(
         manifest,
         vec![(Section::Netlist, design.netlist.to_bytes()), (Section::Report, design.report.into())],
         log,
     )
+}
+
+/// The log's lines for `-gatecl-remarks`. `back_end` has an entry for each kernel.
+fn remarks(
+    program: &gatecl_ir::Program,
+    back_end: impl IntoIterator<Item: IntoIterator<Item = Remark>>,
+    options: &Options,
+) -> String {
+    let mut log = String::new();
+    for (kernel, later) in program.kernels.iter().zip(back_end).filter(|_| options.remarks) {
+        for remark in kernel.remarks.iter().copied().chain(later) {
+            log += &format!("remark: {}: {}\n", kernel.name, remark.name());
+        }
+    }
+    log
 }
 
 pub fn pack(manifest: Manifest, sections: Vec<(Section, Vec<u8>)>, log: String) -> Response {

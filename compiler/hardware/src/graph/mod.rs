@@ -9,10 +9,11 @@ mod linear;
 mod ranges;
 mod rebuild;
 
+use std::collections::BTreeSet;
 use std::ops::Index;
 
 use gatecl_bitstreams::FaultKind;
-use gatecl_ir::{Atomic, Independence, Location};
+use gatecl_ir::{Atomic, Independence, Location, Remark};
 use gatecl_netlist::Op;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -197,6 +198,7 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     pub scopes: Vec<Scope>,
     pub accesses: Vec<Access>,
+    pub remarks: BTreeSet<Remark>,
     /// Where new nodes go.
     pub scope: ScopeId,
     pub at: Location,

@@ -13,7 +13,7 @@ pub struct Rebuild<'g> {
 impl<'g> Rebuild<'g> {
     /// `rewrite` gives the node that stands for each old one, if any does.
     pub fn run(old: &'g Graph, mut rewrite: impl FnMut(&mut Self, Id) -> Option<Id>) -> Graph {
-        let new = Graph { scopes: old.scopes.clone(), ..Graph::default() };
+        let new = Graph { scopes: old.scopes.clone(), remarks: old.remarks.clone(), ..Graph::default() };
         let mut rebuild = Rebuild { old, new, map: Vec::with_capacity(old.nodes.len()) };
         for id in old.ids() {
             (rebuild.new.scope, rebuild.new.at) = (old[id].scope, old[id].at);

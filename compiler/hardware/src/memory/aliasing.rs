@@ -57,7 +57,7 @@ impl<'a> Aliasing<'a> {
         promise.map_or(Some(1), |it| it.within).filter(|_| self.meet_across_passes(earlier, later, scope))
     }
 
-    fn meet_across_passes(&self, earlier: &Access, later: &Access, scope: ScopeId) -> bool {
+    pub fn meet_across_passes(&self, earlier: &Access, later: &Access, scope: ScopeId) -> bool {
         let (Some(distance), Some(stride)) =
             (self.distance(earlier, later), self.linears.stride(later.offset, scope))
         else {

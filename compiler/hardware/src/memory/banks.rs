@@ -1,6 +1,6 @@
 //! Splits an array into memories with ports of their own, as `numbanks` and `xcl_array_partition` ask.
 
-use gatecl_ir::Banks;
+use gatecl_ir::{Banks, Remark};
 use gatecl_netlist::Op;
 
 use crate::bits::{alignment_of, index_bits};
@@ -63,7 +63,9 @@ pub fn routes(
     let [stripe, in_stripe] = divided(offset, banks.stride);
     let [row, bank] = divided(stripe, banks.count);
     let row_start = graph.with_constant(Op::Mul { signed: false }, row, banks.stride.into());
-    let routes = match fixed_bank(banks, sum, start) {
+    let fixed = fixed_bank(banks, sum, start);
+    graph.remarks.insert(fixed.map_or(Remark::RoutedBank, |_| Remark::FixedBank));
+    let routes = match fixed {
         Some(bank) => vec![Route { bank, taken: graph.constant(1, 1) }],
         None => {
             let route = |number: u32| {

@@ -1,5 +1,6 @@
 //! Joins a work-item's neighbouring loads, or stores, into one wider access.
 
+use gatecl_ir::Remark;
 use rustc_hash::FxHashMap;
 
 use super::aliasing::Aliasing;
@@ -42,6 +43,11 @@ fn join(graph: &Graph, subject: &Subject, direction: Direction) -> Option<Graph>
         let active = pass.get(graph[id].args[0]);
         let offset = pass.new.plus(pass.get(access.offset), u128::from(start).wrapping_neg());
         let wide = Access { bytes: run.bytes, align: align.unwrap_or(1), offset, ..access };
+        pass.new.remarks.insert(if access.writes() {
+            Remark::CoalescedStores
+        } else {
+            Remark::CoalescedLoads
+        });
         if access.action == Action::Load {
             let all = loaded
                 .entry(number)

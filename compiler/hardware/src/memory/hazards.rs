@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use gatecl_ir::Space;
+use gatecl_ir::{Remark, Space};
 
 use super::aliasing::Aliasing;
 use crate::graph::{Access, Graph, Id, Kind, ScopeId, TOP};
@@ -49,6 +49,7 @@ pub struct Hazards {
     pub acknowledged: Vec<When>,
     /// For each load: the writes that make its cache stale.
     pub stale_after: Vec<Vec<(usize, When)>>,
+    pub remarks: BTreeSet<Remark>,
 }
 
 impl Hazards {
@@ -62,6 +63,7 @@ impl Hazards {
             carried: Vec::new(),
             acknowledged: vec![When::default(); count],
             stale_after: vec![Vec::new(); count],
+            remarks: BTreeSet::new(),
         };
         for (earlier, a) in graph.accesses.iter().enumerate() {
             if a.volatile || fences.iter().any(|&fence| can_precede(a.node, fence)) {
@@ -79,7 +81,14 @@ impl Hazards {
                 }
                 let common = graph.common_scope(graph[a.node].scope, graph[b.node].scope);
                 for scope in graph.ancestry(common).filter(|&scope| scope != TOP) {
-                    let Some(apart) = aliasing.passes_apart(a, b, scope) else { continue };
+                    if !aliasing.meet_across_passes(a, b, scope) {
+                        continue;
+                    }
+                    let Some(apart) = aliasing.passes_apart(a, b, scope) else {
+                        hazards.remarks.insert(Remark::Ivdep);
+                        continue;
+                    };
+                    hazards.remarks.extend((apart > 1).then_some(Remark::Safelen));
                     hazards.carried.push(Carried { scope, earlier, later, apart, when: when.clone() });
                     follows = true;
                     // An inner loop that keeps the order of the two keeps it for the outer ones as well.

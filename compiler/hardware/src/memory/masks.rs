@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use gatecl_ir::Remark;
 use rustc_hash::FxHashMap;
 
 use super::aliasing::Aliasing;
@@ -95,6 +96,7 @@ fn add_wide(pass: &mut Rebuild, subject: &Subject, members: &[usize], at: u32) -
     let graph = &mut pass.new;
     let offset = graph.plus(offset, u128::from(at * bytes).wrapping_neg());
     let wide = Access { bytes: bytes * members.len() as u32, align, offset, mask_grain: Some(grain), ..here };
+    graph.remarks.insert(if here.writes() { Remark::MaskedStores } else { Remark::MaskedLoads });
     let mut operands = vec![any, offset];
     operands.extend(here.writes().then(|| graph.concat(&data)));
     operands.push(graph.concat(&mask));

@@ -3,7 +3,7 @@
 //! Apart, the load would wait for the store of the pass before. A port does both in one step.
 //! Likewise a delay line, which is only ever read and then written at one place, becomes an exchange.
 
-use gatecl_ir::Atomic;
+use gatecl_ir::{Atomic, Remark};
 use gatecl_netlist::Op;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -40,6 +40,7 @@ pub fn fuse_updates(graph: &Graph, subject: &Subject) -> Graph {
             let access =
                 Access { action: Action::Atomic(update.op), offset: args[1], ..graph.accesses[index] };
             let old_value = pass.new.add_access(access, access.bytes * 8, &args);
+            pass.new.remarks.insert(update.change.map_or(Remark::DelayLine, |_| Remark::FusedUpdate));
             pass.set(update.load, old_value);
             None
         }

@@ -1,6 +1,6 @@
 //! Multiplying and dividing, without a multiplier or a divider where a constant allows.
 
-use gatecl_ir::mask;
+use gatecl_ir::{Remark, mask};
 use gatecl_netlist::Op;
 
 use crate::graph::{Graph, Id};
@@ -47,6 +47,7 @@ pub fn divide(graph: &mut Graph, a: Id, b: Id, signed: bool, remainder: bool) ->
     else {
         return graph.binary(if remainder { Op::Rem { signed } } else { Op::Div { signed } }, a, b);
     };
+    graph.remarks.insert(Remark::ConstantDivision);
     let negative = if signed { graph.sign(a) } else { graph.constant(1, 0) };
     let (magnitude, by) = (graph.negate_if(negative, a), divisor.unsigned_abs());
     if remainder && by.is_power_of_two() {

@@ -1,6 +1,9 @@
 //! The passes between a linked module and the IR. None makes vectors or copies a loop unasked.
 
+use std::collections::BTreeSet;
 use std::sync::Once;
+
+use gatecl_ir::Remark;
 
 use super::lower::{self, Output, query};
 use super::raw::{Module, Val};
@@ -46,14 +49,18 @@ pub fn optimise_and_lower(
          loop-mssa(licm<no-allowspeculation>,loop-rotate,licm,loop-deletion),simplifycfg,{tidy},{NORMALISE})"
     ));
     let mut rounds = 0..UNROLL_ROUNDS;
+    let mut unrolled = BTreeSet::new();
     loop {
         let (mut output, terminators) = lower::lower(module, kernels, annotations)?;
-        let pairs = output.program.kernels.iter().zip(&terminators);
-        let marked = pairs.filter(|(kernel, terminators)| unroll::mark(kernel, terminators));
-        if rounds.next().is_none() || marked.count() == 0 {
-            output.program.kernels.iter_mut().for_each(|kernel| Shifts::find(kernel).apply(kernel));
+        let kernels = &mut output.program.kernels;
+        let marked: Vec<usize> =
+            (0..kernels.len()).filter(|&it| unroll::mark(&kernels[it], &terminators[it])).collect();
+        if rounds.next().is_none() || marked.is_empty() {
+            unrolled.into_iter().for_each(|it: usize| _ = kernels[it].remarks.insert(Remark::Unrolled));
+            kernels.iter_mut().for_each(|kernel| Shifts::find(kernel).apply(kernel));
             return Ok(output);
         }
+        unrolled.extend(marked);
         module.run(&format!(
             "function({UNROLL},simplifycfg,{COMBINE},sroa,early-cse<memssa>,{tidy},{NORMALISE})"
         ));

@@ -41,6 +41,8 @@ pub struct Options {
     /// `-g`.
     pub debug: bool,
     pub lanes: Option<u32>,
+    /// `-gatecl-remarks`.
+    pub remarks: bool,
 }
 
 impl Options {
@@ -53,6 +55,7 @@ impl Options {
                 "-cl-opt-disable" => options.unoptimised = true,
                 "-cl-denorms-are-zero" => options.flushes_denormals = true,
                 "-g" => options.debug = true,
+                "-gatecl-remarks" => options.remarks = true,
                 "-D" | "-U" | "-I" => {
                     let value = words.next().filter(|value| !value.is_empty());
                     let value = value.ok_or_else(|| format!("the build option {word} needs a value"))?;

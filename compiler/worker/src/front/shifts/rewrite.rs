@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use gatecl_ir::{
-    Access, Binary, BlockId, Cast, Cfg, Compare, Kernel, Location, NoWrap, Op, Space, Terminator, Type,
-    Value, Variable,
+    Access, Binary, BlockId, Cast, Cfg, Compare, Kernel, Location, NoWrap, Op, Remark, Space, Terminator,
+    Type, Value, Variable,
 };
 use rustc_hash::FxHashMap;
 
@@ -39,6 +39,7 @@ impl Shifts {
         if self.moves.is_empty() {
             return;
         }
+        kernel.remarks.insert(Remark::ShiftRegister);
         for effect in &self.moves {
             kernel[effect.preheader].terminator = Terminator::Jump(effect.exit.1);
             kernel.rename_predecessor(effect.exit.1, effect.exit.0, effect.preheader);

@@ -1,0 +1,62 @@
+//! The optimisations that changed a kernel. `-gatecl-remarks` lists them in the build log.
+
+macro_rules! remarks {
+    ($($(#[$doc:meta])* $variant:ident $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Remark {
+            $($(#[$doc])* $variant,)*
+        }
+
+        impl Remark {
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Remark::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+remarks! {
+    Unrolled "unrolled",
+    /// A long shift register became rings.
+    ShiftRegister "shift_register",
+    /// The CPU runs several work-items in one vector.
+    Vectorised "vectorised",
+    Lanes "lanes",
+    /// One work-item's iterations overlap.
+    PipelinedLoop "pipelined_loop",
+    /// Many work-items go round a loop at once.
+    InterleavedLoop "interleaved_loop",
+    SpeculatedLoop "speculated_loop",
+    /// A recurrence takes its value from several iterations back.
+    RelaxedRecurrence "relaxed_recurrence",
+    CoalescedLoads "coalesced_loads",
+    CoalescedStores "coalesced_stores",
+    MaskedLoads "masked_loads",
+    MaskedStores "masked_stores",
+    /// `a[i] += x` became one access.
+    FusedUpdate "fused_update",
+    /// A load and then a store of one word became an exchange.
+    DelayLine "delay_line",
+    ArrayInRegisters "array_in_registers",
+    /// A buffer that a loop writes and reads again is kept in a write-back cache.
+    ResidentBuffer "resident_buffer",
+    /// An access to a partitioned array always goes to one bank.
+    FixedBank "fixed_bank",
+    /// An access to a partitioned array chooses its bank from its address.
+    RoutedBank "routed_bank",
+    /// `ivdep` removed a loop-carried dependence.
+    Ivdep "ivdep",
+    /// `safelen` lengthened one.
+    Safelen "safelen",
+    /// Iterations wait for each other only in a launch whose arguments overlap.
+    OverlapCheck "overlap_check",
+    StreamedLoad "streamed_load",
+    CachedLoad "cached_load",
+    /// A load has a copy of an on-chip memory to itself.
+    RamCopy "ram_copy",
+    /// A load's copy of a table holds only what it can reach.
+    TableWindow "table_window",
+    ConstantDivision "constant_division",
+}
