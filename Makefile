@@ -91,8 +91,8 @@ piglit: build test-tools
 	$(EXEC) $(PYTHON) -B tests/piglit/run.py accelerator
 
 random-kernels: build python
-	GATECL_STALLS=1 $(EXEC) $(PYTHON) -B -m tests.random_kernels 0 10000
-	GATECL_STALLS=1 $(EXEC) $(PYTHON) -B -m tests.random_kernels 0 2000 --channels
+	$(EXEC) $(PYTHON) -B -m tests.random_kernels 0 20000
+	$(EXEC) $(PYTHON) -B -m tests.random_kernels 0 2000 --channels
 
 area: build eda
 	$(PYTHON) -B tests/area.py

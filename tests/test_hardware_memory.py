@@ -123,5 +123,6 @@ def test_arithmetic_with_constants_and_narrow_ranges():
 @pytest.mark.slow
 @pytest.mark.parametrize("board", ["narrow", "deep"], indirect=True)
 def test_random_kernels_on_other_boards(board):
-    done = run(sys.executable, "-m", "tests.random_kernels", 50_000, 25, cwd=ROOT, GATECL_BOARD=board, GATECL_STALLS=2)
+    sample = (50_000, 25, "--generator=control", "--device=accelerator", "--reference=cpu")
+    done = run(sys.executable, "-m", "tests.random_kernels", *sample, cwd=ROOT, GATECL_BOARD=board, GATECL_STALLS=2)
     assert "25 of 25" in done.stdout

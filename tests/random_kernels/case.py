@@ -1,6 +1,9 @@
 """A random program, with its launches, their arguments and its build options."""
 
 from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
 
 from .expressions import fold_functions
 from .tree import Block, indented
@@ -14,6 +17,16 @@ class Argument:
     value: int | None = None
     # The earlier argument whose buffer this one is too.
     same_as: int | None = None
+    # It is a sub-buffer, from this byte of the buffer on.
+    origin: int | None = None
+    # Without these, a buffer starts with random bytes.
+    contents: bytes | None = None
+    # For a model: the buffer is a struct of so many arrays of this type.
+    members: int = 1
+    element: str = "uint"
+
+    def is_buffer(self) -> bool:
+        return self.value is None and self.same_as is None and not self.declaration.startswith("local")
 
 
 @dataclass(frozen=True)
@@ -29,10 +42,12 @@ class Case:
     seed: int
     # They run at once, and all take the same arguments.
     launches: tuple[Launch, ...]
-    lanes: int
+    lanes: int | None
     arguments: tuple[Argument, ...]
     # The program's top level. Its statements' blocks are the functions' bodies.
     program: Block
+    # Whether its names differ from those of all other seeds.
+    shares_programs: ClassVar[bool] = False
 
     def source(self) -> str:
         text = "\n".join(line.removeprefix("    ") for line in indented(self.program))
@@ -41,9 +56,25 @@ class Case:
                 text = f"{definition}\n{text}"
         return f"#pragma OPENCL FP_CONTRACT OFF\n{text}\n"
 
+    def contents(self) -> dict[str, bytes]:
+        """Each buffer's bytes before the launches."""
+        random = np.random.default_rng(self.seed)
+        return {it.declaration: it.contents or random.bytes(it.size) for it in self.arguments if it.is_buffer()}
+
+    def expected(self) -> dict[str, bytes] | None:
+        """Each buffer's bytes after the launches, if a model tells them."""
+        return None
+
+    def is_defined(self) -> bool:
+        """Whether it has one right result. Without a model, it has by construction."""
+        return True
+
     def __str__(self) -> str:
         aliases = [f"{it.declaration} is argument {it.same_as}" for it in self.arguments if it.same_as is not None]
+        aliases += [f"{it.declaration} starts at byte {it.origin}" for it in self.arguments if it.origin]
+        tables = {it.declaration: np.frombuffer(it.contents, "<u4").tolist() for it in self.arguments if it.contents}
         values = [f"{it.declaration} = {it.value:#x}" for it in self.arguments if it.value is not None]
         launches = [f"{it.kernel}: range {it.size}, groups {it.group}, offset {it.offset}" for it in self.launches]
-        lines = [f"seed {self.seed}, lanes {self.lanes}", *launches, *aliases, *values]
+        lines = [f"seed {self.seed}, lanes {self.lanes or 'unset'}", *launches, *aliases, *values]
+        lines += [f"{declaration} = {numbers}" for declaration, numbers in tables.items()]
         return "".join(f"// {line}\n" for line in lines) + self.source()

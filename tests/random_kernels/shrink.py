@@ -17,8 +17,8 @@ def with_item(items: tuple[T, ...], index: int, *new: T) -> tuple[T, ...]:
 
 
 def simpler_expressions(expression: Expression) -> Iterator[Expression]:
-    if expression.operands:
-        yield constant(expression.type, "1")
+    if expression.operands and expression.type != "element":
+        yield replace(constant(expression.type, "1"), model="1")
     yield from (operand for operand in expression.operands if operand.type == expression.type)
     for index, operand in enumerate(expression.operands):
         for simpler in simpler_expressions(operand):
@@ -44,9 +44,12 @@ def smaller_blocks(block: Block) -> Iterator[Block]:
 
 
 def smaller_cases(case: Case) -> Iterator[Case]:
-    if case.lanes > 1:
+    if case.lanes not in (None, 1):
         yield replace(case, lanes=1)
     for index, function in enumerate(case.program):
+        # A model notices when a helper that is still called has gone.
+        if function.model and "kernel void" not in function.template:
+            yield replace(case, program=with_item(case.program, index))
         for simpler in simpler_statements(function):
             yield replace(case, program=with_item(case.program, index, simpler))
 

@@ -10,9 +10,14 @@ class Expression:
     type: str
     template: str
     operands: tuple["Expression", ...] = ()
+    # The same in Python, in a kernel that has a model.
+    model: str = ""
+
+    def text(self, model: bool = False) -> str:
+        return (self.model if model else self.template).format(*(it.text(model) for it in self.operands))
 
     def __str__(self) -> str:
-        return self.template.format(*self.operands)
+        return self.text()
 
 
 @dataclass(frozen=True)
@@ -24,17 +29,20 @@ class Statement:
     blocks: tuple["Block", ...] = ()
     # Whether any of its blocks may take its place.
     unwraps: bool = False
+    model: str = ""
 
-    def lines(self) -> list[str]:
+    def lines(self, model: bool = False) -> list[str]:
         blocks = iter(self.blocks)
         lines = []
-        for line in self.template.format(*self.operands).split("\n"):
-            lines += indented(next(blocks)) if line == "@" else [line]
+        text = (self.model if model else self.template).format(*(it.text(model) for it in self.operands))
+        for line in text.split("\n"):
+            lines += indented(next(blocks), model) if line == "@" else [line]
         return lines
 
 
 Block = tuple[Statement, ...]
 
 
-def indented(block: Block) -> list[str]:
-    return ["    " + line for statement in block for line in statement.lines()]
+def indented(block: Block, model: bool = False) -> list[str]:
+    lines = ["    " + line for statement in block for line in statement.lines(model)]
+    return lines or ["    pass"] * model

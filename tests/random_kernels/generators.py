@@ -1,0 +1,23 @@
+"""The generators by name, and which of them makes a seed's kernel."""
+
+from collections.abc import Callable
+from functools import partial
+
+from .case import Case
+from .kernels import generate
+from .nests.kernels import generate_nest
+from .networks import generate_network
+
+GENERATORS: dict[str, Callable[[int, frozenset[str]], Case]] = {
+    "tasks": partial(generate_nest, "task"),
+    "ranges": partial(generate_nest, "range"),
+    "launches": partial(generate_nest, "launches"),
+    "control": generate,
+    "channels": generate_network,
+}
+# The seeds go round these. Their number is odd, so that each meets both even seeds and odd ones.
+MIX = (*("tasks", "ranges", "tasks", "tasks", "launches", "tasks", "ranges", "tasks") * 3, "control")
+
+
+def generator_of(seed: int) -> str:
+    return MIX[seed % len(MIX)]
