@@ -111,7 +111,8 @@ bench: build eda peers
 	GATECL_ENGINE=compiled GATECL_COMPILER=exec:$(RELEASE)/gatecl-worker cargo run --release --locked --example overheads
 
 packages:
-	@$(APT) build-essential clang-22 llvm-22-dev libclc-22 llvm-spirv-15 ocl-icd-opencl-dev
+	@$(APT) build-essential clang-22 llvm-22-dev llvm-spirv-15 ocl-icd-opencl-dev
+	@scripts/libclc.sh > /dev/null
 
 python:
 	@$(APT) ca-certificates python3-venv

@@ -6,8 +6,8 @@ use std::process::Command;
 
 include!("builtins/clang_command.rs");
 
-/// This target's library uses no intrinsic of its own, so it serves any back end.
-const LIBCLC: &str = "/usr/lib/clc/nvptx64--.bc";
+/// Prints the path of libclc for NVPTX, which uses no intrinsic of its own, and so serves any back end.
+const FIND_LIBCLC: &str = "../../scripts/libclc.sh";
 /// What the front end writes itself, by the start of the name.
 const NOT_FROM_LIBCLC: [&str; 9] =
     ["async_", "atom", "get_", "half_", "native_", "prefetch", "vload", "vstore", "wait_"];
@@ -34,8 +34,8 @@ fn libclc_piece(symbol: &str) -> Option<usize> {
 fn run(command: &mut Command) -> String {
     let program = command.get_program().display().to_string();
     let output = command.output();
-    let output = output
-        .unwrap_or_else(|error| panic!("{program}: {error}; install clang-22, llvm-22-dev and libclc-22"));
+    let output =
+        output.unwrap_or_else(|error| panic!("{program}: {error}; install clang-22 and llvm-22-dev"));
     assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
@@ -47,7 +47,9 @@ fn symbols(bitcode: &Path) -> String {
 }
 
 fn main() -> std::io::Result<()> {
-    println!("cargo::rerun-if-changed=builtins\ncargo::rerun-if-changed={LIBCLC}");
+    let libclc = run(&mut Command::new(FIND_LIBCLC));
+    let libclc = libclc.trim_end();
+    println!("cargo::rerun-if-changed=builtins\ncargo::rerun-if-changed={libclc}");
     let folder = PathBuf::from(std::env::var_os("OUT_DIR").expect("Cargo sets it"));
     let mut sources: Vec<_> = std::fs::read_dir("builtins")?.flatten().map(|entry| entry.path()).collect();
     sources.retain(|path| path.extension().is_some_and(|extension| extension == "cl"));
@@ -59,13 +61,13 @@ fn main() -> std::io::Result<()> {
         run(clang_command().arg(source).args(options.split(' ')).arg(&piece));
         pieces.push(piece);
     }
-    let offered = symbols(Path::new(LIBCLC));
+    let offered = symbols(Path::new(libclc));
     for (index, name) in LIBCLC_PIECES.iter().enumerate() {
         let piece = folder.join(name).with_extension("bc");
         let chosen = offered.lines().filter(|symbol| libclc_piece(symbol) == Some(index));
         let mut extract = Command::new("llvm-extract-22");
         extract
-            .args([LIBCLC, "--recursive", "-o"])
+            .args([libclc, "--recursive", "-o"])
             .arg(&piece)
             .args(chosen.map(|symbol| format!("--func={symbol}")));
         run(extract.args((index >= 3).then_some("--rglob=TBL|TWO_TO")));

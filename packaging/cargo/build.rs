@@ -7,10 +7,9 @@ use std::{env, fs, io};
 
 const PRODUCTS: [&str; 5] = ["gatecl", "gatecld", "gatecl-worker", "libgatecl.so", "drop-in/libOpenCL.so.1"];
 /// A file that the build needs, and the Debian package that brings it.
-const NEEDS: [(&str, &str); 4] = [
+const NEEDS: [(&str, &str); 3] = [
     ("/usr/bin/clang-22", "clang-22"),
     ("/usr/lib/llvm-22/include/llvm-c/Core.h", "llvm-22-dev"),
-    ("/usr/lib/clc/nvptx64--.bc", "libclc-22"),
     ("/usr/include/CL/cl.h", "ocl-icd-opencl-dev"),
 ];
 
@@ -24,7 +23,7 @@ fn main() -> io::Result<()> {
     let missing: Vec<_> = NEEDS.iter().filter(|(file, _)| !Path::new(file).exists()).map(|it| it.1).collect();
     if !missing.is_empty() {
         println!(
-            "cargo::error=gatecl needs packages that are missing: sudo apt-get install {}",
+            "cargo::error=gatecl needs packages that are missing: sudo apt-get install --no-remove {}",
             missing.join(" ")
         );
         return Ok(());
