@@ -76,7 +76,7 @@ fn spelling<T: PartialEq>(table: &[(&'static str, T)], wanted: T) -> Option<&'st
     table.iter().find(|(_, value)| *value == wanted).map(|&(name, _)| name)
 }
 
-fn built_in_size(name: &str) -> Option<u32> {
+pub(crate) fn built_in_size(name: &str) -> Option<u32> {
     let scalar = name.trim_end_matches(|c: char| c.is_ascii_digit());
     Some(meaning(&SCALARS, scalar)? * meaning(&WIDTHS, &name[scalar.len()..])?)
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use gatecl_textfile::{Mistake, line_at};
 use toml::de::{DeTable, DeValue};
 
-use crate::{Arg, ArgKind, Channel, FORMAT, Kernel, Manifest, Stage};
+use crate::{Arg, ArgKind, Channel, DataType, FORMAT, Kernel, Manifest, Stage};
 
 /// The largest value that a kernel takes by copy.
 const MAX_VALUE_BYTES: u32 = 1 << 16;
@@ -140,6 +140,9 @@ fn check_arg(arg: &Arg, key: &Key) -> Result<(), ManifestError> {
     let (name, ty) = (&arg.name, &arg.ty);
     if arg.kind() != ArgKind::Buffer && arg.size_offset.or(arg.overlap_offset).is_some() {
         return Err(key.error(format!("`{name}` is no buffer, so it has no size or overlap register")));
+    }
+    if let Some(Err(cause)) = arg.holds.as_ref().map(DataType::check) {
+        return Err(key.at("holds").error(format!("in what `{name}` holds, {cause}")));
     }
     if arg.kind() != ArgKind::Value {
         return Ok(());

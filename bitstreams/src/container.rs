@@ -66,6 +66,9 @@ pub struct Binary {
 }
 
 impl Binary {
+    /// How each one starts.
+    pub const MAGIC: &[u8] = MAGIC;
+
     /// Packs sections with their manifest. The same input gives the same bytes.
     pub fn new(
         manifest: Manifest,

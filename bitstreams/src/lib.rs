@@ -8,6 +8,7 @@ mod check;
 mod container;
 pub mod control;
 mod cpu;
+mod data_type;
 mod kernel_xml;
 mod manifest;
 mod printf;
@@ -18,6 +19,7 @@ pub use bitfile::Bitfile;
 pub use check::{Key, ManifestError};
 pub use container::{Binary, BinaryError, Section, refuse_aocx};
 pub use cpu::{CpuEntry, CpuImage, CpuKernel, CpuTarget, CpuTile, CpuTransfer, Transferred};
+pub use data_type::DataType;
 pub use kernel_xml::read_kernel_xml;
 pub use manifest::{
     Arg, Channel, Control, FORMAT, Fault, FaultKind, Hardware, Kernel, LARGEST_GROUP, Manifest, Stage,

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ArgKind, ArgType, CpuKernel, CpuTarget, PrintfBuffer};
+use crate::{ArgKind, ArgType, CpuKernel, CpuTarget, DataType, PrintfBuffer};
 
 /// The version of the manifest's form.
 pub const FORMAT: u32 = 1;
@@ -169,6 +169,8 @@ pub struct Arg {
     pub overlap_offset: Option<u32>,
     /// The most bytes that the hardware holds for a `local` pointer.
     pub max_size: Option<u32>,
+    /// What the value is, or the pointer points at, where `ty` names no built-in type.
+    pub holds: Option<DataType>,
 }
 
 impl Arg {

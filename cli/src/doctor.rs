@@ -65,7 +65,7 @@ impl Doctor {
 pub fn compiler_trouble() -> Option<String> {
     let nothing =
         Build::new(Source::OpenClC(Vec::new()), "", Target::Board(Box::new(BoardSpec::reference())));
-    let failure = gatecl_client::ask(&Request::Preprocess(nothing)).err()?;
+    let failure = gatecl_client::ask(&Request::Compile(nothing)).err()?;
     Some(failure.to_string().trim_start_matches("error: ").into())
 }
 

@@ -3,6 +3,8 @@
 //! This crate lives in the application's process, so it links no LLVM and outlives any worker.
 
 mod cache;
+mod options;
+mod outside;
 mod protocol;
 pub mod spirv;
 mod vendor;
@@ -15,8 +17,10 @@ use gatecl_bitstreams::Binary;
 
 use crate::cache::Cache;
 pub use crate::cache::cache_folder;
+pub use crate::options::{has_option, split_options};
+pub use crate::outside::without_splices;
 pub use crate::protocol::{Build, Failure, FailureKind, Header, Link, Output, Pack, Request, Response};
-pub use crate::protocol::{Source, Target, serve};
+pub use crate::protocol::{Source, Target, after_log, serve};
 pub use crate::vendor::Vendor;
 use crate::worker::Location;
 
@@ -62,14 +66,26 @@ pub fn tool(name: &str) -> PathBuf {
 
 fn answer(request: &Request, progress: &mut dyn FnMut(&str)) -> Response {
     let location = Location::find()?;
-    let entry = Cache::open().and_then(|cache| Some((cache, cache_key(&location, request)?)));
+    match request {
+        // No list of files tells all that Clang would read, so it runs, and the rest is found by what it gives.
+        Request::Build(build) if build.reads_outside_itself() && location.identity().is_some() => {
+            let Output { bytes, log } = location.ask(&Request::Compile(build.clone()), progress)?;
+            let rest = Build { source: Source::Il(bytes), headers: Vec::new(), ..build.clone() };
+            after_log(&log, through_cache(&location, &Request::Build(rest), progress))
+        }
+        _ => through_cache(&location, request, progress),
+    }
+}
+
+fn through_cache(location: &Location, request: &Request, progress: &mut dyn FnMut(&str)) -> Response {
+    let entry = Cache::open().and_then(|cache| Some((cache, cache_key(location, request)?)));
     if let Some(output) = entry.as_ref().and_then(|(cache, key)| cache.get(key)) {
         tracing::debug!("the build came from the cache");
         return Ok(output);
     }
     let output = location.ask(request, progress)?;
-    // A file that changed during the build must not leave its output under the older key.
-    if let Some((cache, key)) = entry.filter(|(_, key)| cache_key(&location, request) == Some(*key)) {
+    // A worker that was replaced meanwhile must not leave its output under the older key.
+    if let Some((cache, key)) = entry.filter(|(_, key)| cache_key(location, request) == Some(*key)) {
         cache.put(&key, &output);
     }
     Ok(output)
@@ -78,21 +94,17 @@ fn answer(request: &Request, progress: &mut dyn FnMut(&str)) -> Response {
 /// A hash of all that the answer depends on, or `None` for a request that is not to be cached.
 fn cache_key(location: &Location, request: &Request) -> Option<blake3::Hash> {
     let mut request = request.clone();
-    let mut expanded = Vec::new();
     match &mut request {
-        Request::Pack(_) | Request::Preprocess(_) => return None,
+        Request::Pack(_) | Request::Compile(_) => return None,
         Request::Build(Build { options, .. }) | Request::Link(Link { options, .. })
-            if std::env::var_os("GATECL_DUMP").is_some()
-                || options.split_whitespace().any(|it| it == "-g") =>
+            if std::env::var_os("GATECL_DUMP").is_some() || has_option(options, "-g") =>
         {
             return None;
         }
-        Request::Build(build) if build.reads_outside_itself() => {
-            expanded = location.ask(&Request::Preprocess(build.clone()), &mut |_| ()).ok()?.bytes;
-        }
-        Request::Build(build) => build.directory.clear(),
-        Request::Link(_) | Request::Model { .. } => {}
+        Request::Build(build) if build.reads_outside_itself() => return None,
+        // Clang shortens an absolute name by what it shares with the directory.
+        Request::Build(build) if !build.name.starts_with('/') => build.directory.clear(),
+        Request::Build(_) | Request::Link(_) | Request::Model { .. } => {}
     }
-    let identity = location.identity()?;
-    Some(blake3::hash(&postcard::to_stdvec(&(identity, request, expanded)).ok()?))
+    Some(blake3::hash(&postcard::to_stdvec(&(location.identity()?, request)).ok()?))
 }

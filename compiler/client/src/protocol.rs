@@ -14,15 +14,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// The worker's first message. Its number is the protocol's version.
-pub(crate) const GREETING: &str = "gatecl-worker 1";
+pub(crate) const GREETING: &str = "gatecl-worker 2";
 const MAX_MESSAGE_BYTES: usize = 1 << 30;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Request {
     /// Gives a `.gclbin`.
     Build(Build),
-    /// Gives the preprocessor's output for a build, with line markers. The cache is keyed on it.
-    Preprocess(Build),
+    /// Gives LLVM's bitcode: the first step of a build, and the only one that reads files or the date.
+    Compile(Build),
     /// Gives a `.gclbin`.
     Link(Link),
     /// Gives a `.gclbin`.
@@ -121,6 +121,13 @@ impl Failure {
     }
 }
 
+/// Puts the log of an earlier step first.
+pub fn after_log(earlier: &str, mut response: Response) -> Response {
+    let (Ok(Output { log, .. }) | Err(Failure { log, .. })) = &mut response;
+    log.insert_str(0, earlier);
+    response
+}
+
 impl Build {
     /// An executable from source, with paths that start from the current directory.
     pub fn new(source: Source, options: &str, target: Target) -> Self {
@@ -133,17 +140,6 @@ impl Build {
             target,
             stage: Stage::Executable,
         }
-    }
-
-    /// Whether the result may depend on files or on the date. It errs towards yes.
-    pub(crate) fn reads_outside_itself(&self) -> bool {
-        let Source::OpenClC(source) = &self.source else { return false };
-        let texts =
-            self.headers.iter().map(|header| &header.text[..]).chain([source, self.options.as_bytes()]);
-        texts.map(String::from_utf8_lossy).any(|text| {
-            let joined = text.replace("\\\r\n", "").replace("\\\n", "");
-            ["include", "import", "embed", "imacros", "__DATE", "__TIME"].iter().any(|it| joined.contains(it))
-        })
     }
 }
 

@@ -1,11 +1,10 @@
 //! Answers requests to compile and to link: the front end, then the target's back end.
 
 use gatecl_bitstreams::{Binary, CpuKernel, CpuTarget, Manifest, Section, Stage};
-use gatecl_client::{Build, Failure, FailureKind, Link, Output, Response, Source, Target};
+use gatecl_client::{Build, Failure, FailureKind, Link, Output, Response, Source, Target, after_log};
 use gatecl_ir::Remark;
 
-use crate::front::clang::{self, Product};
-use crate::front::{self, Lowered, Options};
+use crate::front::{self, Lowered, Options, clang};
 use crate::{cpu, route};
 
 fn parse_options(text: &str) -> Result<Options, Failure> {
@@ -13,21 +12,16 @@ fn parse_options(text: &str) -> Result<Options, Failure> {
         .map_err(|cause| Failure { kind: FailureKind::Options, log: format!("error: {cause}\n") })
 }
 
-pub fn preprocess(build: &Build) -> Response {
+pub fn compile(build: &Build) -> Response {
+    let options = parse_options(&build.options)?;
     match &build.source {
-        Source::OpenClC(source) => {
-            clang::run(build, source, &parse_options(&build.options)?, Product::Preprocessed)
-        }
-        Source::Il(bytes) => Ok(Output { bytes: bytes.clone(), log: String::new() }),
+        Source::OpenClC(source) => clang::run(build, source, &options),
+        Source::Il(bytes) => Ok(Output { bytes: front::il::to_bitcode(bytes)?, log: String::new() }),
     }
 }
 
 pub fn build(build: &Build, progress: &mut dyn FnMut(&str)) -> Response {
-    let options = parse_options(&build.options)?;
-    let object = match &build.source {
-        Source::OpenClC(source) => clang::run(build, source, &options, Product::Bitcode)?,
-        Source::Il(bytes) => Output { bytes: front::il::to_bitcode(bytes)?, log: String::new() },
-    };
+    let (options, object) = (parse_options(&build.options)?, compile(build)?);
     after_log(&object.log, finish(&[&object.bytes], &options, &build.target, build.stage, progress))
 }
 
@@ -45,12 +39,6 @@ pub fn link(link: &Link, progress: &mut dyn FnMut(&str)) -> Response {
 
 pub fn failure(cause: impl std::fmt::Display) -> Failure {
     Failure::program(format!("error: {cause}\n"))
-}
-
-fn after_log(earlier: &str, mut response: Response) -> Response {
-    let (Ok(Output { log, .. }) | Err(Failure { log, .. })) = &mut response;
-    log.insert_str(0, earlier);
-    response
 }
 
 fn finish(

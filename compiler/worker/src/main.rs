@@ -9,7 +9,7 @@ const STACK_BYTES: usize = 512 << 20;
 fn answer(request: Request, progress: &mut dyn FnMut(&str)) -> Response {
     match request {
         Request::Build(request) => build::build(&request, progress),
-        Request::Preprocess(request) => build::preprocess(&request),
+        Request::Compile(request) => build::compile(&request),
         Request::Link(request) => build::link(&request, progress),
         Request::Model { input } => {
             model::compile(&input).map(|bytes| Output { bytes, log: String::new() }).map_err(build::failure)

@@ -50,7 +50,7 @@ fn source_build(device: &Device, source: Source, options: &str) -> gatecl_client
 }
 
 fn link_request(device: &Device, inputs: Vec<Vec<u8>>, options: &str) -> Request {
-    let is_library = options.split_whitespace().any(|option| option == "-create-library");
+    let is_library = gatecl_client::has_option(options, "-create-library");
     let stage = if is_library { Stage::Library } else { Stage::Executable };
     Request::Link(Link { inputs, options: options.into(), target: device.target(), stage })
 }

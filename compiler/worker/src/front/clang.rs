@@ -6,10 +6,10 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path};
 use std::process::{Command, Stdio};
 
-use gatecl_client::{Build, Failure, FailureKind, Header, Output, Target};
+use gatecl_client::{Build, Failure, FailureKind, Header, Output, Target, without_splices};
 
 use super::options::Options;
-use super::vendors;
+use super::vendors::{self, Translated};
 use crate::build::failure;
 
 include!("../../builtins/clang_command.rs");
@@ -22,16 +22,11 @@ const EXTENSIONS: &str = "-cl-ext=-all,+cl_khr_byte_addressable_store,+cl_khr_fp
 const IMAGES: &str = ",+__opencl_c_images,+__opencl_c_3d_image_writes,+cl_khr_3d_image_writes";
 /// The compilers that programs were written for only warned of these.
 const ONLY_WARNINGS: [&str; 3] = ["incompatible-pointer-types", "int-conversion", "implicit-int"];
-
-/// What Clang is to give.
-#[derive(Clone, Copy)]
-pub enum Product {
-    Bitcode,
-    Preprocessed,
-}
+/// None, one vendor's, and both.
+const MOST_PRELUDES: usize = 3;
 
 /// `folder` holds the headers that the application gave.
-fn command(build: &Build, options: &Options, folder: Option<&str>) -> Command {
+pub(super) fn command(build: &Build, options: &Options, folder: Option<&str>) -> Command {
     let mut command = clang_command();
     command.args(FOR_PROGRAMS.split_whitespace());
     if !options.for_clang.iter().any(|option| option == "-Werror") {
@@ -41,7 +36,8 @@ fn command(build: &Build, options: &Options, folder: Option<&str>) -> Command {
         Target::Cpu(_) => command.arg(format!("{EXTENSIONS}{IMAGES}")),
         Target::Board(_) => command.args([EXTENSIONS, "-U__IMAGE_SUPPORT__"]),
     };
-    command.arg(if options.debug { "-debug-info-kind=limited" } else { "-debug-info-kind=line-tables-only" });
+    // Nothing else in the bitcode says what a pointer points at.
+    command.arg("-debug-info-kind=limited");
     if let Some(folder) = folder {
         command.args([
             format!("-I{folder}"),
@@ -66,8 +62,19 @@ fn command(build: &Build, options: &Options, folder: Option<&str>) -> Command {
 }
 
 /// The source with each file that it includes written out in its place, and nothing else changed.
-fn with_includes(mut command: Command, source: &[u8], name: &str) -> Result<Option<Vec<u8>>, Failure> {
+/// Conditions are decided here, so they must see the macros of `prelude`.
+fn with_includes(
+    mut command: Command,
+    prelude: &str,
+    source: &[u8],
+    name: &str,
+) -> Result<Option<Vec<u8>>, Failure> {
     const STDIN: &[u8] = b"\"<stdin>\"";
+    let header = Header { name: "prelude.h".into(), text: prelude.into() };
+    let folder = (!prelude.is_empty()).then(|| write_headers(std::slice::from_ref(&header))).transpose()?;
+    if let Some(folder) = &folder {
+        command.arg("-include").arg(folder.path().join(&header.name));
+    }
     let done = pipe_through(command.args(["-E", "-frewrite-includes"]), source, "clang-22")?;
     let (mut text, mut has_begun) = (Vec::new(), false);
     for line in done.stdout.split_inclusive(|&byte| byte == b'\n') {
@@ -81,46 +88,53 @@ fn with_includes(mut command: Command, source: &[u8], name: &str) -> Result<Opti
     Ok(done.status.success().then_some(text))
 }
 
-pub fn run(build: &Build, source: &[u8], options: &Options, product: Product) -> Result<Output, Failure> {
+/// The name of the folder of the application's headers differs from build to build.
+fn without_folder(text: &[u8], folder: Option<&str>) -> Vec<u8> {
+    let Some(folder) = folder else { return text.into() };
+    let strip =
+        |chunk: std::str::Utf8Chunk| [chunk.valid().replace(folder, "").as_bytes(), chunk.invalid()].concat();
+    text.utf8_chunks().flat_map(strip).collect()
+}
+
+/// Without its pragmas' declarations, which define no macro.
+fn prelude_of(translated: &Option<Translated>) -> &str {
+    translated.as_ref().map_or("", |it| &it.prelude).trim_start_matches(|it| it != '#')
+}
+
+/// Gives bitcode.
+pub fn run(build: &Build, source: &[u8], options: &Options) -> Result<Output, Failure> {
     let headers = (!build.headers.is_empty()).then(|| write_headers(&build.headers)).transpose()?;
     let folder = headers.as_ref().map(|folder| format!("{}/", folder.path().display()));
-    let command = || command(build, options, folder.as_deref());
+    let folder = folder.as_deref();
+    let command = || command(build, options, folder);
     let name = build.name.replace('\\', "\\\\").replace('"', "\\\"").replace(['\n', '\r'], " ");
     let name = format!("\"{name}\"");
     let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
 
-    let translated = match product {
-        Product::Preprocessed => None,
-        Product::Bitcode => {
-            let whole =
-                if vendors::has_includes(source) { with_includes(command(), source, &name)? } else { None };
-            vendors::translate(whole.as_deref().unwrap_or(source))
+    let mut translated = vendors::translate(source);
+    if vendors::has_includes(without_splices(source).as_bytes()) {
+        // A header may call for a prelude, whose macros may select other headers.
+        for _ in 0..MOST_PRELUDES {
+            let assumed = prelude_of(&translated).to_owned();
+            let Some(whole) = with_includes(command(), &assumed, source, &name)? else { break };
+            translated = vendors::translate(&without_folder(&whole, folder));
+            if prelude_of(&translated) == assumed {
+                break;
+            }
         }
-    };
+    }
     let as_text = translated.as_ref().is_some_and(|it| it.has_banks);
-    let flags: &[&str] = match product {
-        // A pragma's macros are not expanded, so their definitions must show.
-        Product::Preprocessed => &["-E", "-dD"],
-        Product::Bitcode if as_text => &["-emit-llvm", "-disable-llvm-verifier"],
-        Product::Bitcode => &["-emit-llvm-bc"],
-    };
+    let flags: &[&str] = if as_text { &["-emit-llvm", "-disable-llvm-verifier"] } else { &["-emit-llvm-bc"] };
     let (prelude, text) = translated.as_ref().map_or(("", source), |it| (&it.prelude, &it.text));
     let input = [format!("{prelude}# 1 {name}\n").as_bytes(), text].concat();
     let done = pipe_through(command().args(flags), &input, "clang-22")?;
-    // The folder's name differs from build to build.
-    let without_folder = |text: &[u8]| match &folder {
-        Some(folder) => String::from_utf8_lossy(text).replace(folder, ""),
-        None => String::from_utf8_lossy(text).into_owned(),
-    };
-    let log = without_folder(&done.stderr);
-    match (done.status.code(), product) {
-        (Some(0), Product::Bitcode) if as_text => {
+    let log = String::from_utf8_lossy(&without_folder(&done.stderr, folder)).into_owned();
+    match done.status.code() {
+        Some(0) if as_text => {
             Ok(Output { bytes: vendors::mend_annotations(&done.stdout).map_err(failure)?, log })
         }
-        (Some(0), Product::Bitcode) => Ok(Output { bytes: done.stdout, log }),
-        (Some(0), Product::Preprocessed) if folder.is_none() => Ok(Output { bytes: done.stdout, log }),
-        (Some(0), Product::Preprocessed) => Ok(Output { bytes: without_folder(&done.stdout).into(), log }),
-        (Some(1), _) => Err(Failure::program(log)),
+        Some(0) => Ok(Output { bytes: done.stdout, log }),
+        Some(1) => Err(Failure::program(log)),
         _ => {
             let before = log.split("PLEASE submit a bug report").next().unwrap_or_default();
             let cause = "source that nests too deeply is the usual cause";

@@ -5,6 +5,7 @@
 mod autorun;
 mod channels;
 pub mod clang;
+mod data_types;
 pub mod il;
 mod library;
 mod lower;
@@ -90,6 +91,10 @@ pub fn lower(objects: &[&[u8]], options: &Options) -> Result<Lowered, Failure> {
     let annotations = vendors::Annotations::take(&module);
     let declared = channels::declared(&module, &annotations)?;
     let kernels = signature::kernels(&module, &annotations, options)?;
+    if !options.debug {
+        // The arguments' types have been read, and variables' descriptions would slow every pass.
+        module.run("strip-nonlinetable-debuginfo");
+    }
     let kernels = autorun::make_copies(&module, kernels, &annotations)?;
     channels::pass_items_by_value(&module)?;
     prepare::prepare(&module, &kernels)?;
@@ -122,7 +127,7 @@ pub fn lower_source(source: &str, options: &str) -> Result<Lowered, Failure> {
     let board = Target::Board(Box::new(gatecl_boards::BoardSpec::reference()));
     let build = Build::new(Source::OpenClC(source.into()), options, board);
     let options = Options::parse(options).map_err(Failure::program)?;
-    let object = clang::run(&build, source.as_bytes(), &options, clang::Product::Bitcode)?;
+    let object = clang::run(&build, source.as_bytes(), &options)?;
     let lowered = lower(&[&object.bytes], &options)?;
     Ok(Lowered { warnings: object.log + &lowered.warnings, ..lowered })
 }

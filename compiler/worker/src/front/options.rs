@@ -48,7 +48,8 @@ pub struct Options {
 impl Options {
     pub fn parse(text: &str) -> Result<Options, String> {
         let mut options = Options::default();
-        let words = shlex::split(text).ok_or("the build options have a quotation mark that is not closed")?;
+        let words = gatecl_client::split_options(text)
+            .ok_or("the build options have a quotation mark that is not closed")?;
         let mut words = words.into_iter();
         while let Some(word) = words.next() {
             match word.as_str() {

@@ -1,13 +1,13 @@
 //! What each kernel takes and what its attributes ask for, read before any pass changes it.
 
-use gatecl_bitstreams::{self as manifest, Access, AddressSpace, Arg, ArgKind, ArgType};
+use gatecl_bitstreams::{self as manifest, Access, AddressSpace, Arg, ArgKind, ArgType, DataType};
 use gatecl_ir::{self as ir, Attributes, Param, ParamKind, Space};
 
-use super::Error;
 use super::lower::scalar_type;
 use super::options::{MOST_LANES, Options};
-use super::raw::{Module, TypeKind, Val};
+use super::raw::{DebugType, Module, TypeKind, Val};
 use super::vendors::Annotations;
+use super::{Error, data_types};
 
 const SPIR_KERNEL: u32 = 76;
 
@@ -113,7 +113,10 @@ impl Kernel<'_> {
         if attributes.max_group_size == Some(0) {
             return Err(Error::at(Some(function), "`max_work_group_size` must be at least 1"));
         }
-        let described = (0..).zip(function.params()).map(|(index, param)| self.param(index, param));
+        let source_types = DebugType::of_params(function);
+        let source_type = |index: u32| source_types.get(index as usize).copied().flatten();
+        let described =
+            (0..).zip(function.params()).map(|(index, param)| self.param(index, param, source_type(index)));
         let (params, args) = described.collect::<Result<_, _>>()?;
         let entry = manifest::Kernel {
             name: function.name(),
@@ -136,7 +139,7 @@ impl Kernel<'_> {
         sizes.into_iter().chain([hint]).flatten().collect::<Vec<_>>().join(" ")
     }
 
-    fn param(&self, index: u32, param: Val) -> Result<(Param, Arg), Error> {
+    fn param(&self, index: u32, param: Val, source_type: Option<DebugType>) -> Result<(Param, Arg), Error> {
         let text = |name| {
             self.property(name)
                 .get(index as usize)
@@ -181,6 +184,12 @@ impl Kernel<'_> {
             Some("read_write") => Access::ReadWrite,
             _ => Access::ReadOnly,
         });
+        let built_in = |name: &str| {
+            let ty = DataType { built_in: Some(name.trim_end_matches('*').into()), ..DataType::default() };
+            ty.bytes().map(|_| ty)
+        };
+        // SPIR and SPIR-V come without debug information, as a rule.
+        let holds = source_type.map_or_else(|| built_in(&base_type), data_types::held_by);
         let written_type = if is_sampler { Some(base_type) } else { text("kernel_arg_type") };
         let ty = ArgType {
             name: written_type.unwrap_or_else(|| type_name(by_value.unwrap_or(llvm_type), true)),
@@ -192,7 +201,8 @@ impl Kernel<'_> {
         };
         let size = (ty.kind() == ArgKind::Value).then(|| layout.size(by_value.unwrap_or(llvm_type)) as u32);
         let size = size.filter(|&size| ty.built_in_size() != Some(size));
-        Ok((Param { name: name.clone(), kind }, Arg { name, ty, size, ..Default::default() }))
+        let holds = holds.filter(|_| !is_image && !is_sampler && built_in(&ty.name).is_none());
+        Ok((Param { name: name.clone(), kind }, Arg { name, ty, size, holds, ..Default::default() }))
     }
 }
 

@@ -3,15 +3,8 @@
 use gatecl_bitstreams::CpuTarget;
 use gatecl_client::{Build, Source, Target};
 
-use crate::front::Options;
-use crate::front::clang::{self, Product};
 use crate::front::raw::{Context, Val};
-
-fn compile(source: &str, product: Product) -> Vec<u8> {
-    let build = Build::new(Source::OpenClC(Vec::new()), "", Target::Cpu(CpuTarget::default()));
-    let options = Options::parse("-cl-std=CL3.0 -w").unwrap();
-    clang::run(&build, source.as_bytes(), &options, product).unwrap().bytes
-}
+use crate::front::{Options, clang};
 
 /// A parameter's type, without the name that some have.
 fn parameter_type(parameter: &str) -> &str {
@@ -38,11 +31,16 @@ fn caller(declaration: &str, number: usize) -> Option<String> {
 
 #[test]
 fn every_built_in_links() {
-    let header = String::from_utf8(compile("#include <opencl-c.h>", Product::Preprocessed)).unwrap();
+    let build = Build::new(Source::OpenClC(Vec::new()), "", Target::Cpu(CpuTarget::default()));
+    let options = Options::parse("-cl-std=CL3.0 -w").unwrap();
+    let mut preprocess = clang::command(&build, &options, None);
+    let header = clang::pipe_through(preprocess.arg("-E"), b"#include <opencl-c.h>", "clang-22").unwrap();
+    let header = String::from_utf8(header.stdout).unwrap();
     let callers: Vec<_> =
         header.split(';').enumerate().filter_map(|(number, it)| caller(it, number)).collect();
     let context = Context::new();
-    let module = context.parse(&compile(&callers.concat(), Product::Bitcode)).unwrap();
+    let module =
+        context.parse(&clang::run(&build, callers.concat().as_bytes(), &options).unwrap().bytes).unwrap();
     let declared = module.functions().iter().filter(|function| function.is_declaration()).count();
     assert!(declared > 9000, "only {declared} functions were found");
     super::link(&module).unwrap();

@@ -23,6 +23,7 @@ macro_rules! getters {
 }
 
 mod builder;
+mod debug_type;
 mod module;
 mod ty;
 mod value;
@@ -34,6 +35,7 @@ pub use inkwell::llvm_sys::{
 };
 
 pub use builder::Builder;
+pub use debug_type::DebugType;
 pub use module::{Context, Module};
 pub use ty::{Layout, Ty};
 pub use value::{Bb, FUNCTION, Val};

@@ -64,5 +64,6 @@ pub fn translate(source: &[u8]) -> Option<Translated> {
 /// Whether the files that it includes must be translated with it.
 pub fn has_includes(source: &[u8]) -> bool {
     let text = Text::new(source);
-    text.directives().any(|directive| text.word(directive.start + 1) == "include")
+    text.directives()
+        .any(|directive| matches!(text.word(directive.start + 1), "include" | "include_next" | "import"))
 }
