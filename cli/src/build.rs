@@ -6,7 +6,7 @@ use anyhow::{Context, Error, Result, anyhow};
 use gatecl_bitstreams::{CpuTarget, Stage, refuse_aocx};
 use gatecl_client::{Built, Failure, Link, Request, Source, Target, Vendor};
 
-use crate::files;
+use crate::{files, output};
 
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
 
@@ -43,14 +43,14 @@ pub struct Build {
 
 impl Build {
     pub fn run(self) -> Result<()> {
-        files::keep_apart(&self.output, &self.sources)?;
+        output::keep_apart(&self.output, &self.sources)?;
         let flags = (self.include.iter().map(|folder| ("-I", folder)))
             .chain(self.define.iter().map(|definition| ("-D", definition)))
             .map(|(flag, value)| format!("{flag} {} ", quoted(value)));
         let options = &(flags.collect::<String>() + &self.options);
         let sources = Sources { paths: &self.sources, directory: "".into(), options, vendor: self.vendor };
         let built = show_log(sources.build(self.target()?)?)?;
-        files::write(&self.output, built.binary.bytes())
+        output::write_binary(&self.output, &built.binary)
     }
 
     fn target(&self) -> Result<Target> {
@@ -90,8 +90,7 @@ impl Sources<'_> {
             inputs.push(object.binary.bytes().to_vec());
             log += &object.log;
         }
-        let own = self.options.split_whitespace().filter(|option| option.starts_with("-gatecl-"));
-        let options = own.collect::<Vec<_>>().join(" ");
+        let options = self.options.into();
         let linked = ask(&Request::Link(Link { inputs, options, target, stage: Stage::Executable }));
         Ok(linked.map(|built| Built { log: log + &built.log, ..built }))
     }

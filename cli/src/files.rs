@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 /// Of a binary, a bitstream or a program that is installed.
 const MAX_BYTES: u64 = 1 << 30;
 
-fn cannot_read(path: &Path) -> String {
+pub fn cannot_read(path: &Path) -> String {
     format!("cannot read {}", path.display())
 }
 
@@ -37,15 +37,6 @@ pub fn read_text(path: &Path) -> Result<String> {
 /// The text of a file whose bytes have been read.
 pub fn text(bytes: Vec<u8>, path: &Path) -> Result<String> {
     gatecl_textfile::decode(bytes).with_context(|| cannot_read(path))
-}
-
-/// A slip of the shell's completion must not cost anyone a source.
-pub fn keep_apart(output: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
-    let Some(replaced) = output.canonicalize().ok().filter(|it| it.is_file()) else { return Ok(()) };
-    let is_input =
-        inputs.into_iter().any(|input| input.as_ref().canonicalize().is_ok_and(|it| it == replaced));
-    ensure!(!is_input, "{} is an input, so it cannot be the output too", output.display());
-    Ok(())
 }
 
 /// Replaces a file whole, or leaves it as it was.

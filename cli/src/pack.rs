@@ -9,7 +9,7 @@ use gatecl_bitstreams::{
 use gatecl_boards::BoardSpec;
 use gatecl_client::{Built, Failure, Request};
 
-use crate::{build, files};
+use crate::{build, files, output};
 
 #[derive(clap::Args)]
 pub struct Pack {
@@ -33,14 +33,14 @@ struct Typed<'a> {
 impl Pack {
     pub fn run(self) -> Result<()> {
         let path = &self.manifest;
-        files::keep_apart(&self.output, [path])?;
+        output::keep_apart(&self.output, [path])?;
         let binary = if Xclbin::is_one(&files::read(path)?) {
             read_binary(path, || Ok(gatecl_devices::board_to_build_for(self.board.as_deref())?))?
         } else {
             ensure!(self.board.is_none(), "--board goes with an xclbin: a manifest names its own board");
             from_manifest(path, None, build::show_log)?
         };
-        files::write(&self.output, binary.bytes())
+        output::write_binary(&self.output, &binary)
     }
 }
 

@@ -7,7 +7,8 @@ use gatecl_hal::{Driver, ErrorKind, Result, hardware, setting};
 use gatecl_simulator::{Settings, Simulator};
 
 const REFERENCE: &str = "sim";
-const SIMULATED: &str = "sim:";
+/// Before a board's name or file, it asks for a simulation.
+pub const SIMULATED: &str = "sim:";
 const USUAL_WATCHDOG: Duration = Duration::from_secs(600);
 
 /// Opens a board by its name or file, as `GATECL_BOARD` gives it. With none, it opens a built-in

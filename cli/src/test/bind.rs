@@ -7,8 +7,9 @@ use anyhow::{Result, bail, ensure};
 use gatecl_bitstreams::{self as manifest, AddressSpace, ArgKind, Binary, Kernel};
 use gatecl_hal::{Argument, DeviceInfo, NdRange};
 
+use super::array::{Array, Type};
 use super::data::{Data, Purpose};
-use super::element::{Array, Element};
+use super::element::Element;
 use super::file::{Arg, Case, Launch, Side};
 use super::node::{Node, quoted_list};
 
@@ -61,7 +62,13 @@ impl Plan {
     }
 
     pub fn may_write(&self, buffer: usize) -> bool {
-        self.takers(buffer).any(|(_, arg)| !arg.ty.is_const && arg.ty.space != AddressSpace::Constant)
+        self.takers(buffer).any(|(_, arg)| is_writable(arg))
+    }
+
+    /// The type that the kernels give a buffer: the last to write it, if one does.
+    pub fn type_of(&self, buffer: usize) -> Option<Type> {
+        let typed = self.takers(buffer).filter_map(|(_, arg)| Some((arg, Type::of(arg)?)));
+        typed.max_by_key(|(arg, ty)| (!ty.is_bytes(), is_writable(arg))).map(|(_, ty)| ty)
     }
 
     /// The lines of source that store to a buffer. The hardware checks each, so its faults name them.
@@ -106,14 +113,15 @@ impl<'a, 'c> Binder<'a, 'c> {
 
     pub fn expected(&self, buffer: usize, data: &Data) -> Result<Array> {
         let Buffer { name, initial } = &self.buffers[buffer];
-        let (ty, max_bytes) = (&initial.element.to_string(), self.device.max_allocation);
-        let array = data.make(&Purpose { name, seed: self.seed, ty, shape: &initial.shape, max_bytes })?;
-        let (found, wanted) = (array.elements(), initial.bytes.len() / array.element.bytes());
+        let (ty, spelling, shape) = (Some(&initial.ty), &initial.ty.to_string(), &initial.shape);
+        let max_bytes = self.device.max_allocation;
+        let array = data.make(&Purpose { name, seed: self.seed, spelling, ty, shape, max_bytes })?;
+        let (found, wanted) = (array.elements(), initial.bytes.len() / array.ty.bytes());
         ensure!(
             array.bytes.len() == initial.bytes.len(),
             data.node.mistake(format!("this has {found} elements, and the buffer `{name}` has {wanted}"))
         );
-        let keeps_shape = array.shape.len() == 1 && array.element == initial.element;
+        let keeps_shape = array.shape.len() == 1 && array.ty == initial.ty;
         Ok(if keeps_shape { Array { shape: initial.shape.clone(), ..array } } else { array })
     }
 
@@ -163,10 +171,12 @@ impl<'a, 'c> Binder<'a, 'c> {
         let (key, data) = self.find(launch, parameter)?;
         let (name, ty, range) = (key.unwrap_or(&parameter.name), &parameter.ty, launch.range);
         let items: Vec<_> = range.global[..range.dimensions as usize].iter().rev().copied().collect();
+        let held = Type::of(parameter);
         let purpose = Purpose {
             name,
             seed: self.seed,
-            ty: &ty.name,
+            spelling: &ty.name,
+            ty: held.as_ref(),
             shape: &items,
             max_bytes: self.device.max_allocation,
         };
@@ -196,14 +206,20 @@ impl<'a, 'c> Binder<'a, 'c> {
             self.buffers.push(Buffer { name, initial: data.make(purpose)? });
             return Ok(self.buffers.len() - 1);
         };
-        let first = self.buffers[index].initial.element;
-        match Element::named(purpose.ty).filter(|it| data.ty.is_none() && it.scalar != first.scalar) {
+        let first = &self.buffers[index].initial.ty;
+        let differs =
+            |other: &&Type| first.only_scalar().zip(other.only_scalar()).is_some_and(|(a, b)| a != b);
+        match purpose.ty.filter(differs).filter(|_| data.ty.is_none()) {
             Some(other) => Err(data.node.mistake(format!(
                 "kernels take this both as `{first}` and as `{other}`; if that is meant, give its `type`"
             ))),
             None => Ok(index),
         }
     }
+}
+
+fn is_writable(arg: &manifest::Arg) -> bool {
+    !arg.ty.is_const && arg.ty.space != AddressSpace::Constant
 }
 
 fn node_of<'n, 'a>(arg: &'n Arg<'a>) -> &'n Node<'a> {

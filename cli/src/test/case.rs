@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
-use gatecl_hal::{Device, ErrorKind, setting};
+use gatecl_hal::{Device, ErrorKind};
 
+use super::array::Array;
 use super::bind::{Binder, Buffer, Plan};
-use super::element::Array;
-use super::file::{Budget, Case};
+use super::budget::Budget;
+use super::file::Case;
 use super::launch::{self, Results};
 use super::node::Node;
 use super::programs::Programs;
@@ -61,6 +62,7 @@ impl<'a, 'c> Ready<'a, 'c> {
         let mut checks = Vec::new();
         for (name, data) in &case.expect {
             let buffer = binder.index_of(name, &data.node)?;
+            ensure!(subject.takes(buffer), data.node.mistake("only the reference takes this buffer"));
             checks.push(Check {
                 buffer,
                 node: data.node.clone(),
@@ -88,21 +90,29 @@ impl<'a, 'c> Ready<'a, 'c> {
                 }
             }
         }
-        ensure!(
-            !checks.is_empty() || !case.max_cycles.is_empty(),
-            case.node.mistake("the case compares no buffer")
-        );
+        let is_telling = |Check { buffer, expected, .. }: &Check| {
+            !binder.buffers[*buffer].initial.bytes.is_empty()
+                && (expected.is_some() || subject.may_write(*buffer))
+        };
+        if !checks.iter().any(is_telling) {
+            let cause = "the case compares nothing that a kernel may write";
+            let board = &target.board.name;
+            ensure!(
+                case.budget.is_some(),
+                case.node.mistake(format!("{cause}, and has no budget for `{board}`"))
+            );
+            let under_stalls = format!("{cause}, and no budget holds under GATECL_STALLS");
+            ensure!(target.replayed_stalls().is_none(), case.node.mistake(under_stalls));
+        }
         let reference = reference.map(|plan| (plan, cpu));
         Ok(Ready { case, target, seed, buffers: binder.buffers, subject, reference, checks })
     }
 
     pub fn run(&self) -> Result<Verdict> {
-        // A replay names the one run that failed.
-        let replayed = setting("GATECL_STALLS").and_then(|it| it.trim().parse().ok());
-        let replayed = replayed.filter(|_| self.target.is_simulated_here);
+        let replayed = self.target.replayed_stalls();
         let repeats = if replayed.is_some() { 0 } else { self.case.stalls };
         let (budgets, board) = (&self.case.max_cycles, &self.target.board.name);
-        let budget = budgets.iter().find(|it| it.board.is_none_or(|name| name == board));
+        let budget = self.case.budget.as_ref();
         let (mut reference, mut cycles) = (None, 0);
         for repeat in 0..=repeats {
             let is_stalled = repeat > 0 && self.target.is_simulated_here;
@@ -129,7 +139,8 @@ impl<'a, 'c> Ready<'a, 'c> {
             }
         }
         let limit = match (replayed, budget) {
-            (Some(seed), _) => format!(" under the stalls of seed {seed}"),
+            (Some(seed), None) => format!(" under the stalls of seed {seed}"),
+            (Some(seed), Some(_)) => format!(" under the stalls of seed {seed}, where no budget holds"),
             (None, Some(budget)) => format!(" of {}", budget.cycles),
             (None, None) if budgets.is_empty() => String::new(),
             (None, None) => format!(", with no budget for `{board}`"),
@@ -161,11 +172,14 @@ impl<'a, 'c> Ready<'a, 'c> {
                 (Some(array), _) => (array, "what is expected"),
                 (None, bytes) => {
                     let (bytes, shape) = (bytes.cloned().unwrap_or_default(), initial.shape.clone());
-                    (&Array { bytes, shape, ..*initial }, "the reference")
+                    (&Array { bytes, shape, ty: initial.ty.clone() }, "the reference")
                 }
             };
             let contents = [&initial.bytes[..], &results.bytes[*buffer]];
-            let mut lines = compare::differences(name, contents, wanted, self.case.tolerance);
+            let plans = [&self.subject].into_iter().chain(self.reference.as_ref().map(|(plan, _)| plan));
+            let types = plans.filter_map(|plan| plan.type_of(*buffer)).chain([initial.ty.clone()]);
+            let declared = types.min_by_key(|ty| ty.is_bytes()).expect("there is the buffer's own");
+            let mut lines = compare::differences(name, contents, wanted, &declared, self.case.tolerance);
             let Some(first) = lines.first_mut() else { continue };
             *first = format!("{}: `{name}` differs from {source} {first}", node.place());
             let stores: Vec<_> =

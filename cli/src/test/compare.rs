@@ -2,14 +2,15 @@
 
 use anyhow::{Result, ensure};
 
-use super::element::{Array, Kind, Number, Scalar};
+use super::array::{Array, Slot, Type};
+use super::element::{Kind, Number, Scalar};
 use super::node::Node;
 
 /// How many of the differing elements are listed.
 const SHOWN: usize = 8;
 
 /// A value passes if it is within any one of these.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Tolerance {
     absolute: f64,
     relative: f64,
@@ -29,8 +30,9 @@ impl Tolerance {
         Ok(Tolerance { absolute: bound("absolute")?, relative: bound("relative")?, ulp })
     }
 
-    fn accepts(self, scalar: Scalar, found: u64, wanted: u64) -> bool {
+    fn accepts(self, Slot { scalar, is_opaque, .. }: Slot, found: u64, wanted: u64) -> bool {
         match (scalar.value(found), scalar.value(wanted)) {
+            _ if is_opaque => found == wanted,
             (Number::Int(found), Number::Int(wanted)) => found.abs_diff(wanted) <= self.absolute as u128,
             (Number::Float(a), Number::Float(b)) if a.is_finite() && b.is_finite() => {
                 (a - b).abs() <= self.absolute.max(self.relative * b.abs())
@@ -75,33 +77,68 @@ impl Spread {
 }
 
 /// A first line that counts the differences, and lines about them; or nothing, if there are none.
+///
+/// `declared` is the buffer's type in the kernel. A file's `type` cannot loosen what that demands.
 pub fn differences(
     name: &str,
-    [initial, found]: [&[u8]; 2],
+    contents: [&[u8]; 2],
     wanted: &Array,
+    declared: &Type,
     tolerance: Tolerance,
 ) -> Vec<String> {
-    if found == wanted.bytes {
+    if contents[1] == wanted.bytes {
         return Vec::new();
     }
-    let [initial, found] =
-        [initial, found].map(|it| Array { bytes: it.into(), shape: Vec::new(), ..*wanted });
-    let (scalar, lanes) = (wanted.element.scalar, wanted.element.lanes);
-    let (mut lines, mut spreads, mut count, mut is_untouched) = (Vec::new(), Vec::new(), 0, true);
-    for at in (0..wanted.scalars()).filter(|&at| !tolerance.accepts(scalar, found.bits(at), wanted.bits(at)))
-    {
-        let indices = indices(&wanted.shape, (at / lanes) as u64);
+    let (stated, is_stated) = (&wanted.ty, !matches!(wanted.ty, Type::Opaque(_)));
+    let types: &[&Type] = match declared {
+        _ if declared == stated || declared.is_bytes() && is_stated => &[stated],
+        Type::BuiltIn(_) if is_stated => &[stated, declared],
+        _ => &[declared],
+    };
+    let mut findings = types.iter().map(|ty| differences_as(ty, name, contents, wanted, tolerance));
+    findings.find(|lines| !lines.is_empty()).unwrap_or_default()
+}
+
+fn differences_as(
+    ty: &Type,
+    name: &str,
+    [initial, found]: [&[u8]; 2],
+    Array { ty: stated, shape, bytes: wanted }: &Array,
+    tolerance: Tolerance,
+) -> Vec<String> {
+    let (elements, rest) = (wanted.len() / ty.bytes(), wanted.len() % ty.bytes());
+    let flat = [wanted.len().div_ceil(ty.bytes()) as u64];
+    let shape = if ty.bytes() == stated.bytes() { &shape[..] } else { &flat };
+    let (mut lines, mut spreads, mut count) = (Vec::new(), Vec::new(), 0);
+    let (mut is_untouched, mut has_opaque) = (true, false);
+    let mut compare = |slot: Slot| {
+        let (found, wanted) = (slot.bits(found), slot.bits(wanted));
+        if tolerance.accepts(slot, found, wanted) {
+            return;
+        }
+        let (element, offset) = (slot.offset / ty.bytes(), slot.offset % ty.bytes());
+        let indices = indices(shape, element as u64);
         if count == 0 {
             spreads = indices.iter().map(|&index| Spread { first: index, last: index, step: 0 }).collect();
         }
         spreads.iter_mut().zip(&indices).for_each(|(spread, &index)| spread.include(index));
         if count < SHOWN {
             let place: String = indices.iter().map(|index| format!("[{index}]")).collect();
-            let lane = if lanes > 1 { format!(".s{:x}", at % lanes) } else { String::new() };
-            lines
-                .push(format!("  {name}{place}{lane} {}", contrast(scalar, found.bits(at), wanted.bits(at))));
+            let path = if element < elements {
+                ty.path_to(offset)
+            } else {
+                Type::Opaque(ty.bytes()).path_to(offset)
+            };
+            lines.push(format!("  {name}{place}{path} {}", contrast(slot.scalar, found, wanted)));
         }
-        (count, is_untouched) = (count + 1, is_untouched && found.bits(at) == initial.bits(at));
+        count += 1;
+        is_untouched &= found == slot.bits(initial);
+        has_opaque |= slot.is_opaque;
+    };
+    ty.visit(0, elements, &mut compare);
+    Type::UNKNOWN.visit(wanted.len() - rest, rest, &mut compare);
+    if count == 0 {
+        return lines;
     }
     if count > SHOWN {
         lines.push(format!(
@@ -109,9 +146,15 @@ pub fn differences(
             spreads.iter().map(Spread::show).collect::<String>()
         ));
     }
-    if count > 0 {
-        lines.insert(0, format!("in {count} of {} values", wanted.scalars()));
-        lines.extend(is_untouched.then(|| "  each still has the value that it had before the launch".into()));
+    lines.insert(0, format!("in {count} of {} values", elements * ty.slots() + rest));
+    lines.extend(is_untouched.then(|| "  each still has the value that it had before the launch".into()));
+    if has_opaque && tolerance != Tolerance::default() {
+        lines.push(
+            "  no tolerance applies to bytes of an unknown type; `type` can name one for `void` or a union"
+                .into(),
+        );
+    } else if ty != stated {
+        lines.push(format!("  the values are compared as the kernel's `{ty}`"));
     }
     lines
 }

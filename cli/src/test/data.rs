@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use toml::de::DeValue;
 
-use super::element::{Array, Element, Kind, Number, Scalar};
+use super::array::{Array, Type};
+use super::data_file;
+use super::element::{Element, Kind, Number, Scalar};
 use super::node::{Node, quoted_list};
-use super::npy;
-use crate::files::{self, size};
+use crate::files::size;
 
 const SOURCES: [&str; 5] = ["fill", "values", "ramp", "random", "file"];
 /// What `random = true` gives a float.
@@ -36,7 +37,8 @@ pub struct Purpose<'a> {
     pub name: &'a str,
     pub seed: u64,
     /// As the kernel spells it.
-    pub ty: &'a str,
+    pub spelling: &'a str,
+    pub ty: Option<&'a Type>,
     /// Where the file gives no count.
     pub shape: &'a [u64],
     pub max_bytes: u64,
@@ -54,6 +56,27 @@ impl Source {
     fn values(node: &Node) -> Result<Source> {
         let mut numbers = Vec::new();
         flatten(node, &mut numbers).map(|()| Source::Values(numbers))
+    }
+
+    fn rule(&self, scalar: Scalar) -> Result<Rule> {
+        Ok(match *self {
+            Source::Fill(number) => {
+                let number = scalar.admit(number)?;
+                Box::new(move |_, _| number)
+            }
+            Source::Ramp { start, step } => match scalar.admit(start)? {
+                Number::Float(start) => {
+                    Box::new(move |at, _| Number::Float(start + step.float() * at as f64))
+                }
+                Number::Int(start) => {
+                    let step =
+                        step.whole().with_context(|| format!("a ramp of `{scalar}` needs a whole step"))?;
+                    Box::new(move |at, _| Number::Int(start.wrapping_add(step.wrapping_mul(at as i128))))
+                }
+            },
+            Source::Random(bounds) => random(scalar, bounds)?,
+            Source::Values(_) | Source::File(_) => unreachable!("these bring their own numbers"),
+        })
     }
 
     fn read(table: &Node) -> Result<Source> {
@@ -97,6 +120,10 @@ impl<'a> Data<'a> {
         Ok(Data { source, count, ty: node.get("type").map(ty).transpose()?, node })
     }
 
+    pub fn file(&self) -> Option<PathBuf> {
+        if let Source::File(path) = &self.source { Some(path.clone()) } else { None }
+    }
+
     pub fn make(&self, purpose: &Purpose) -> Result<Array> {
         self.generate(purpose).map_err(|cause| self.node.mistake(cause))
     }
@@ -109,24 +136,24 @@ impl<'a> Data<'a> {
     }
 
     fn generate(&self, purpose: &Purpose) -> Result<Array> {
-        let element = self.ty.or_else(|| Element::named(purpose.ty));
-        let unknown =
-            || anyhow!("`{}` is not a built-in type: say what it holds, as in type = \"float\"", purpose.ty);
+        let ty = self.ty.map(Type::BuiltIn).or_else(|| purpose.ty.cloned());
+        let known = || {
+            let spelling = purpose.spelling;
+            let is_known = |it: &&Type| !matches!(it, Type::Opaque(2..));
+            let cause =
+                || anyhow!("`{spelling}` is not a built-in type: say what it holds, as in type = \"float\"");
+            ty.as_ref().filter(is_known).ok_or_else(cause)
+        };
         let array = match &self.source {
-            Source::File(path) => {
-                let bytes = files::read_at_most(path, purpose.max_bytes)?;
-                let is_npy = npy::is_one(&bytes) || files::extension(path) == "npy";
-                let array = if is_npy { npy::parse(&bytes, element) } else { raw(bytes, element) };
-                array.with_context(|| path.display().to_string())?
-            }
+            Source::File(path) => data_file::read(path, ty.as_ref(), purpose.max_bytes)?,
             Source::Values(numbers) => {
-                let element @ Element { scalar, lanes } = element.ok_or_else(unknown)?;
-                let count = numbers.len();
-                ensure!(count.is_multiple_of(lanes), "{count} numbers do not make whole `{element}`s");
-                numbers.iter().try_for_each(|&it| scalar.admit(it).map(drop))?;
-                Array::from_fn(element, vec![(count / lanes) as u64], |index| scalar.bits(numbers[index]))
+                let (ty, count) = (known()?, numbers.len());
+                ensure!(count.is_multiple_of(ty.slots()), "{count} numbers do not make whole `{ty}`s");
+                let shape = vec![(count / ty.slots()) as u64];
+                check_size(ty, &shape, purpose)?;
+                Array::from_fn(ty, shape, |at, scalar| scalar.admit(numbers[at]).map(|it| scalar.bits(it)))?
             }
-            _ => return self.compute(element.ok_or_else(unknown)?, purpose),
+            _ => return self.compute(known()?, purpose),
         };
         let Some(shape) = self.count.clone() else { return Ok(array) };
         let count = array.elements() as u64;
@@ -134,48 +161,53 @@ impl<'a> Data<'a> {
         Ok(Array { shape, ..array })
     }
 
-    fn compute(&self, element: Element, purpose: &Purpose) -> Result<Array> {
-        let (shape, scalar) = (self.count.as_deref().unwrap_or(purpose.shape).to_vec(), element.scalar);
-        let bytes = product(&shape, element.bytes() as u64);
-        ensure!(
-            bytes <= purpose.max_bytes,
-            "it takes {}, and the limit is {}",
-            size(bytes),
-            size(purpose.max_bytes)
-        );
-        let mut next: Box<dyn FnMut(usize) -> Number> = match self.source {
-            Source::Fill(number) => scalar.admit(number).map(|it| Box::new(move |_| it))?,
-            Source::Ramp { start, step } => match scalar.admit(start)? {
-                Number::Float(start) => Box::new(move |at| Number::Float(start + step.float() * at as f64)),
-                Number::Int(start) => {
-                    let step =
-                        step.whole().with_context(|| format!("a ramp of `{scalar}` needs a whole step"))?;
-                    Box::new(move |at| Number::Int(start.wrapping_add(step.wrapping_mul(at as i128))))
-                }
-            },
-            Source::Random(bounds) => Box::new(random(scalar, bounds, purpose)?),
-            Source::Values(_) | Source::File(_) => unreachable!("these bring their own numbers"),
-        };
-        Ok(Array::from_fn(element, shape, |index| scalar.bits(next(index))))
+    fn compute(&self, ty: &Type, purpose: &Purpose) -> Result<Array> {
+        let shape = self.count.as_deref().unwrap_or(purpose.shape).to_vec();
+        check_size(ty, &shape, purpose)?;
+        let (mut words, mut rules) = (random_words(purpose), Vec::<(Scalar, Rule)>::new());
+        Array::from_fn(ty, shape, |at, scalar| {
+            // The fields of a struct each follow the rule of their own type.
+            let known = rules.iter().position(|(it, _)| *it == scalar).unwrap_or(rules.len());
+            if known == rules.len() {
+                rules.push((scalar, self.source.rule(scalar)?));
+            }
+            Ok(scalar.bits(rules[known].1(at, &mut words)))
+        })
     }
 }
+
+/// Gives a number from its index, or from random words.
+type Rule = Box<dyn Fn(usize, &mut dyn FnMut() -> u64) -> Number>;
 
 fn product(shape: &[u64], first: u64) -> u64 {
     shape.iter().copied().fold(first, u64::saturating_mul)
 }
 
-fn raw(bytes: Vec<u8>, element: Option<Element>) -> Result<Array> {
-    let (element, length) = (element.unwrap_or(Element { scalar: Scalar::BYTE, lanes: 1 }), bytes.len());
-    ensure!(length.is_multiple_of(element.bytes()), "its {length} bytes do not make whole `{element}`s");
-    Ok(Array { element, shape: vec![(length / element.bytes()) as u64], bytes })
+fn check_size(ty: &Type, shape: &[u64], purpose: &Purpose) -> Result<()> {
+    let bytes = product(shape, ty.bytes() as u64);
+    ensure!(
+        bytes <= purpose.max_bytes,
+        "it takes {}, and the limit is {}",
+        size(bytes),
+        size(purpose.max_bytes)
+    );
+    Ok(())
 }
 
 /// The numbers of a seed are part of the file's format, so they come from a hash, which never changes.
-fn random(
-    scalar: Scalar,
-    bounds: Option<[Number; 2]>,
-    purpose: &Purpose,
-) -> Result<impl FnMut(usize) -> Number + use<>> {
+fn random_words(purpose: &Purpose) -> impl FnMut() -> u64 + use<> {
+    let mut hasher = blake3::Hasher::new();
+    let mut stream = BufReader::new(
+        hasher.update(&purpose.seed.to_le_bytes()).update(purpose.name.as_bytes()).finalize_xof(),
+    );
+    move || {
+        let mut word = [0; 8];
+        stream.read_exact(&mut word).expect("a hash's output has no end");
+        u64::from_le_bytes(word)
+    }
+}
+
+fn random(scalar: Scalar, bounds: Option<[Number; 2]>) -> Result<Rule> {
     let usual = if scalar.kind == Kind::Float { USUAL_FLOATS } else { scalar.limits().map(Number::Int) };
     let [least, most] = bounds.unwrap_or(usual).map(|it| scalar.admit(it));
     let (least, most) = (least?, most?);
@@ -184,18 +216,12 @@ fn random(
         _ => least.float() <= most.float() && least.float().is_finite() && most.float().is_finite(),
     };
     ensure!(is_ordered, "`random` takes the least value and then the greatest, both finite");
-    let mut hasher = blake3::Hasher::new();
-    let mut stream = BufReader::new(
-        hasher.update(&purpose.seed.to_le_bytes()).update(purpose.name.as_bytes()).finalize_xof(),
-    );
-    Ok(move |_| {
-        let mut word = [0; 8];
-        stream.read_exact(&mut word).expect("a hash's output has no end");
-        let word = u64::from_le_bytes(word);
+    Ok(Box::new(move |_, words| {
+        let word = words();
         if let (Number::Int(least), Number::Int(most)) = (least, most) {
             return Number::Int(least + ((u128::from(word) * (most - least + 1) as u128) >> 64) as i128);
         }
         let (share, least, most) = ((word >> 11) as f64 / (1u64 << 53) as f64, least.float(), most.float());
         Number::Float((least * (1.0 - share) + most * share).clamp(least, most))
-    })
+    }))
 }

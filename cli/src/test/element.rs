@@ -1,4 +1,4 @@
-//! OpenCL C's scalar and vector types, and arrays of them as bytes.
+//! OpenCL C's scalar and vector types.
 
 use std::fmt;
 
@@ -29,15 +29,6 @@ pub struct Scalar {
 pub struct Element {
     pub scalar: Scalar,
     pub lanes: usize,
-}
-
-/// A buffer's contents, or a value's, as the device holds them.
-#[derive(Clone)]
-pub struct Array {
-    pub element: Element,
-    /// In elements, with the outermost dimension first.
-    pub shape: Vec<u64>,
-    pub bytes: Vec<u8>,
 }
 
 impl Number {
@@ -157,39 +148,4 @@ impl fmt::Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.scalar.fmt(f).and_then(|()| if self.lanes > 1 { write!(f, "{}", self.lanes) } else { Ok(()) })
     }
-}
-
-impl Array {
-    /// Asks `bits` for each scalar in turn. The shape is within the limits of a buffer.
-    pub fn from_fn(element: Element, shape: Vec<u64>, mut bits: impl FnMut(usize) -> u64) -> Array {
-        let bytes = vec![0; shape.iter().product::<u64>() as usize * element.bytes()];
-        let (mut array, size) = (Array { element, shape, bytes }, element.scalar.bytes);
-        for index in 0..array.scalars() {
-            let start = array.start(index);
-            array.bytes[start..][..size].copy_from_slice(&bits(index).to_le_bytes()[..size]);
-        }
-        array
-    }
-
-    pub fn elements(&self) -> usize {
-        self.bytes.len() / self.element.bytes()
-    }
-
-    /// Without the padding of vectors of three.
-    pub fn scalars(&self) -> usize {
-        self.elements() * self.element.lanes
-    }
-
-    fn start(&self, scalar: usize) -> usize {
-        let Element { lanes, scalar: Scalar { bytes, .. } } = self.element;
-        scalar / lanes * self.element.bytes() + scalar % lanes * bytes
-    }
-
-    pub fn bits(&self, scalar: usize) -> u64 {
-        little_endian(&self.bytes[self.start(scalar)..][..self.element.scalar.bytes])
-    }
-}
-
-pub fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
 }

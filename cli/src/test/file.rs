@@ -1,12 +1,14 @@
 //! Reads a test file into its cases. `docs/testing.md` describes the format.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::{Result, bail, ensure};
 use gatecl_hal::NdRange;
 use toml::de::DeValue;
 
+use super::budget::{self, Budget};
 use super::compare::Tolerance;
 use super::data::Data;
 use super::node::Node;
@@ -31,15 +33,10 @@ pub struct Case<'a> {
     pub ignore: Vec<Node<'a>>,
     pub tolerance: Tolerance,
     pub max_cycles: Vec<Budget<'a>>,
+    /// The one for the board at hand, once [`budget::choose`] has run.
+    pub budget: Option<Budget<'a>>,
     pub stalls: u64,
     pub seed: u64,
-}
-
-pub struct Budget<'a> {
-    pub node: Node<'a>,
-    /// `None` for any.
-    pub board: Option<&'a str>,
-    pub cycles: u64,
 }
 
 /// What runs on the board, or on the CPU as the reference.
@@ -150,6 +147,16 @@ pub fn cases<'a>(root: &Node<'a>) -> Result<Vec<Case<'a>>> {
     Ok(cases)
 }
 
+fn files_of(args: &Args) -> impl Iterator<Item = PathBuf> {
+    args.values().filter_map(|arg| if let Arg::Data(data) = arg { data.file() } else { None })
+}
+
+/// Each program and file of data that the cases name.
+pub fn files(cases: &[Case]) -> Vec<PathBuf> {
+    let shared = cases.first().into_iter().flat_map(|case| files_of(&case.args[1]));
+    shared.chain(cases.iter().flat_map(Case::files)).collect()
+}
+
 impl<'a> Case<'a> {
     fn read(node: Node<'a>, number: usize, root: &Node<'a>, shared: Rc<Args<'a>>) -> Result<Self> {
         node.allow(&[&["name"], PROGRAM_KEYS, LAUNCH_KEYS, &["launch", "together", "expect"], CHECK_KEYS])?;
@@ -176,7 +183,8 @@ impl<'a> Case<'a> {
             expect: scopes.read("expect", expect)?.unwrap_or_default(),
             ignore: scopes.get("ignore").map_or(Vec::new(), |it| it.items()),
             tolerance: scopes.read("tolerance", |it| Tolerance::read(&it))?.unwrap_or_default(),
-            max_cycles: scopes.read("max_cycles", budgets)?.unwrap_or_default(),
+            max_cycles: scopes.read("max_cycles", budget::read)?.unwrap_or_default(),
+            budget: None,
             stalls: scopes.read("stalls", |it| it.whole(0, MAX_STALL_RUNS))?.unwrap_or(0),
             seed: scopes.read("seed", |it| it.whole(0, u64::MAX))?.unwrap_or(USUAL_SEED),
             node,
@@ -187,6 +195,14 @@ impl<'a> Case<'a> {
             case.node.mistake("the case checks nothing: give it `expect`, `reference` or `max_cycles`")
         );
         Ok(case)
+    }
+
+    /// The programs and the data that it names, but for the arguments at the top of the file.
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let sides = [&self.subject].into_iter().chain(&self.reference);
+        let programs = sides.clone().flat_map(|side| &side.files).map(|it| self.node.file.beside(it));
+        let args = sides.flat_map(|side| &side.launches).map(|it| &it.args).chain([&*self.args[0]]);
+        programs.chain(args.flat_map(files_of)).chain(self.expect.values().filter_map(Data::file))
     }
 
     pub fn arg(&self, name: &str) -> Option<(&'a str, &Arg<'a>)> {
@@ -215,12 +231,4 @@ fn reference<'a>(node: Node<'a>, case: &Scopes<'a>, launches: &[Scopes<'a>]) -> 
     };
     let launches = if node.get("kernel").is_some() { std::slice::from_ref(case) } else { launches };
     scopes.side(program, launches.iter().map(launch).collect::<Result<_>>()?).map(Some)
-}
-
-fn budgets<'a>(node: Node<'a>) -> Result<Vec<Budget<'a>>> {
-    let budget = |board, node: Node<'a>| Ok(Budget { board, cycles: node.whole(1, u64::MAX)?, node });
-    if !node.value.is_table() {
-        return Ok(vec![budget(None, node)?]);
-    }
-    node.entries()?.map(|(board, node)| budget(Some(board), node)).collect()
 }

@@ -22,6 +22,12 @@ pub struct Entry {
     pub time: Duration,
 }
 
+impl Entry {
+    pub fn broken(name: &str, line: usize, text: String) -> Entry {
+        Entry { name: name.into(), line, status: Status::Broken, text, time: Duration::ZERO }
+    }
+}
+
 pub fn count(entries: &[Entry], status: Status) -> usize {
     entries.iter().filter(|entry| entry.status == status).count()
 }

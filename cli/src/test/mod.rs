@@ -1,10 +1,13 @@
 //! `gatecl test`: runs the cases of a test file on a board or its simulation, through `Device` alone.
 
+mod array;
 mod bind;
+mod budget;
 mod case;
 mod compare;
 mod crash;
 mod data;
+mod data_file;
 mod element;
 mod file;
 mod junit;
@@ -12,23 +15,27 @@ mod launch;
 mod node;
 mod npy;
 mod programs;
+mod report;
 mod target;
 
 use std::io::{IsTerminal, Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow, bail};
 
 use self::case::{Ready, Verdict};
 use self::file::Case;
 use self::junit::{Entry, Status};
 use self::node::{Node, Text, quoted_list};
 use self::programs::Programs;
+use self::report::Report;
 use self::target::Target;
 use crate::files;
 
+/// The name in the report of all that comes before the first case.
+const SET_UP: &str = "set-up";
 const FAILED: u8 = 1;
 pub const BROKEN: u8 = 2;
 
@@ -58,18 +65,22 @@ pub struct Test {
 
 impl Test {
     pub fn run(self) -> Result<ExitCode> {
-        self.junit
-            .iter()
-            .try_for_each(|report| files::keep_apart(report, self.binaries.iter().chain([&self.file])))?;
-        // An earlier run's report must not outlive a run that is killed. A pipe is written only once.
-        if self.junit.as_ref().is_some_and(|path| path.symlink_metadata().ok().is_none_or(|it| it.is_file()))
-        {
-            self.report_broken("the run did not come to its end".into())?;
+        let text = Text::read(&self.file);
+        let document = text.as_ref().map_err(copy).and_then(|text| Ok((text, text.parse(file::FORMAT)?)));
+        let cases =
+            document.as_ref().map_err(copy).and_then(|(text, root)| file::cases(&Node::root(text, root)));
+        let named = cases.as_deref().map(file::files).unwrap_or_default();
+        let inputs = [&named[..], &self.binaries, std::slice::from_ref(&self.file)].concat();
+        let mut report = Report::new(self.junit.as_deref(), &self.file, &inputs)?;
+        report.save_before(SET_UP, 1)?;
+        if let Err(error) = cases.and_then(|cases| self.run_cases(cases, &mut report)) {
+            report.entries.push(Entry::broken(SET_UP, 1, format!("{error:#}")));
+            _ = report.save();
+            return Err(error);
         }
-        let entries = self.run_cases().inspect_err(|error| _ = self.report_broken(format!("{error:#}")))?;
-        self.report(&entries)?;
+        report.save()?;
         let [passed, failed, broken] =
-            [Status::Passed, Status::Failed, Status::Broken].map(|it| junit::count(&entries, it));
+            [Status::Passed, Status::Failed, Status::Broken].map(|it| junit::count(&report.entries, it));
         let rest = if broken > 0 { format!(", {broken} could not be run") } else { String::new() };
         writeln!(stdout(), "{passed} passed, {failed} failed{rest}")?;
         Ok(if broken > 0 {
@@ -82,37 +93,19 @@ impl Test {
         .into())
     }
 
-    fn report(&self, entries: &[Entry]) -> Result<()> {
-        let Some(path) = &self.junit else { return Ok(()) };
-        files::create_folder(&files::folder_of(path)?)?;
-        files::write(path, &junit::xml(&self.file.to_string_lossy(), entries)?)
-    }
-
-    fn report_broken(&self, text: String) -> Result<()> {
-        self.report(&[Entry {
-            name: "set-up".into(),
-            line: 1,
-            status: Status::Broken,
-            text,
-            time: Duration::ZERO,
-        }])
-    }
-
-    fn run_cases(&self) -> Result<Vec<Entry>> {
-        let text = Text::read(&self.file)?;
-        let document = text.parse(file::FORMAT)?;
-        let mut cases = file::cases(&Node::root(&text, &document))?;
+    fn run_cases(&self, mut cases: Vec<Case>, report: &mut Report) -> Result<()> {
         if let Some(name) = self.cases.iter().find(|&name| cases.iter().all(|case| case.name != *name)) {
             let names = quoted_list(cases.iter().map(|case| &case.name));
             bail!("{} has no case `{name}`; it has {names}", self.file.display());
         }
+        let (target, cpu) = (Target::open(self.board.as_deref())?, gatecl_devices::open_cpu()?);
+        budget::choose(&mut cases, &target.board)?;
         cases.retain(|case| self.cases.is_empty() || self.cases.contains(&case.name));
 
-        let (target, cpu) = (Target::open(self.board.as_deref())?, gatecl_devices::open_cpu()?);
         let mut programs = Programs::new(&self.binaries, target.device.info())?;
         writeln!(stdout(), "{} on {}", self.file.display(), target.device.info().name)?;
-        let mut entries = Vec::new();
         for (case, number) in cases.iter().zip(1..) {
+            report.save_before(&case.name, case.node.line())?;
             let (began, seed) = (Instant::now(), self.seed.unwrap_or(case.seed));
             let ready = Ready::new(case, seed, &target, &cpu, &mut programs);
             let heading = format!("[{number}/{}] {} ... ", cases.len(), case.name);
@@ -125,7 +118,7 @@ impl Test {
                 Err(error) => (Status::Broken, format!("{error:#}")),
             };
             show(&heading, status, &text)?;
-            entries.push(Entry {
+            report.entries.push(Entry {
                 name: case.name.clone(),
                 line: case.node.line(),
                 status,
@@ -133,7 +126,7 @@ impl Test {
                 time: began.elapsed(),
             });
         }
-        Ok(entries)
+        Ok(())
     }
 
     /// The last lines of a failure: its seeds, and the command that runs it again with waveforms.
@@ -154,6 +147,10 @@ impl Test {
              gatecl test {file} --board {board} --case={name} --seed {seed}{binaries}"
         )
     }
+}
+
+fn copy(error: &Error) -> Error {
+    anyhow!("{error:#}")
 }
 
 fn show(heading: &str, status: Status, text: &str) -> Result<()> {

@@ -63,6 +63,11 @@ impl Target {
         Ok(Target { device, board, is_simulated_here, simulation })
     }
 
+    /// The seed of `GATECL_STALLS`, by which a replay names the one run that failed.
+    pub fn replayed_stalls(&self) -> Option<u64> {
+        setting("GATECL_STALLS").filter(|_| self.is_simulated_here)?.trim().parse().ok()
+    }
+
     /// Each run on the simulator gets a new one, so that a case does alone what it does among others.
     pub fn for_run(&self, stalls: Option<u64>) -> Result<Arc<dyn Device>> {
         if !self.is_simulated_here {

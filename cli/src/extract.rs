@@ -1,0 +1,75 @@
+//! `gatecl inspect --extract`: writes a binary's parts into a folder.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use gatecl_bitstreams::{Binary, Section};
+use gatecl_netlist::Netlist;
+
+use crate::{files, output, vivado};
+
+/// Has a line for each file that was written, with its hash, by which an edit shows.
+const RECORD: &str = ".gatecl-extracted";
+
+fn record_line(name: &str, bytes: &[u8]) -> String {
+    format!("{}  {name}\n", blake3::hash(bytes))
+}
+
+/// Writes all or, if a file of the user's is in the way, nothing.
+pub fn extract(binary: &Binary, read_from: &Path, folder: &Path) -> Result<()> {
+    let (parts, record) = (parts(binary)?, folder.join(RECORD));
+    // Only then does a path such as `new/..` lead anywhere.
+    files::create_folder(folder)?;
+    let earlier = if record.exists() { files::read_text(&record)? } else { String::new() };
+    let earlier: BTreeSet<_> = earlier.lines().map(|line| format!("{line}\n")).collect();
+    let is_rewritten = |line: &String| parts.iter().any(|(name, _)| line.ends_with(&format!("  {name}\n")));
+    let mut lines: BTreeSet<_> = earlier.iter().filter(|line| !is_rewritten(line)).cloned().collect();
+    for (name, bytes) in &parts {
+        let path = folder.join(name);
+        output::keep_apart(&path, [read_from])?;
+        if path.is_file() {
+            let present = files::read(&path)?;
+            let line = record_line(name, &present);
+            ensure!(
+                present == *bytes || earlier.contains(&line),
+                "{} is not as gatecl extracted it, so nothing was written; remove it, or write elsewhere",
+                path.display()
+            );
+            // A run that is killed may leave either version.
+            lines.insert(line);
+        }
+        lines.insert(record_line(name, bytes));
+    }
+    files::write(&record, String::from_iter(lines).as_bytes())?;
+    for (name, bytes) in &parts {
+        files::write(&folder.join(name), bytes)?;
+    }
+    Ok(parts
+        .iter()
+        .try_for_each(|(name, _)| writeln!(std::io::stdout(), "{}", folder.join(name).display()))?)
+}
+
+fn parts(binary: &Binary) -> Result<Vec<(&'static str, Vec<u8>)>> {
+    let mut parts = Vec::new();
+    for section in Section::ALL {
+        let Some(bytes) = binary.section(section) else { continue };
+        let name = match section {
+            Section::Manifest => "manifest.toml",
+            Section::Netlist => {
+                let netlist = Netlist::from_bytes(bytes)?;
+                let for_vivado = vivado::files(binary.manifest(), &netlist)?;
+                parts.extend(for_vivado.into_iter().map(|(name, text)| (name, text.into_bytes())));
+                parts.push(("design.v", netlist.to_verilog()?.into_bytes()));
+                continue;
+            }
+            Section::Object => "program.o",
+            Section::Bitstream => "design.bit",
+            Section::Report => "report.txt",
+            Section::Bitcode => "program.bc",
+        };
+        parts.push((name, bytes.to_vec()));
+    }
+    Ok(parts)
+}
