@@ -99,6 +99,15 @@ def test_extracting_again_replaces_only_what_is_unedited(tmp_path):
     assert "is an input" in gatecl("inspect", "out/design.v", "--extract", "out", ok=False).stderr
 
 
+def test_an_installed_header_is_kept_once_it_is_edited(tmp_path):
+    gatecl("install", "--root", "root")
+    header = tmp_path / "root/usr/local/include/gatecl/CL/cl_ext_xilinx.h"
+    header.write_text(edited := "#define MINE\n" + header.read_text())
+    assert "cl_ext_xilinx.h is not a header as gatecl wrote it" in gatecl("install", "--root", "root", ok=False).stderr
+    gatecl("uninstall", "--root", "root")
+    assert contents(tmp_path / "root") == {header: edited.encode()}
+
+
 def test_a_run_that_is_killed_leaves_the_results_so_far(tmp_path):
     (tmp_path / "k.cl").write_text("kernel void k(volatile global int *a) { while (*a == 9); }")
     cases = "".join(f"[[case]]\nargs.a = {value}\nexpect.a = 1\n" for value in [1, 2, 9, 1])

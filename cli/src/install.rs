@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::sys::stat::{Mode, umask};
 
 use crate::exec::{LIBRARY, SYSTEM_VENDORS, own_library};
+use crate::output::{self, Seal};
 use crate::{doctor, files};
 
 const FOLDER: &str = "lib/gatecl";
@@ -16,6 +17,7 @@ const HEADERS: [(&str, &str); 2] = [
     ("cl_ext_intelfpga.h", include_str!("../../include/CL/cl_ext_intelfpga.h")),
     ("cl_ext_xilinx.h", include_str!("../../include/CL/cl_ext_xilinx.h")),
 ];
+const SEAL: Seal = Seal("/*", "*/");
 
 #[derive(clap::Args)]
 pub struct Install {
@@ -42,6 +44,11 @@ fn parts() -> Vec<(String, Part)> {
     let links = PROGRAMS.map(|it| (format!("bin/{it}"), Part::Link(format!("../{FOLDER}/{it}"))));
     let for_linkers = (format!("{FOLDER}/drop-in/libOpenCL.so"), Part::Link("libOpenCL.so.1".into()));
     copies.chain(headers).chain(links).chain([for_linkers]).collect()
+}
+
+/// Whether a header is one that gatecl installed, or this one's very text.
+fn is_unedited(path: &Path, own: &str) -> bool {
+    files::read_text(path).is_ok_and(|text| SEAL.is_intact_on(&text).unwrap_or(text == own))
 }
 
 fn say(line: String) -> Result<()> {
@@ -111,7 +118,8 @@ impl Install {
         let other = registered.filter(|it| *it != library);
         let is_ours = |path: &Path, part: &Part| match part {
             Part::Link(to) => path.read_link().is_ok_and(|it| it == Path::new(to)),
-            _ => path.exists(),
+            Part::Text(text) => is_unedited(path, text),
+            Part::Copy(_) => path.exists(),
         };
         let ours = parts()
             .into_iter()
@@ -138,6 +146,11 @@ impl Install {
 
 fn copy(own_library: &Path, prefix: &Path) -> Result<()> {
     for (name, part) in parts() {
+        if let (path, Part::Text(text)) = (prefix.join(name), part) {
+            output::check_replaceable(&path, "a header", || Ok(is_unedited(&path, text)))?;
+        }
+    }
+    for (name, part) in parts() {
         let path = prefix.join(name);
         files::create_folder(&files::folder_of(&path)?)?;
         match part {
@@ -146,7 +159,7 @@ fn copy(own_library: &Path, prefix: &Path) -> Result<()> {
             Part::Copy(name) => {
                 files::write_program(&path, &files::read(&own_library.with_file_name(name))?)?
             }
-            Part::Text(text) => files::write(&path, text.as_bytes())?,
+            Part::Text(text) => files::write(&path, SEAL.put_on(text).as_bytes())?,
             // What is there already may be Cargo's.
             Part::Link(to) if path.symlink_metadata().is_ok() || !path.with_file_name(&to).exists() => {}
             Part::Link(to) => std::os::unix::fs::symlink(to, &path)

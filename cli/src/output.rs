@@ -16,6 +16,24 @@ use crate::files;
 const SOURCES: [&str; 16] =
     ["c", "cl", "clh", "dat", "h", "hex", "hpp", "inc", "mem", "sv", "svh", "toml", "txt", "v", "vh", "xdc"];
 
+/// A comment, by its two ends, that closes a text with the hash of all before it. An edit shows by that.
+pub struct Seal(pub &'static str, pub &'static str);
+
+impl Seal {
+    fn start(&self) -> String {
+        format!("{} unedited while this is the BLAKE3 of the lines above: ", self.0)
+    }
+
+    pub fn put_on(&self, text: &str) -> String {
+        format!("{text}{}{} {}\n", self.start(), blake3::hash(text.as_bytes()), self.1)
+    }
+
+    /// `None` for a text that has none.
+    pub fn is_intact_on(&self, text: &str) -> Option<bool> {
+        text.rsplit_once(&self.start()).map(|(body, _)| self.put_on(body) == text)
+    }
+}
+
 /// Links and other spellings of a path lead to the same.
 fn identity(path: &Path) -> Option<(u64, u64)> {
     path.metadata().ok().filter(|facts| facts.is_file()).map(|facts| (facts.dev(), facts.ino()))

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::junit::{self, Entry};
-use crate::{files, output};
+use crate::files;
+use crate::output::{self, Seal};
 
 /// Up to this many cases each is saved at once. A longer report is saved once in [`PAUSE`].
 const SAVED_SINGLY: usize = 1000;
 const PAUSE: Duration = Duration::from_secs(1);
-/// Starts the last line, which has the hash of all before it.
-const SEAL: &str = "<!-- unedited while this is the BLAKE3 of the lines above: ";
+const SEAL: Seal = Seal("<!--", "-->");
 
 pub struct Report {
     path: Option<PathBuf>,
@@ -23,17 +23,12 @@ pub struct Report {
     pub entries: Vec<Entry>,
 }
 
-fn sealed(xml: &str) -> String {
-    format!("{xml}{SEAL}{} -->\n", blake3::hash(xml.as_bytes()))
-}
-
 /// A report without a seal can be told only by its form.
 fn is_unedited(text: &str) -> bool {
     const START: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite name=\"";
-    match text.rsplit_once(SEAL) {
-        Some((xml, _)) => sealed(xml) == text,
-        None => text.starts_with(START) && text.contains(" line=\"") && text.ends_with("</testsuites>\n"),
-    }
+    let has_form =
+        || text.starts_with(START) && text.contains(" line=\"") && text.ends_with("</testsuites>\n");
+    SEAL.is_intact_on(text).unwrap_or_else(has_form)
 }
 
 impl Report {
@@ -66,7 +61,10 @@ impl Report {
 
     pub fn save(&mut self) -> Result<()> {
         let Some(path) = &self.path else { return Ok(()) };
-        files::write(path, sealed(str::from_utf8(&junit::xml(&self.suite, &self.entries)?)?).as_bytes())?;
+        files::write(
+            path,
+            SEAL.put_on(str::from_utf8(&junit::xml(&self.suite, &self.entries)?)?).as_bytes(),
+        )?;
         self.saved = Instant::now();
         Ok(())
     }
