@@ -8,7 +8,7 @@ mod daemons;
 use std::sync::Arc;
 
 pub use gatecl_cpu::target as host_cpu;
-use gatecl_hal::{Device, DeviceKind, Error, Result, setting};
+use gatecl_hal::{Device, DeviceKind, Error, ErrorKind, Result, setting};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -26,25 +26,43 @@ pub struct Opened {
 
 /// Opens every device. Each call opens them anew, so a process calls it once.
 pub fn open() -> Opened {
+    open_and(|device| if is_held() { device.hold() } else { Ok(()) })
+}
+
+/// For a child whose parent has opened the devices. It would wait for ever for those that its parent holds.
+pub fn open_after_fork() -> Opened {
+    open_and(|device| {
+        if is_held() && device.is_remote() && is_accelerator(device) {
+            let cause = format!("with GATECL_HOLD the parent process has {} alone", device.info().name);
+            return Err(ErrorKind::Unavailable.because(cause));
+        }
+        Ok(())
+    })
+}
+
+fn is_held() -> bool {
+    setting("GATECL_HOLD").is_some_and(|value| value != "0")
+}
+
+fn open_and(claim: impl Fn(&Arc<dyn Device>) -> Result<()>) -> Opened {
     start_log();
     let mut opened = Opened::default();
+    let claimed = |device: Arc<dyn Device>| claim(&device).map(|()| device);
     let (board, remotes) = (setting("GATECL_BOARD"), std::env::var_os("GATECL_REMOTE").is_some());
     let daemons = if board.is_some() && !remotes { Vec::new() } else { connect_to_daemons() };
-    let mut daemon_failed = false;
     for daemon in daemons {
         let (devices, refusals) =
             daemon.map_or_else(|error| (Vec::new(), vec![error]), |it| (it.devices, it.refusals));
-        daemon_failed |= !refusals.is_empty();
         devices
             .into_iter()
-            .map(Ok)
+            .map(claimed)
             .chain(refusals.into_iter().map(Err))
             .for_each(|device| opened.add(device));
     }
-    if board.is_some() || !(daemon_failed || opened.devices.iter().any(is_accelerator)) {
-        opened.add(open_board(board.as_deref()).map(|driver| Arc::new(driver) as _));
+    if board.is_some() || opened.errors.is_empty() && !opened.devices.iter().any(is_accelerator) {
+        opened.add(open_board(board.as_deref()).map(|driver| Arc::new(driver) as _).and_then(claimed));
     }
-    opened.add(open_cpu());
+    opened.add(open_cpu().and_then(claimed));
     opened.devices.sort_by_key(|device| !is_accelerator(device));
     opened
 }
@@ -59,8 +77,7 @@ fn is_accelerator(device: &Arc<dyn Device>) -> bool {
 
 impl Opened {
     fn add(&mut self, device: Result<Arc<dyn Device>>) {
-        let held = setting("GATECL_HOLD").is_some_and(|value| value != "0");
-        match device.and_then(|device| if held { device.hold().map(|()| device) } else { Ok(device) }) {
+        match device {
             Ok(device) => self.devices.push(device),
             Err(error) => {
                 tracing::error!("{error}");

@@ -24,6 +24,10 @@ pub trait Device: Send + Sync + 'static {
         Ok(())
     }
 
+    /// In a forked child, lets go of what would keep the parent's hold on the device alive. It takes
+    /// no lock. The child neither uses nor drops the device afterwards.
+    fn leave_to_parent(&self) {}
+
     /// Zeroed memory, which lives until the last clone of the buffer is dropped.
     fn allocate(&self, size: u64) -> Result<Buffer>;
 

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::io::{self, BufReader};
 use std::net::Shutdown;
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, OnceLock, Weak, mpsc};
 
 use parking_lot::{Condvar, Mutex};
@@ -32,6 +34,8 @@ pub struct Connection {
 pub(super) struct Link {
     name: String,
     stream: UnixStream,
+    /// Those of `stream` and of the replies, until a forked child has closed them.
+    descriptors: [AtomicI32; 2],
     /// Held from numbering a call until it is written, so that calls leave in their order.
     writing: Mutex<()>,
     state: Mutex<State>,
@@ -89,13 +93,15 @@ impl Connection {
         let (Welcome { host, devices, refusals, staging }, _) = read_frame(&mut &stream)?;
         let staging = staging.then(|| Staging::map(&receive_descriptor(&stream)?)).transpose()?;
         stream.set_read_timeout(None)?;
-        let state =
-            Mutex::new(State { replies: Some(BufReader::new(stream.try_clone()?)), ..State::default() });
+        let replies = stream.try_clone()?;
+        let descriptors = [&stream, &replies].map(|it| it.as_raw_fd().into());
+        let state = Mutex::new(State { replies: Some(BufReader::new(replies)), ..State::default() });
         let ((errands, errands_to_run), (reader, turns_to_read)) =
             (mpsc::channel::<Errand>(), mpsc::channel());
         let (writing, has_room) = Default::default();
         let (name, slots) = (name.into(), staging.map(Slots::new));
-        let link = Arc::new(Link { name, stream, writing, state, has_room, errands, reader, slots });
+        let link =
+            Arc::new(Link { name, stream, descriptors, writing, state, has_room, errands, reader, slots });
 
         let weak = Arc::downgrade(&link);
         std::thread::Builder::new()
@@ -198,6 +204,16 @@ impl Link {
             self.put_back_if_idle(replies).into_iter().for_each(|replies| _ = self.reader.send(replies));
         }
         Ok(sent)
+    }
+
+    /// Closes a forked child's end, so that the daemon sees the parent go even if the child lives on.
+    pub fn leave_to_parent(&self) {
+        for descriptor in
+            self.descriptors.iter().map(|it| it.swap(-1, Ordering::Relaxed)).filter(|&it| it >= 0)
+        {
+            // SAFETY: the child never uses or drops the streams that own these.
+            unsafe { nix::libc::close(descriptor) };
+        }
     }
 
     /// Returns `replies` if there are more to read.

@@ -129,6 +129,10 @@ impl Device for Remote {
         self.link.call(Call::Hold { device: self.index }, &[]).map(drop)
     }
 
+    fn leave_to_parent(&self) {
+        self.link.leave_to_parent();
+    }
+
     fn now(&self) -> u64 {
         self.clock.load(Ordering::Relaxed)
     }

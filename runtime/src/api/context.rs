@@ -59,12 +59,9 @@ fn make(
         // SAFETY: the application's callback, called as the specification says.
         Box::new(move |text: &CStr| unsafe { notify(text.as_ptr(), std::ptr::null(), 0, data.get()) })
     });
-    Ok(Object::new(Context {
-        devices: devices()?,
-        properties,
-        listener,
-        destructors: Destructors::default(),
-    }))
+    let devices = devices()?;
+    Platform::start_using(&devices)?;
+    Ok(Object::new(Context { devices, properties, listener, destructors: Destructors::default() }))
 }
 
 /// The keys and values of a property list, in which no key may come twice.

@@ -57,9 +57,8 @@ fn identity(device: &Device, name: cl_device_info) -> Option<Info> {
         CL_DRIVER_VERSION => Info::text(env!("CARGO_PKG_VERSION")),
         // The form is fixed, and this is the value that says that none has been passed.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => Info::text("v0000-01-01-00"),
-        CL_DEVICE_AVAILABLE | CL_DEVICE_ENDIAN_LITTLE | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => {
-            Info::of(true)
-        }
+        CL_DEVICE_AVAILABLE => Info::of(!crate::core::fork::is_refused()),
+        CL_DEVICE_ENDIAN_LITTLE | CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => Info::of(true),
         CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => Info::of(gatecl_client::is_available()),
         CL_DEVICE_HOST_UNIFIED_MEMORY => Info::of(info.unified_memory),
         CL_DEVICE_EXECUTION_CAPABILITIES => Info::ulong(CL_EXEC_KERNEL),

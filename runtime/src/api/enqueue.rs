@@ -8,8 +8,10 @@ use smallvec::SmallVec;
 
 use crate::core::chain::Chained;
 use crate::core::event::{Event, Span, Work};
-use crate::core::memory::{Mapping, Memory};
+use crate::core::mappings::Mapping;
+use crate::core::memory::Memory;
 use crate::core::queue::Queue;
+use crate::core::serial_kernels::SerialKernel;
 use crate::edge::{Handle, In, Out, Ref};
 use crate::error::Result;
 
@@ -41,7 +43,12 @@ impl Command {
         kind: cl_command_type,
         work: impl FnOnce() -> Result<Span> + Send + 'static,
     ) -> Command {
-        Command { work: Some(Box::new(work)), ..Command::empty(queue, kind) }
+        Command { work: Some(Work { run: Box::new(work), kernel: None }), ..Command::empty(queue, kind) }
+    }
+
+    /// A launch that may be ready beside many others of its kernel.
+    pub fn in_turn(self, kernel: Option<SerialKernel>) -> Command {
+        Command { work: self.work.map(|work| Work { kernel, ..work }), ..self }
     }
 
     pub fn chained(queue: Ref<Queue>, kind: cl_command_type, launch: Arc<Chained>) -> Command {
@@ -91,7 +98,7 @@ impl Mapped {
     ) -> Result<*mut c_void> {
         self.command.enqueue(count, waits, event)?;
         let pointer = self.mapping.pointer.get().cast();
-        self.memory.mappings.lock().push(self.mapping);
+        self.memory.mappings.lock().add(self.mapping);
         Ok(pointer)
     }
 }

@@ -161,7 +161,7 @@ fn make(
     let storage = Storage::new(size, borrowed)?;
     if let Some(host) = host {
         copy_rows(host, given.layout, storage.host(), image.layout, region);
-        storage.changed_on_host(0..size);
+        storage.changed_on_host(0..size)?;
     }
     Ok(Memory::new(
         context,

@@ -9,6 +9,7 @@ use crate::core::chain::Chained;
 use crate::core::kernel::{Argument, Code, Kernel};
 use crate::core::launch::Launch;
 use crate::core::queue::Queue;
+use crate::core::serial_kernels::SerialKernel;
 use crate::edge::{Handle, In};
 use crate::error::Result;
 
@@ -85,7 +86,8 @@ fn command(
     if queue.is_in_order() && Chained::suits(&launch) {
         return Ok(Command::chained(queue, kind, Chained::new(launch)));
     }
-    Ok(Command::timed(queue, kind, || launch.run()))
+    let serial = if queue.is_in_order() { None } else { SerialKernel::of(&launch.code) };
+    Ok(Command::timed(queue, kind, || launch.run()).in_turn(serial))
 }
 
 fn take_arguments(kernel: &Kernel, launch: &mut Launch) -> Result<()> {

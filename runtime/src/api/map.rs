@@ -1,26 +1,28 @@
 //! Mapping. The application gets the host's own copy of the bytes, so a CPU's buffers are never copied.
 
-use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
 
 use super::enqueue::{Command, Mapped, wait_list};
 use super::image_transfer::pixels;
 use super::transfer::{check_host_may_read, check_host_may_write, line, memory_for};
+use super::vendor;
 use crate::core::event::Event;
-use crate::core::memory::{Mapping, Memory};
+use crate::core::mappings::{Mapping, Writable};
+use crate::core::memory::Memory;
 use crate::core::queue::Queue;
+use crate::core::transfer::{Part, Region};
 use crate::edge::{Handle, In, Out, Ref};
 use crate::error::Result;
 
 fn mapped(
     queue: Ref<Queue>,
     kind: cl_command_type,
-    memory: Ref<Memory>,
+    Part { memory, layout }: Part,
+    region: Region,
     blocking: bool,
     flags: cl_map_flags,
-    bytes: Range<usize>,
-    has_gaps: bool,
 ) -> Result<Mapped> {
     let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
     require!(
@@ -34,13 +36,22 @@ fn mapped(
     if flags & !CL_MAP_READ != 0 {
         check_host_may_write(&memory)?;
     }
-    let pointer = memory.storage.host().at(bytes.start);
-    let mapping = Mapping { pointer, writable: (flags != CL_MAP_READ).then(|| bytes.clone()) };
-    let source = memory.clone();
-    let command = match discards && !has_gaps {
-        true => Command::empty(queue, kind),
-        false => Command::new(queue, kind, move || source.storage.bring_to_host(bytes)),
+    let writer = (flags != CL_MAP_READ).then(|| Arc::new(OnceLock::new()));
+    let mapping = Mapping {
+        pointer: memory.storage.host().at(layout.start),
+        writable: writer.clone().map(|writer| Writable { layout, region, writer }),
     };
+    let source = memory.clone();
+    let command = Command::new(queue, kind, move || {
+        let (storage, bytes) = (&source.storage, layout.span(region));
+        if discards && layout.is_packed(region) {
+            storage.changed_on_host(bytes.clone())?;
+        }
+        match writer.filter(|_| !vendor::keeps_mappings()) {
+            Some(writer) => storage.lend_to_host(bytes).map(|lent| _ = writer.set(lent)),
+            None => storage.bring_to_host(bytes),
+        }
+    });
     Ok(Mapped { command: command.blocking(blocking), memory, mapping })
 }
 
@@ -55,7 +66,7 @@ pub fn buffer(
     let queue = queue.get()?;
     let part = line(&queue, buffer, offset, size)?;
     require!(size > 0, CL_INVALID_VALUE, "there are no bytes to map");
-    mapped(queue, CL_COMMAND_MAP_BUFFER, part.memory, blocking, flags, part.layout.span([size, 1, 1]), false)
+    mapped(queue, CL_COMMAND_MAP_BUFFER, part, [size, 1, 1], blocking, flags)
 }
 
 pub fn image(
@@ -74,7 +85,7 @@ pub fn image(
     require!(has_room, CL_INVALID_VALUE, "there is no place for the image's pitches");
     row_pitch.set(image.layout.row_pitch);
     slice_pitch.set(image.slice_pitch());
-    mapped(queue, CL_COMMAND_MAP_IMAGE, part.memory, blocking, flags, part.layout.span(region), true)
+    mapped(queue, CL_COMMAND_MAP_IMAGE, part, region, blocking, flags)
 }
 
 pub fn unmap(
@@ -89,19 +100,17 @@ pub fn unmap(
     let (memory, pointer) = (memory_for(&queue, memory)?, pointer.lasting()?);
     // A call that fails must leave the mapping as it was.
     wait_list(&queue, count, waits)?;
-    let mut mappings = memory.mappings.lock();
-    let index = mappings.iter().position(|mapping| mapping.pointer == pointer);
-    let index = index.ok_or_else(|| {
+    let mapping = memory.mappings.lock().remove(pointer).ok_or_else(|| {
         error!(CL_INVALID_VALUE, "{:p} is not a mapping of this memory object", pointer.get())
     })?;
-    // Mappings that start at one address cannot be told apart, so any that may be written counts.
-    let alike = mappings.iter().filter(|mapping| mapping.pointer == pointer);
-    let written = alike.filter_map(|mapping| mapping.writable.clone()).max_by_key(|bytes| bytes.end);
-    mappings.remove(index);
-    drop(mappings);
     let work = move || {
-        written.into_iter().for_each(|bytes| memory.storage.changed_on_host(bytes));
-        Ok(())
+        let Some(Writable { layout, region, writer }) = mapping.writable else { return Ok(()) };
+        drop(writer);
+        if !vendor::keeps_mappings() {
+            // Nothing moves unless a kernel took these bytes meanwhile, or the command that maps failed.
+            memory.storage.bring_to_host(layout.span(region))?;
+        }
+        memory.storage.change_on_host(layout, region, |_| ())
     };
     Command::new(queue, CL_COMMAND_UNMAP_MEM_OBJECT, work).enqueue(count, waits, event)
 }

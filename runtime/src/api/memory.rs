@@ -105,7 +105,7 @@ pub fn create_buffer_with_properties(
     storage.slack = vendor::slack(size).min(largest - size);
     if let Some(host) = host {
         storage.host().copy_from(host, size);
-        storage.changed_on_host(0..size);
+        storage.changed_on_host(0..size)?;
     }
     let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
     let memory = Memory::new(context, flags, properties, storage, None);
@@ -160,7 +160,7 @@ pub fn info(memory: Handle<Memory>, name: cl_mem_info) -> Result<Info> {
         CL_MEM_HOST_PTR => {
             Info::size(if borrows { memory.storage.host().at(memory.offset).get() as usize } else { 0 })
         }
-        CL_MEM_MAP_COUNT => Info::uint(memory.mappings.lock().len() as cl_uint),
+        CL_MEM_MAP_COUNT => Info::uint(memory.mappings.lock().count() as cl_uint),
         CL_MEM_REFERENCE_COUNT => Info::uint(Handle::references(&memory)),
         CL_MEM_CONTEXT => Info::of(&memory.context),
         CL_MEM_ASSOCIATED_MEMOBJECT => Info::of(memory.parent.as_ref()),

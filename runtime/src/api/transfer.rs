@@ -175,7 +175,7 @@ pub fn migrate(
     let migrate = move |memory: &Ref<Memory>| match flags {
         0 => {
             if vendor::migrates_from_host(memory) {
-                memory.storage.changed_on_host(memory.range());
+                memory.storage.changed_on_host(memory.range())?;
             }
             memory.storage.bring_to(&device, memory.range()).map(drop)
         }

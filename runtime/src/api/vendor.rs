@@ -68,11 +68,16 @@ pub fn kernel_name(given: &str) -> &str {
     parts.filter(|_| chosen() == Some(Vendor::Xilinx)).map_or(given, |(name, _)| name)
 }
 
+/// Whether a mapping stays open while kernels use its bytes, and only migrations move them.
+pub fn keeps_mappings() -> bool {
+    chosen() == Some(Vendor::Xilinx)
+}
+
 /// Whether the program changes the host's bytes when it likes, and then sends them by a migration.
 /// Xilinx's do that with their own memory, and with a mapping that they keep.
 pub fn migrates_from_host(memory: &Memory) -> bool {
-    let is_mapped = |memory: &Memory| memory.mappings.lock().iter().any(|it| it.writable.is_some());
-    chosen() == Some(Vendor::Xilinx)
+    let is_mapped = |memory: &Memory| memory.mappings.lock().any_is_writable();
+    keeps_mappings()
         && (memory.flags & CL_MEM_USE_HOST_PTR != 0
             || is_mapped(memory)
             || memory.parent.as_ref().is_some_and(|parent| is_mapped(parent)))

@@ -7,12 +7,12 @@ use gatecl_hal::{ErrorKind, Job};
 use parking_lot::Mutex;
 
 use super::event::Span;
-use super::launch::Launch;
+use super::launch::{Launch, Writers};
 use crate::error::Result;
 
 pub struct Chained {
     launch: Launch,
-    sent: Mutex<Option<Job>>,
+    sent: Mutex<Option<(Job, Writers)>>,
     /// The queue's next command, if that is a launch that waits for nothing else.
     next: Mutex<Weak<Chained>>,
 }
@@ -32,32 +32,32 @@ impl Chained {
     }
 
     pub fn run(&self) -> Result<Span> {
-        let early = self.sent.lock().take().map(|job| job.wait());
+        let early = self.sent.lock().take().map(|(job, _writers)| job.wait());
         // A queue goes on after a launch that fails, so those that were sent behind one go again.
         let outcome = match early.filter(|it| !it.as_ref().is_err_and(|it| it.kind == ErrorKind::Dependency))
         {
             Some(outcome) => outcome,
             None => {
-                let job = self.send(None)?;
+                let (job, _writers) = self.send(None)?;
                 self.send_followers(job.clone());
                 job.wait()
             }
         };
-        self.launch.note_changes();
         let span = outcome?;
         Ok(Some((span.start, span.end)))
     }
 
-    fn send(&self, after: Option<Job>) -> Result<Job> {
-        Ok(self.launch.code.device.start(self.launch.work(self.launch.arguments.clone(), None)?, after))
+    fn send(&self, after: Option<Job>) -> Result<(Job, Writers)> {
+        let (work, writers) = self.launch.work(self.launch.arguments.clone(), None)?;
+        Ok((self.launch.code.device.start(work, after), writers))
     }
 
     /// Stops at one that cannot be sent, which meets its error again in its turn.
     fn send_followers(&self, mut last: Job) {
         let mut next = self.next.lock().upgrade();
         while let Some(follower) = next.filter(|follower| follower.sent.lock().is_none()) {
-            let Ok(job) = follower.send(Some(last)) else { return };
-            *follower.sent.lock() = Some(job.clone());
+            let Ok((job, writers)) = follower.send(Some(last)) else { return };
+            *follower.sent.lock() = Some((job.clone(), writers));
             (last, next) = (job, follower.next.lock().upgrade());
         }
     }

@@ -10,13 +10,19 @@ use smallvec::SmallVec;
 use super::context::Context;
 use super::queue::Queue;
 use super::scheduler;
+use super::serial_kernels::SerialKernel;
 use crate::edge::{Kind, Object, Ref};
 use crate::error::{Error, Result, without_panic};
 
 /// When a command started and ended, in the device's nanoseconds, where the device itself says so.
 pub type Span = Option<(u64, u64)>;
-pub type Work = Box<dyn FnOnce() -> Result<Span> + Send>;
 pub type Callback = Box<dyn FnOnce(&Ref<Event>, cl_int) + Send>;
+
+pub struct Work {
+    pub run: Box<dyn FnOnce() -> Result<Span> + Send>,
+    /// For a launch that waits its turn among those of its kernel.
+    pub kernel: Option<SerialKernel>,
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Times {
@@ -139,8 +145,12 @@ impl Event {
         state.blockers -= 1;
         if state.blockers == 0 {
             state.times.submitted = event.time();
+            let kernel = state.work.as_ref().and_then(|work| work.kernel);
             drop(state);
-            scheduler::make_ready(event);
+            match kernel {
+                Some(kernel) => kernel.join(event),
+                None => scheduler::make_ready(event),
+            }
         }
     }
 
@@ -163,9 +173,11 @@ impl Event {
     pub fn run(event: &Ref<Event>) {
         let mut state = event.state.lock();
         let (work, doomed) = (state.work.take(), state.failure.take());
+        let kernel = work.as_ref().and_then(|work| work.kernel);
         if let Some(failure) = doomed {
             drop(state);
             drop(work);
+            kernel.into_iter().for_each(SerialKernel::leave);
             return Event::end(event, Some(failure));
         }
         event.status.store(CL_RUNNING, Ordering::Release);
@@ -177,8 +189,9 @@ impl Event {
         let outcome = work.map_or(Ok(None), |work| {
             let is_launch = matches!(event.kind, CL_COMMAND_NDRANGE_KERNEL | CL_COMMAND_TASK);
             let _activity = gatecl_hal::timeline::on_thread(if is_launch { "launch" } else { "transfer" });
-            without_panic(work)
+            without_panic(work.run)
         });
+        kernel.into_iter().for_each(SerialKernel::leave);
         let (started, ended) =
             outcome.as_ref().ok().copied().flatten().unwrap_or_else(|| (started, event.time()));
         let mut state = event.state.lock();
@@ -232,11 +245,10 @@ impl Event {
                 && (other.number == event.number || in_order && other.number < event.number)
         };
         while !event.has_ended() {
-            let Some(needed) = scheduler::take(is_needed) else {
+            if !scheduler::help(is_needed) {
                 scheduler::flush();
                 return event.ended.wait_while(&mut event.state.lock(), |_| !event.has_ended());
-            };
-            Event::run(&needed);
+            }
         }
     }
 

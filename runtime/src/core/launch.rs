@@ -1,4 +1,4 @@
-//! Runs a kernel: brings its memory objects to the device, and notes which it may have changed.
+//! Runs a kernel: brings its memory objects to the device, and lends it those that it may change.
 
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use super::event::Span;
 use super::kernel::Code;
 use super::memory::Memory;
 use super::printf;
+use super::storage::Writer;
 use crate::edge::Ref;
 use crate::error::Result;
 
@@ -24,13 +25,17 @@ pub struct Launch {
     pub memories: SmallVec<[(usize, Ref<Memory>); 4]>,
 }
 
+/// What a launch may change. It is held until the launch has ended.
+pub type Writers = SmallVec<[Writer; 4]>;
+
 impl Launch {
     pub fn run(mut self) -> Result<Span> {
         let args = std::mem::take(&mut self.arguments);
         let (code, device) = (&self.code, &self.code.device);
         let records = code.manifest().printf.as_ref().map(|_| printf::Records::new(device)).transpose()?;
-        let outcome = device.work(self.work(args, records.as_ref().map(printf::Records::slice))?);
-        self.note_changes();
+        let (work, writers) = self.work(args, records.as_ref().map(printf::Records::slice))?;
+        let outcome = device.work(work);
+        drop(writers);
         // What a kernel printed before its fault helps to find the fault.
         let printed = records.map_or(Ok(()), |records| records.print(device, code.binary.manifest()));
         let span = outcome?;
@@ -38,10 +43,17 @@ impl Launch {
     }
 
     /// Brings the memory objects to the device, and puts them among `args`.
-    pub fn work(&self, mut args: Vec<Argument>, printf: Option<Slice>) -> Result<Work> {
+    pub fn work(&self, mut args: Vec<Argument>, printf: Option<Slice>) -> Result<(Work, Writers)> {
         let Launch { code, range, memories, .. } = self;
+        let mut writers = Writers::new();
         for (index, memory) in memories {
-            let mut slice = memory.storage.bring_to(&code.device, memory.range())?;
+            let mut slice = if self.only_reads(*index, memory) {
+                memory.storage.bring_to(&code.device, memory.range())?
+            } else {
+                let (slice, writer) = memory.storage.lend_to(&code.device, memory.range())?;
+                writers.push(writer);
+                slice
+            };
             if memory.parent.is_none() && memory.storage.slack > 0 {
                 slice.size = slice.buffer.size();
             }
@@ -51,16 +63,13 @@ impl Launch {
             };
         }
         let (program, kernel) = (code.loaded.clone(), code.index);
-        Ok(Work::Launch(gatecl_hal::Launch { program, kernel, range: *range, args, printf }))
+        Ok((Work::Launch(gatecl_hal::Launch { program, kernel, range: *range, args, printf }), writers))
     }
 
-    pub fn note_changes(&self) {
-        for (index, memory) in &self.memories {
-            let ty = &self.code.manifest().args[*index].ty;
-            let only_read = ty.space == AddressSpace::Constant || ty.access == Some(Access::ReadOnly);
-            if !only_read && memory.flags & CL_MEM_READ_ONLY == 0 {
-                memory.storage.changed_on(&self.code.device, memory.range());
-            }
-        }
+    fn only_reads(&self, index: usize, memory: &Memory) -> bool {
+        let ty = &self.code.manifest().args[index].ty;
+        ty.space == AddressSpace::Constant
+            || ty.access == Some(Access::ReadOnly)
+            || memory.flags & CL_MEM_READ_ONLY != 0
     }
 }

@@ -8,8 +8,8 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 
 use super::context::{Context, Destructors};
-use super::host::HostPointer;
 use super::image::Image;
+use super::mappings::Mappings;
 use super::storage::Storage;
 use crate::edge::{Kind, Object, Ref};
 
@@ -25,14 +25,8 @@ pub struct Memory {
     /// The buffer that a sub-buffer or an image was made from.
     pub parent: Option<Ref<Memory>>,
     pub image: Option<Image>,
-    pub mappings: Mutex<Vec<Mapping>>,
+    pub mappings: Mutex<Mappings>,
     pub destructors: Destructors,
-}
-
-pub struct Mapping {
-    pub pointer: HostPointer,
-    /// The bytes of the storage that the host may change.
-    pub writable: Option<Range<usize>>,
 }
 
 impl Kind for Memory {

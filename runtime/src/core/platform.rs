@@ -9,12 +9,15 @@ use gatecl_hal::{DeviceKind, Job, Span, Work};
 use opencl_sys::*;
 
 use super::context::Context;
+use super::fork::{self, UnderWay};
 use crate::edge::{Kind, Object, Ref};
 use crate::error::Result;
 
 #[derive(Default)]
 pub struct Platform {
     opened: OnceLock<Opened>,
+    /// Set by the first context, with why any device could not be opened anew after a fork.
+    in_use: OnceLock<Vec<String>>,
 }
 
 pub struct Opened {
@@ -39,17 +42,67 @@ impl Platform {
     }
 
     pub fn opened() -> &'static Opened {
-        Platform::get().opened.get_or_init(|| {
-            let opened = gatecl_devices::open();
-            Opened {
-                devices: opened.devices.into_iter().map(|device| Object::new(Device(device))).collect(),
-                errors: opened.errors.into_iter().map(|error| error.message).collect(),
-            }
+        Platform::opened_already().unwrap_or_else(|| {
+            fork::watch();
+            let _opening = UnderWay::begin();
+            Platform::get().opened.get_or_init(|| {
+                let opened = gatecl_devices::open();
+                Opened {
+                    devices: opened
+                        .devices
+                        .into_iter()
+                        .map(|device| Object::new(Device::new(device)))
+                        .collect(),
+                    errors: opened.errors.into_iter().map(|error| error.message).collect(),
+                }
+            })
         })
+    }
+
+    pub fn opened_already() -> Option<&'static Opened> {
+        Platform::get().opened.get()
+    }
+
+    /// Makes the devices this process's own, if it is a child of the one that listed them.
+    pub fn start_using(devices: &[Ref<Device>]) -> Result<()> {
+        // Threads may run from now on, and none ever ends.
+        std::mem::forget(UnderWay::begin());
+        let errors = Platform::get().in_use.get_or_init(|| Platform::opened().take_over());
+        match devices.iter().find(|device| device.is_inherited()) {
+            None => Ok(()),
+            Some(device) => Err(error!(
+                CL_DEVICE_NOT_AVAILABLE,
+                "{device} was opened before a fork, and the child cannot open it again{}",
+                errors.iter().map(|error| format!("; {error}")).collect::<String>()
+            )),
+        }
     }
 }
 
-pub struct Device(Arc<dyn gatecl_hal::Device>);
+impl Opened {
+    /// Opens inherited devices anew, behind the handles that the application has. Returns the errors.
+    fn take_over(&self) -> Vec<String> {
+        if !self.devices.iter().any(|device| device.is_inherited()) {
+            return Vec::new();
+        }
+        let opened = gatecl_devices::open_after_fork();
+        for device in opened.devices {
+            let is_same = |old: &&Ref<Device>| old.is_inherited() && old.info().name == device.info().name;
+            if let Some(old) = self.devices.iter().find(is_same) {
+                _ = old.latest().successor.set(Box::new(Device::new(device)));
+            }
+        }
+        opened.errors.into_iter().map(|error| error.message).collect()
+    }
+}
+
+pub struct Device {
+    inner: Arc<dyn gatecl_hal::Device>,
+    /// That of the process that opened it.
+    generation: usize,
+    /// The same device as a forked child has opened it. The parent's is never dropped there.
+    successor: OnceLock<Box<Device>>,
+}
 
 impl Kind for Device {
     const NAME: &'static str = "device";
@@ -64,7 +117,7 @@ impl Deref for Device {
     type Target = dyn gatecl_hal::Device;
 
     fn deref(&self) -> &Self::Target {
-        &*self.0
+        &*self.latest().inner
     }
 }
 
@@ -75,6 +128,18 @@ impl fmt::Display for Object<Device> {
 }
 
 impl Device {
+    fn new(inner: Arc<dyn gatecl_hal::Device>) -> Device {
+        Device { inner, generation: fork::generation(), successor: OnceLock::new() }
+    }
+
+    fn latest(&self) -> &Device {
+        self.successor.get().map_or(self, |successor| successor.latest())
+    }
+
+    fn is_inherited(&self) -> bool {
+        self.latest().generation != fork::generation()
+    }
+
     pub fn kind(&self) -> cl_device_type {
         match self.info().kind {
             DeviceKind::Cpu(_) => CL_DEVICE_TYPE_CPU,
@@ -95,7 +160,7 @@ impl Device {
 
     pub fn start(&self, work: Work, after: Option<Job>) -> Job {
         let job = Job::new();
-        self.0.clone().submit(work, after.into_iter().collect(), job.clone());
+        self.latest().inner.clone().submit(work, after.into_iter().collect(), job.clone());
         job
     }
 }

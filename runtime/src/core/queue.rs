@@ -11,6 +11,7 @@ use super::chain::Chained;
 use super::context::Context;
 use super::event::{Event, Link, Work};
 use super::platform::Device;
+use super::scheduler;
 use crate::edge::{Kind, Object, Ref};
 use crate::error::{Error, Result};
 
@@ -35,6 +36,8 @@ struct State {
     pending: BTreeMap<u64, Ref<Event>>,
     /// The number of the last command that all later ones come after.
     fence: u64,
+    /// The number of the last command that comes after all earlier ones.
+    last_join: u64,
     /// The last launch that others may be chained to, with its number.
     chain_end: (u64, Weak<Chained>),
     /// The first command that failed without the application having heard of it.
@@ -84,7 +87,10 @@ impl Queue {
         let event = Event::command(queue, state.issued, kind, work);
         let after_all = matches!(kind, CL_COMMAND_MARKER | CL_COMMAND_BARRIER) && waits.is_empty();
         if after_all && !queue.is_in_order() {
-            state.pending.values().for_each(|earlier| Event::follow(&event, earlier, Link::Order));
+            for (_, earlier) in state.pending.range(state.last_join..) {
+                Event::follow(&event, earlier, Link::Order);
+            }
+            state.last_join = event.number;
         } else if let Some(fence) = state.pending.get(&state.fence) {
             Event::follow(&event, fence, Link::Order);
         }
@@ -116,7 +122,12 @@ impl Queue {
         let last = self.state.lock().issued;
         let next = || self.state.lock().pending.range(..=last).next_back().map(|(_, event)| event.clone());
         if !self.is_in_order() {
-            super::scheduler::flush();
+            let is_own = |event: &Ref<Event>| {
+                event.number <= last
+                    && event.queue.as_ref().is_some_and(|queue| std::ptr::eq(&***queue, self))
+            };
+            scheduler::flush();
+            while scheduler::help(is_own) {}
         }
         while let Some(event) = next() {
             Event::wait(&event);

@@ -35,13 +35,19 @@ impl Layout {
         self.start..self.moved([bytes, rows - 1, slices - 1]).start
     }
 
-    fn is_packed(self, region: Region) -> bool {
+    pub fn is_packed(self, region: Region) -> bool {
         self.span(region).len() == region.iter().product::<usize>()
     }
 
     /// The start of each row, in rising order.
     fn rows(self, [_, rows, slices]: Region) -> impl Iterator<Item = usize> {
         (0..slices).flat_map(move |slice| (0..rows).map(move |row| self.moved([0, row, slice]).start))
+    }
+}
+
+impl From<Layout> for gatecl_hal::Layout {
+    fn from(Layout { start, row_pitch, slice_pitch }: Layout) -> Self {
+        Self { offset: start as u64, row_pitch: row_pitch as u64, slice_pitch: slice_pitch as u64 }
     }
 }
 
@@ -69,13 +75,7 @@ impl Part {
 
     /// Lets `change` write the region through the start of the host's copy.
     fn change(&self, region: Region, change: impl FnOnce(HostPointer)) -> Result<()> {
-        let (storage, span) = (&self.memory.storage, self.layout.span(region));
-        if !self.layout.is_packed(region) {
-            storage.bring_to_host(span.clone())?;
-        }
-        change(storage.host());
-        storage.changed_on_host(span);
-        Ok(())
+        self.memory.storage.change_on_host(self.layout, region, change)
     }
 }
 

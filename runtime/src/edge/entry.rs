@@ -12,6 +12,7 @@ use opencl_sys::*;
 use super::{Handle, In, Info, Kind, Out, Ref, UserData};
 use crate::api::enqueue::{Command, Mapped};
 use crate::core::context::{Context, report};
+use crate::core::fork;
 use crate::error::{Result, without_panic};
 
 /// Stands for one entry point's name.
@@ -82,8 +83,13 @@ fn function<F: Copy>() -> F {
 /// Runs a call, and reports its error to the first context that its arguments lead to.
 fn call<N: Name, T>(
     work: impl FnOnce() -> Result<T>,
-    context: impl FnOnce() -> Option<Ref<Context>>,
+    context: impl Fn() -> Option<Ref<Context>>,
 ) -> Result<T, cl_int> {
+    if fork::is_refused()
+        && let Some(code) = fork::refuse(N::NAME, &context)
+    {
+        return Err(code);
+    }
     let _activity = gatecl_hal::timeline::on_thread(N::NAME);
     without_panic(work).map_err(|error| {
         report(context().as_ref(), N::NAME, &error);
