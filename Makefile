@@ -10,6 +10,8 @@ CONDA := $(PYTHON) scripts/conda_install.py
 EXEC := $(RELEASE)/gatecl exec --
 ACCEPTANCE := $(EXEC) $(PYTHON) -B tests/acceptance
 
+WITH_DAEMON := GATECL_REMOTE='exec:$(RELEASE)/gatecld --stdio --board sim --cpu'
+
 export PATH := $(TOOLS)/eda/bin:$(PATH)
 
 # $(call once,NAME,WHAT,COMMAND) runs COMMAND unless TOOLS/NAME was last made from WHAT.
@@ -94,6 +96,13 @@ random-kernels: build python
 	$(EXEC) $(PYTHON) -B -m tests.random_kernels 0 20000
 	$(EXEC) $(PYTHON) -B -m tests.random_kernels 0 2000 --channels
 
+.PHONY: random-hosts
+random-hosts: build python
+	$(EXEC) $(PYTHON) -B -m tests.random_hosts 0 2000 --situations --device cpu
+	$(EXEC) $(PYTHON) -B -m tests.random_hosts 0 2000 --situations --device accelerator
+	$(EXEC) $(PYTHON) -B -m tests.random_hosts 0 5000 --situations
+	$(WITH_DAEMON) $(EXEC) $(PYTHON) -B -m tests.random_hosts 5000 2000 --situations
+
 area: build eda
 	$(PYTHON) -B tests/area.py
 
@@ -108,6 +117,8 @@ bench: build eda peers
 	$(WITH_PEERS) $(ACCEPTANCE)/compare.py
 	$(WITH_PEERS) $(ACCEPTANCE)/compare.py --suite tests/second_suite/second_suite.py
 	$(WITH_PEERS) $(ACCEPTANCE)/compare.py overheads
+	$(EXEC) $(PYTHON) -B tests/queue_costs.py
+	$(WITH_DAEMON) $(EXEC) $(PYTHON) -B tests/queue_costs.py
 	GATECL_ENGINE=compiled GATECL_COMPILER=exec:$(RELEASE)/gatecl-worker cargo run --release --locked --example overheads
 
 packages:
