@@ -3,10 +3,11 @@
 import json
 from statistics import geometric_mean
 
+import numpy as np
 import pyopencl as cl
 import pytest
 from conftest import ROOT, acceptance
-from kernels import build, log_of
+from kernels import build, launch, log_of
 
 SUITE = ROOT / "tests/hardware_suite/hardware_suite.py"
 
@@ -69,6 +70,24 @@ def test_restrict_frees_a_loop_from_waiting_for_overlaps(accelerator_queue):
 def test_lanes_come_from_the_option_or_the_attributes(accelerator_queue, attribute, options):
     source = attribute + " kernel void k(global int *p) { p[get_global_id(0)] = 1; }"
     assert ": 4 lanes" in report(accelerator_queue, source, options)
+
+
+@pytest.mark.parametrize("attribute", ["", "__attribute__((max_global_work_dim(0)))"])
+def test_a_kernel_with_no_ids_gets_its_lanes_too(accelerator_queue, attribute):
+    source = attribute + " kernel void k(global int *p) { atomic_inc(p); }"
+    program = build(accelerator_queue, source, "-gatecl-lanes=3")
+    log, count = log_of(accelerator_queue, program), np.zeros(1, np.int32)
+    launch(accelerator_queue, program, 1000, count, group=1)
+    assert count[0] == 1000 and ": 3 lanes" in log and "written for one work-item" in log
+
+
+@pytest.mark.parametrize(("kernel", "cause"), [
+    ("__attribute__((num_compute_units(2))) kernel void k() { write_channel_intel(c, get_global_id(0)); }", "channels"),
+    ("__attribute__((autorun, num_simd_work_items(2))) kernel void k() { write_channel_intel(c, 1); }", "by itself"),
+])
+def test_lanes_that_cannot_be_built_are_refused(accelerator_queue, kernel, cause):
+    with pytest.raises(cl.RuntimeError, match=f":2: error: kernel 'k' cannot have 2 lanes, as .*{cause}"):
+        report(accelerator_queue, "channel int c;\n" + kernel)
 
 
 def test_a_design_past_the_room_is_warned_of(accelerator_queue):

@@ -148,6 +148,20 @@ impl Pipeline {
         steady
     }
 
+    /// For each step, the last time at which its result is read. A steady one needs no delays.
+    pub fn last_uses(&self) -> Vec<u32> {
+        let mut last: Vec<u32> = self.steps.iter().map(Step::ready).collect();
+        let operands =
+            self.steps.iter().flat_map(|step| step.source.operands().iter().map(|&it| (it, step.start)));
+        let steady = self.steady_steps();
+        for (step, time) in operands.chain(self.taps.iter().filter_map(|tap| Some((tap.step?, tap.time)))) {
+            if !steady[step as usize] {
+                last[step as usize] = last[step as usize].max(time);
+            }
+        }
+        last
+    }
+
     /// The last time at which a token matters.
     pub fn length(&self) -> u32 {
         self.steps.iter().map(Step::ready).chain(self.taps.iter().map(|tap| tap.time)).max().unwrap_or(0)

@@ -121,6 +121,14 @@ impl Netlist {
         self.order()
     }
 
+    /// The rules that a netlist which is right in every other way breaks by its size.
+    pub fn check_limits(&self) -> Result<(), Error> {
+        each(&self.rams, |_, it| format!("RAM {}", it.name), |it| check_width(it.width))?;
+        each(&self.nets, |index, _| self.describe(Net(index as u32)), |node| check_width(node.width))?;
+        each(&self.pipelines, |_, it| format!("pipeline {}", it.name), |it| check_time(it.length()))?;
+        self.check_size().map_err(|cause| Error::new(format!("design {}", self.name), cause))
+    }
+
     fn known_width(&self, net: Net) -> Result<u32, String> {
         self.nets.get(net.index()).map(|node| node.width).ok_or_else(|| format!("there is no net %{}", net.0))
     }
@@ -231,8 +239,9 @@ impl Netlist {
                 * u128::from(fifo.depth);
         }
         for it in &self.pipelines {
-            total += (1 + it.steps.iter().map(|step| words(step.width)).sum::<u128>())
-                * u128::from(it.length() + 1);
+            let held =
+                |(step, last_use): (&Step, u32)| words(step.width) * u128::from(last_use - step.start + 1);
+            total += it.steps.iter().zip(it.last_uses()).map(held).sum::<u128>() + u128::from(it.length());
         }
         require!(
             total <= MAX_WORDS.into(),
@@ -257,7 +266,7 @@ impl Netlist {
 }
 
 fn check_time(time: u32) -> Check {
-    require!(time <= MAX_PIPELINE_LENGTH, "it is at time {time}, and the limit is {MAX_PIPELINE_LENGTH}");
+    require!(time <= MAX_PIPELINE_LENGTH, "it is {time} cycles deep, and the limit is {MAX_PIPELINE_LENGTH}");
     Ok(())
 }
 

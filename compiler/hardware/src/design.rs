@@ -86,16 +86,23 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
         u32::from_le_bytes(*blake3::hash(&netlist.to_bytes()).as_bytes().first_chunk().expect("a long hash"));
     netlist.nets[hash_net.index()].driver =
         Driver::Op(Op::Const(u128::from(hash).into()), Default::default());
-    netlist
-        .simplify()
-        .map_err(|error| format!("error: gatecl made a wrong netlist, which is its own fault: {error}"))?;
+    netlist.simplify().map_err(|error| match netlist.check_limits() {
+        Err(limit) => format!("error: the program is too large for hardware: {limit}"),
+        Ok(()) => format!("error: gatecl made a wrong netlist, which is its own fault: {error}"),
+    })?;
     manifest.hardware = Some(Hardware {
         top: Some(TOP_MODULE.into()),
         hash: Some(hash),
         hash_offset: Some(HASH),
         ..Hardware::default()
     });
-    let (room, warnings) = report::room(&netlist, board);
+    let (room, mut warnings) = report::room(&netlist, board);
+    for kernel in program.kernels.iter().filter(|it| it.is_task() && it.attributes.lanes > Some(1)) {
+        warnings.push(format!(
+            "kernel '{}' is written for one work-item, which uses one lane; `#pragma unroll N` widens its loops",
+            kernel.name
+        ));
+    }
     Ok(Design { netlist, report: report + &room, warnings, remarks })
 }
 

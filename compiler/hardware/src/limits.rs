@@ -15,6 +15,17 @@ pub fn check(subject: &Subject) -> Result<(), String> {
     let kernel = subject.kernel;
     let refuse =
         |at: Location, cause: String| Err(format!("{}:{}: error: {cause}", subject.file(at), at.line));
+    let obstacle = match () {
+        _ if kernel.attributes.autorun => Some("it starts by itself, as one work-item"),
+        _ if kernel.uses_channels() => Some("its work-items must take their turns at its channels in order"),
+        _ => None,
+    };
+    if let (lanes @ 2.., Some(obstacle)) = (subject.shape.lanes, obstacle) {
+        return refuse(
+            kernel.at,
+            format!("kernel '{}' cannot have {lanes} lanes, as {obstacle}", kernel.name),
+        );
+    }
     let is_access = |op: &Op| matches!(op, Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. });
     let accesses = kernel.insts.iter().filter(|inst| is_access(&inst.op)).count();
     for (count, most, things) in

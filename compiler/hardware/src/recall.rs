@@ -4,6 +4,8 @@
 //! phis each link would have to be ready for the very next pass, so the first takes it straight
 //! from a queue.
 
+use std::collections::BTreeMap;
+
 use gatecl_ir::Remark;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -19,7 +21,7 @@ pub fn recall(graph: &Graph) -> Graph {
         .flat_map(|node| node.args.iter().copied().filter(|&arg| graph[arg].scope == node.scope))
         .collect();
     let mut inputs = FxHashMap::default();
-    let mut far = FxHashMap::default();
+    let mut far = BTreeMap::new();
     for &phi in nexts.keys().filter(|&phi| used.contains(phi) && graph.is_streamed(graph[*phi].scope)) {
         let (mut source, mut passes) = (phi, 0);
         let is_link = |id: Id| graph[id].kind == Kind::Phi && graph[id].args == graph[phi].args;
@@ -45,12 +47,17 @@ pub fn recall(graph: &Graph) -> Graph {
             let is_early = pass.new.slice(early, 0, 1);
             return Some(pass.new.add(Kind::Phi, node.width, &[args[0], is_early]));
         }
-        Some(match node.args.first().and_then(|phi| far.get(phi)) {
-            Some(&(source, passes)) if matches!(node.kind, Kind::Next(_)) => {
-                pass.new.add(Kind::Next(passes), 0, &[args[0], pass.get(source)])
+        match node.kind {
+            Kind::Next(_) if far.contains_key(&node.args[0]) => return None,
+            // Only at the loop's end is every source there.
+            Kind::Again => {
+                for (&phi, &(source, passes)) in far.iter().filter(|it| graph[*it.0].scope == node.scope) {
+                    pass.new.add(Kind::Next(passes), 0, &[pass.get(phi), pass.get(source)]);
+                }
             }
-            _ => pass.copy(id),
-        })
+            _ => {}
+        }
+        Some(pass.copy(id))
     })
 }
 

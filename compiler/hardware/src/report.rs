@@ -149,7 +149,7 @@ fn cycles_through(flow: &Flow, schedule: &Schedule, scope: ScopeId, stages: std:
             Server::Storer if flow.hazards.acknowledged[index].always => {
                 flow.subject.board.memory.latency + 8
             }
-            Server::Loader(_) if flow.hazards.stale_after[index].iter().any(|it| it.1.always) => {
+            Server::Loader(_) if flow.hazards.invalidations[index].iter().any(|it| it.when.always) => {
                 flow.subject.board.memory.latency + 8
             }
             Server::Loader(cache) => 4 + u32::from(cache.tagged),

@@ -44,7 +44,6 @@ impl Shape {
         let required_items = required_group.map(|sizes| sizes.iter().product::<u32>());
         let (task, ordered) = (kernel.is_task(), kernel.uses_channels());
         let barriers = !task && kernel.insts.iter().any(|inst| matches!(inst.op, Op::Barrier { .. }));
-        let anonymous = !asks(&[Query::GlobalId, Query::LocalId, Query::GroupId]);
 
         let grouped = barriers || bytes_of(Storage::Local) + bytes_of(Storage::LocalArgument) > 0;
 
@@ -61,7 +60,7 @@ impl Shape {
         let largest = required_items.or(kernel.attributes.max_group_size).unwrap_or(LARGEST_GROUP);
         let capacity = if barriers { (largest.next_power_of_two() * slots).min(LARGEST_GROUP) } else { 0 };
         Shape {
-            lanes: if anonymous || ordered { 1 } else { kernel.attributes.lanes.unwrap_or(1) },
+            lanes: kernel.attributes.lanes.unwrap_or(1),
             task,
             ordered,
             grouped,

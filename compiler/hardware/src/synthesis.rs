@@ -87,7 +87,7 @@ fn slow_memories(flow: &Flow, schedule: &Schedule) -> BTreeSet<ObjectId> {
     let crowded = graph.accesses.iter().zip(&flow.plan.servers).filter_map(|(access, &server)| {
         let scope = graph[access.node].scope;
         // Values would bring back the dependence that `ivdep` denies.
-        let counts = server == Server::Port && scope != TOP && graph.scopes[scope].independence.is_none();
+        let counts = server == Server::Port && scope != TOP && !access.promises.concern(scope);
         (counts && !used.insert((access.object, access.bank, scope))).then_some(access.object)
     });
     awaited.chain(crowded).collect()

@@ -98,16 +98,18 @@ pub struct Block {
     /// Of the terminator; for a loop's latch, of the loop statement.
     pub at: Location,
     /// On a loop's latch.
-    pub independence: Option<Independence>,
+    pub promises: Vec<Promise>,
 }
 
-/// The source's promise that a loop's passes do not depend on each other through memory.
+/// What `ivdep` says of a loop: these accesses do not depend on each other across the source's iterations.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Independence {
-    /// The arguments and variables that it is about; none means all.
-    pub names: Vec<String>,
-    /// It holds only between passes that are fewer than this apart.
-    pub within: Option<u32>,
+pub struct Promise {
+    /// The source's iterations in one of this loop's.
+    pub unrolled: u32,
+    /// It holds only between the source's iterations that are fewer than this apart.
+    pub safelen: Option<u32>,
+    /// Each with the number of the source's iterations that have begun before it in one of this loop's.
+    pub accesses: Vec<(Value, u32)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

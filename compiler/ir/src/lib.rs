@@ -15,6 +15,7 @@ mod print;
 mod remark;
 mod simplify;
 mod verify;
+mod wrapping;
 
 pub use cfg::*;
 pub use divergence::Divergence;
@@ -22,3 +23,4 @@ pub use fold::{mask, signed};
 pub use kernel::*;
 pub use op::*;
 pub use remark::Remark;
+pub use wrapping::{Residue, Wrapping};

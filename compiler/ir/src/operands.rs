@@ -108,7 +108,7 @@ impl Kernel {
     }
 
     pub fn add_block(&mut self, terminator: Terminator, at: Location) -> BlockId {
-        self.blocks.push(Block { insts: Vec::new(), terminator, at, independence: None });
+        self.blocks.push(Block { insts: Vec::new(), terminator, at, promises: Vec::new() });
         BlockId(self.blocks.len() as u32 - 1)
     }
 

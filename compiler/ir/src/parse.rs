@@ -119,15 +119,18 @@ impl Line<'_> {
         } else {
             let block = kernel.blocks.last_mut()?;
             block.terminator = self.terminator()?;
-            (block.independence, block.at) = (self.independence(), self.at());
+            block.promises = std::iter::from_fn(|| self.promise()).collect();
+            block.at = self.at();
         }
         Some(())
     }
 
-    fn independence(&mut self) -> Option<Independence> {
-        let within = self.has("independent").then(|| self.after("within"))?;
-        let names = std::iter::from_fn(|| self.has("in").then(|| self.0.next())?).map(String::from).collect();
-        Some(Independence { names, within })
+    fn promise(&mut self) -> Option<Promise> {
+        Some(Promise {
+            unrolled: self.after("ivdep")?,
+            safelen: self.after("safelen"),
+            accesses: std::iter::from_fn(|| Some((self.value()?, self.number("")?))).collect(),
+        })
     }
 
     fn param_kind(&mut self) -> Option<ParamKind> {

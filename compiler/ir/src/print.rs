@@ -185,10 +185,10 @@ impl Display for Kernel {
             writeln!(f, "{id}:")?;
             block.insts.iter().try_for_each(|&value| line(f, value))?;
             write!(f, "  {}", block.terminator)?;
-            if let Some(Independence { names, within }) = &block.independence {
-                write!(f, " independent")?;
-                within.map_or(Ok(()), |passes| write!(f, " within {passes}"))?;
-                names.iter().try_for_each(|name| write!(f, " in {name}"))?;
+            for Promise { unrolled, safelen, accesses } in &block.promises {
+                write!(f, " ivdep {unrolled}")?;
+                safelen.map_or(Ok(()), |distance| write!(f, " safelen {distance}"))?;
+                accesses.iter().try_for_each(|(access, begun)| write!(f, " {access} {begun}"))?;
             }
             writeln!(f, "{}", At(block.at))?;
         }

@@ -21,7 +21,7 @@ b1:
   jump b2
 b2:
   v7 i32 = atomic compare_exchange v0 v6 v1 @0:4
-  branch v5 b2 b3 independent @0:3
+  branch v5 b2 b3 ivdep 2 safelen 8 v7 1 @0:3
 b3:
   v8 i32 = add nsw v7 v1
   v9 unit = store align 4 v0 v8 v8

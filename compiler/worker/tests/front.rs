@@ -39,7 +39,7 @@ fn pragmas_are_honoured() {
         "",
     );
     assert_eq!(loop_lines(&kernel), [5]);
-    assert!(kernel[Cfg::new(&kernel).loops[0].latch].independence.is_some());
+    assert_eq!(kernel[Cfg::new(&kernel).loops[0].latch].promises[0].accesses.len(), 2);
 }
 
 #[test]

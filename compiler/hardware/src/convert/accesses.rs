@@ -39,7 +39,15 @@ impl Converter<'_> {
         let bytes = data.first().map_or(width, |&data| self.graph.width(data)) / 8;
         let (align, volatile) = manner.map_or((bytes, false), |it| (it.align, it.volatile));
         let (pointer, targets) = (self.value(address), self.targets[address.0 as usize].clone());
-        let on = |object, offset| Access { volatile, ..Access::new(object, action, offset, bytes, align) };
+        let (residue, may_wrap) = (self.wrapping.residue(address), self.wrapping.may_wrap(address));
+        let promises = self.promises.remove(&value).unwrap_or_default();
+        let on = |object, offset| Access {
+            volatile,
+            residue,
+            may_wrap,
+            promises: promises.clone(),
+            ..Access::new(object, action, offset, bytes, align)
+        };
         if let Some(object) = targets.only() {
             return Some(self.on_object(on(object, pointer), active, &data, width));
         }
@@ -88,7 +96,8 @@ impl Converter<'_> {
             return self.graph.constant(width.max(1), 0);
         }
         if object.storage != Storage::Registers {
-            return self.graph.add_access(access, width, &[&[active, access.offset], data].concat());
+            let args = [&[active, access.offset], data].concat();
+            return self.graph.add_access(access, width, &args);
         }
         checked(&mut self.graph, objects, &access, active);
         let bytes = argument(&mut self.graph, access.object as u32, object.size.max(1) * 8);

@@ -6,7 +6,7 @@ mod groups;
 mod pointers;
 
 use gatecl_bitstreams::FaultKind;
-use gatecl_ir::{BlockId, Cfg, Divergence, Kernel, LoopId, Op, Query, Terminator, Value};
+use gatecl_ir::{BlockId, Cfg, Divergence, Kernel, LoopId, Op, Promise, Query, Terminator, Value, Wrapping};
 use rustc_hash::FxHashMap;
 
 pub use accesses::size_of;
@@ -14,7 +14,7 @@ pub use groups::{in_slot, slot, ticket};
 use pointers::Targets;
 
 use crate::Subject;
-use crate::graph::{Graph, Id, Kind, Scope};
+use crate::graph::{Graph, Id, Kind, Promised, Promises, Scope};
 
 pub fn convert(subject: &Subject) -> Graph {
     let kernel = subject.kernel;
@@ -28,6 +28,8 @@ pub fn convert(subject: &Subject) -> Graph {
             .shape
             .ordered
             .then(|| Divergence::new(kernel, &cfg, &[Query::GlobalId, Query::LocalId, Query::GroupId])),
+        wrapping: Wrapping::new(kernel, &cfg),
+        promises: FxHashMap::default(),
         graph: Graph::default(),
         values: vec![None; kernel.insts.len()],
         edges: FxHashMap::default(),
@@ -46,6 +48,8 @@ struct Converter<'a> {
     targets: Vec<Targets>,
     /// For a kernel whose work-items must keep their order.
     divergence: Option<Divergence>,
+    wrapping: Wrapping,
+    promises: FxHashMap<Value, Promises>,
     graph: Graph,
     values: Vec<Option<Id>>,
     /// Whether the work-item takes each edge, in this pass of the loops around it.
@@ -141,8 +145,13 @@ impl Converter<'_> {
             depth: info.depth,
             at: latch.at,
             streamed: self.streams(id),
-            independence: latch.independence.clone(),
         });
+        for (number, &Promise { unrolled, safelen, ref accesses }) in (0..).zip(&latch.promises) {
+            for &(access, begun) in accesses {
+                let promised = Promised { scope, number, unrolled, safelen, first: begun, last: begun };
+                self.promises.entry(access).or_default().0.push(promised);
+            }
+        }
         self.graph.scope = scope;
         let first = self.graph.add(Kind::First, 1, &[]);
         for (&phi, initial) in phis.iter().zip(initial) {

@@ -1,6 +1,6 @@
 //! Builds the units and memories that the lanes' accesses need, as planned.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use gatecl_netlist::{Bits, Signal};
 
@@ -8,11 +8,14 @@ use super::controller::Activity;
 use super::{Context, Joints};
 use crate::bits::index_bits;
 use crate::graph::Access;
-use crate::memory::Server;
+use crate::memory::{Invalidation, Server};
 use crate::objects::Storage;
 use crate::units::parts::{Memory, Write};
 use crate::units::port::Port;
 use crate::units::{Site, atomics, channel, loader, storer};
+
+/// A load that more stores to one buffer could make stale watches all of them, through one shared signal.
+const MOST_WATCHED: usize = 32;
 
 /// A load from a copy of its own, or an exchange with a memory of its own.
 pub struct Read<'c> {
@@ -69,11 +72,21 @@ pub fn build<'c>(
         activity.writers.push(unit.writer);
         activity.drained.push(unit.idle);
     }
+    let mut any_write = BTreeMap::new();
+    for (access, &done) in flow.graph.accesses.iter().zip(&written).filter(|it| it.0.writes()) {
+        any_write.entry(access.object).and_modify(|any| *any = *any | done).or_insert(done);
+    }
+    let stale = |Invalidation { by, when }: &Invalidation| {
+        context.holds(when)
+            & match by.len() {
+                ..=MOST_WATCHED => circuit.any(by.iter().map(|&index| written[index])),
+                _ => any_write[&flow.graph.accesses[by[0]].object],
+            }
+    };
     for (index, site) in sites() {
         if let Server::Loader(cache) = flow.plan.servers[*index] {
-            let stale =
-                flow.hazards.stale_after[*index].iter().map(|(by, when)| written[*by] & context.holds(when));
-            activity.readers.push(loader::build(env, site, cache, circuit.any(stale)));
+            let stale = circuit.any(flow.hazards.invalidations[*index].iter().map(stale));
+            activity.readers.push(loader::build(env, site, cache, stale));
         }
     }
     let on_chips = flow.graph.accesses.iter().filter(|it| !flow.subject.objects[it.object].is_buffer());

@@ -210,7 +210,7 @@ impl<'c> Lane<'_, '_, 'c> {
         let (circuit, flow) = (self.context.circuit, self.context.flow);
         let (index, name, width) = (flow.access_index(id), self.access_name(id), flow.graph.width(id));
         let site = Site {
-            access: flow.graph.accesses[index],
+            access: flow.graph.accesses[index].clone(),
             depth,
             request: request.named(&format!("{name}.request")),
             answered: circuit.wire(1).named(&format!("{name}.answered")),

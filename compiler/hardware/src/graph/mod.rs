@@ -6,6 +6,7 @@
 
 mod fold;
 mod linear;
+mod promises;
 mod ranges;
 mod rebuild;
 
@@ -13,12 +14,13 @@ use std::collections::BTreeSet;
 use std::ops::Index;
 
 use gatecl_bitstreams::FaultKind;
-use gatecl_ir::{Atomic, Independence, Location, Remark};
+use gatecl_ir::{Atomic, Location, Remark, Residue};
 use gatecl_netlist::Op;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub use linear::{Linear, Linears};
+pub use linear::Linears;
+pub use promises::{Promised, Promises};
 pub use ranges::Ranges;
 pub use rebuild::Rebuild;
 
@@ -44,7 +46,6 @@ pub struct Scope {
     pub at: Location,
     /// Its passes follow each other down the pipeline. Any other loop is a ring of work-items.
     pub streamed: bool,
-    pub independence: Option<Independence>,
 }
 
 /// A register that the host writes before a launch. Arguments go by their index.
@@ -146,7 +147,7 @@ pub enum Action {
     },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Access {
     pub object: ObjectId,
     /// Which of the object's memories, if it is split.
@@ -162,6 +163,11 @@ pub struct Access {
     pub node: Id,
     /// The bytes from the object's start. Narrowing drops it.
     pub offset: Id,
+    /// Of the offset as the source computes it.
+    pub residue: Residue,
+    /// The source's arithmetic for the offset may wrap around.
+    pub may_wrap: bool,
+    pub promises: Promises,
 }
 
 impl Access {
@@ -178,6 +184,19 @@ impl Access {
             mask_grain: None,
             node: offset,
             offset,
+            residue: Residue::ANY,
+            may_wrap: true,
+            promises: Promises::default(),
+        }
+    }
+
+    /// One access in the place of `members`, of which this one lies `start` bytes into it.
+    pub fn widened<'a>(&self, start: u32, members: impl Iterator<Item = &'a Access> + Clone) -> Access {
+        Access {
+            residue: self.residue.plus(-i64::from(start)),
+            may_wrap: members.clone().any(|it| it.may_wrap),
+            promises: members.fold(self.promises.clone(), |all, it| all.shared_with(&it.promises)),
+            ..*self
         }
     }
 
@@ -219,6 +238,10 @@ impl Graph {
 
     pub fn width(&self, id: Id) -> u32 {
         self[id].width
+    }
+
+    pub fn access(&self, id: Id) -> Option<&Access> {
+        if let Kind::Access(index) = self[id].kind { Some(&self.accesses[index]) } else { None }
     }
 
     /// Adds a node as it is, or finds the pure node that equals it.

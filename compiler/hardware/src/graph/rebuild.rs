@@ -44,7 +44,7 @@ impl<'g> Rebuild<'g> {
         match &self.old[old].kind {
             Kind::Op(op) => self.new.op(op.clone(), width, args),
             &Kind::Access(index) => {
-                let access = self.old.accesses[index];
+                let access = self.old.accesses[index].clone();
                 let offset = self.map[access.offset.index()].unwrap_or(args[1]);
                 self.new.add_access(Access { offset, ..access }, width, args)
             }

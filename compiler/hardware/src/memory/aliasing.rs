@@ -1,97 +1,129 @@
 //! Whether two accesses can touch the same bytes.
 
 use gatecl_netlist::Op;
+use rustc_hash::FxHashMap;
 
-use crate::graph::{Access, Graph, Id, Linears, ScopeId};
+use crate::graph::{Access, Graph, Id, Kind, Linears, ScopeId};
 use crate::objects::{Object, Storage};
+
+/// An address that moves no further than this in an iteration takes 2²⁴ of them to come round again.
+const SHORT_STRIDE: u32 = 256;
 
 pub struct Aliasing<'a> {
     pub graph: &'a Graph,
     pub linears: Linears<'a>,
     objects: &'a [Object<'a>],
+    /// For each access. Pairs are many, so what concerns one alone is worked out once.
+    summaries: Vec<Summary>,
+}
+
+struct Summary {
+    /// Equal for offsets that differ only in their constant.
+    terms: usize,
+    constant: i32,
+    /// Some of what holds whenever the access happens, and some of what then does not.
+    holds: Vec<Id>,
+    fails: Vec<Id>,
+    /// How far the offset moves in an iteration of each loop around it, by the loop's depth.
+    strides: Vec<Option<i32>>,
 }
 
 impl<'a> Aliasing<'a> {
     pub fn new(graph: &'a Graph, objects: &'a [Object]) -> Self {
-        Aliasing { graph, linears: Linears::new(graph), objects }
+        let linears = Linears::new(graph);
+        let mut numbers = FxHashMap::default();
+        let summarise = |access: &Access| {
+            let (sum, count) = (linears.of(access.offset), numbers.len());
+            let holds = conditions(graph, access);
+            let negated = |&id: &Id| graph.as_op(id).filter(|it| *it.0 == Op::Not).map(|it| it.1[0]);
+            let around = graph.ancestry(graph[access.node].scope);
+            let mut strides: Vec<_> = around.map(|scope| linears.stride(access.offset, scope)).collect();
+            strides.reverse();
+            Summary {
+                terms: *numbers.entry(&sum.terms).or_insert(count),
+                constant: sum.constant,
+                fails: holds.iter().filter_map(negated).collect(),
+                holds,
+                strides,
+            }
+        };
+        let summaries = graph.accesses.iter().map(summarise).collect();
+        Aliasing { graph, linears, objects, summaries }
+    }
+
+    fn summary(&self, access: &Access) -> &Summary {
+        let Kind::Access(index) = self.graph[access.node].kind else { unreachable!("not an access") };
+        &self.summaries[index]
+    }
+
+    /// Whether another argument may be the same buffer.
+    pub fn is_open(&self, access: &Access) -> bool {
+        matches!(self.objects[access.object].storage, Storage::Buffer { exclusive: false })
     }
 
     /// One of them writes, and they are in one object or in arguments that may be one buffer.
     pub fn related(&self, a: &Access, b: &Access) -> bool {
-        let open =
-            |access: &Access| self.objects[access.object].storage == Storage::Buffer { exclusive: false };
         let together = (a.object, a.bank) == (b.object, b.bank) && !a.is_transfer();
-        (a.writes() || b.writes()) && (together || a.object != b.object && open(a) && open(b))
+        (a.writes() || b.writes()) && (together || a.object != b.object && self.is_open(a) && self.is_open(b))
     }
 
     /// The constant part of its offset.
     pub fn place(&self, access: &Access) -> i64 {
-        self.linears.of(access.offset).constant.into()
+        self.summary(access).constant.into()
     }
 
-    /// How far `b` lies after `a`, if that is constant while their common loop stays in one pass.
-    pub fn distance(&self, a: &Access, b: &Access) -> Option<i64> {
-        let (from, to) = (self.linears.of(a.offset), self.linears.of(b.offset));
-        let common = self.graph.common_scope(self.graph[a.node].scope, self.graph[b.node].scope);
-        let settled = |term: Id| {
-            let scope = self.graph[term].scope;
-            let around = |access: &Access| self.graph.encloses(scope, self.graph[access.node].scope);
-            self.graph.encloses(scope, common) || !around(a) && !around(b)
+    /// How far `b` lies after `a`, if that is constant while their common loop stays in one iteration.
+    fn distance(&self, a: &Access, b: &Access) -> Option<i64> {
+        let (graph, from, to) = (self.graph, self.summary(a), self.summary(b));
+        let scopes = [a, b].map(|it| graph[it.node].scope);
+        let is_settled = |&(term, _): &(Id, i32)| {
+            let [around_a, around_b] = scopes.map(|it| graph.encloses(graph[term].scope, it));
+            around_a == around_b
         };
-        (a.object == b.object && from.terms == to.terms && from.terms.iter().all(|term| settled(term.0)))
+        let are_settled = || scopes[0] == scopes[1] || self.linears.of(a.offset).terms.iter().all(is_settled);
+        (a.object == b.object && from.terms == to.terms && are_settled())
             .then(|| to.constant.wrapping_sub(from.constant).into())
     }
 
-    /// Within one pass of their common loop.
+    /// Within one iteration of their common loop.
     pub fn meet(&self, a: &Access, b: &Access) -> bool {
         self.related(a, b)
             && self.distance(a, b).is_none_or(|distance| overlap(a, b, distance))
             && !self.exclusive(a, b)
     }
 
-    /// The fewest passes of the loop by which `later` can follow `earlier` and meet it, if it can at all.
-    pub fn passes_apart(&self, earlier: &Access, later: &Access, scope: ScopeId) -> Option<u32> {
-        let is_named = |name: &String| [earlier, later].iter().any(|it| self.objects[it.object].name == name);
-        let promise = self.graph.scopes[scope].independence.as_ref();
-        let promise = promise.filter(|it| it.names.is_empty() || it.names.iter().any(is_named));
-        promise.map_or(Some(1), |it| it.within).filter(|_| self.meet_across_passes(earlier, later, scope))
-    }
-
-    pub fn meet_across_passes(&self, earlier: &Access, later: &Access, scope: ScopeId) -> bool {
-        let (Some(distance), Some(stride)) =
-            (self.distance(earlier, later), self.linears.stride(later.offset, scope))
-        else {
+    /// Whether `later` can meet `earlier` of an earlier iteration of the loop, whatever the source promises.
+    pub fn meet_across_iterations(&self, earlier: &Access, later: &Access, scope: ScopeId) -> bool {
+        let stride = self.summary(later).strides[self.graph.scopes[scope].depth as usize];
+        let (Some(distance), Some(stride)) = (self.distance(earlier, later), stride) else { return true };
+        // An address that wraps around leaves its object on the way, where only a condition keeps it from a fault.
+        let may_come_round =
+            |it: &Access| it.may_wrap && !self.linears.is_invariant(self.graph[it.node].args[0], scope);
+        if stride.unsigned_abs() > SHORT_STRIDE && may_come_round(earlier) && may_come_round(later) {
             return true;
-        };
-        // The distance is monotonic in the passes between, so only those around its zero matter.
+        }
+        // The distance is monotonic in the iterations between, so only those around its zero matter.
         let stride = i64::from(stride);
         let nearest = if stride == 0 { 1 } else { -distance / stride };
-        (nearest - 1..=nearest + 1).any(|passes| overlap(earlier, later, distance + passes.max(1) * stride))
+        (nearest - 1..=nearest + 1).any(|apart| overlap(earlier, later, distance + apart.max(1) * stride))
     }
 
     /// They are on the two sides of one branch.
     fn exclusive(&self, a: &Access, b: &Access) -> bool {
-        let graph = self.graph;
-        if graph[a.node].scope != graph[b.node].scope {
-            return false;
-        }
-        let (these, those) = (self.conditions(a), self.conditions(b));
-        let denies = |one: &[Id], other: &[Id]| {
-            one.iter().any(|&id| matches!(graph.as_op(id), Some((Op::Not, args)) if other.contains(&args[0])))
-        };
-        denies(&these, &those) || denies(&those, &these)
+        let (these, those) = (self.summary(a), self.summary(b));
+        let denies = |one: &Summary, other: &Summary| one.fails.iter().any(|it| other.holds.contains(it));
+        self.graph[a.node].scope == self.graph[b.node].scope && (denies(these, those) || denies(those, these))
     }
+}
 
-    /// Some of what holds whenever the access happens.
-    fn conditions(&self, access: &Access) -> Vec<Id> {
-        let mut found = vec![self.graph[access.node].args[0]];
-        for at in 0..16 {
-            if let Some((Op::And, args)) = found.get(at).and_then(|&id| self.graph.as_op(id)) {
-                found.extend(args);
-            }
+fn conditions(graph: &Graph, access: &Access) -> Vec<Id> {
+    let mut found = vec![graph[access.node].args[0]];
+    for at in 0..16 {
+        if let Some((Op::And, args)) = found.get(at).and_then(|&id| graph.as_op(id)) {
+            found.extend(args);
         }
-        found
     }
+    found
 }
 
 fn overlap(a: &Access, b: &Access, distance: i64) -> bool {

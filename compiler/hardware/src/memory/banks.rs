@@ -4,7 +4,7 @@ use gatecl_ir::{Banks, Remark};
 use gatecl_netlist::Op;
 
 use crate::bits::{alignment_of, index_bits};
-use crate::graph::{Access, Action, Graph, Id, Linear, Linears};
+use crate::graph::{Access, Action, Graph, Id};
 use crate::objects::{Object, Storage};
 
 /// An access whose bank is not known is built once for each. An array that would then have more
@@ -19,15 +19,13 @@ pub struct Route {
 
 /// For each object, the banks that it gets.
 pub fn granted(graph: &Graph, objects: &[Object]) -> Vec<Option<Banks>> {
-    let linears = Linears::new(graph);
     let grant = |(id, object): (usize, &Object)| {
         let Banks { count, stride } =
             object.banks.filter(|_| matches!(object.storage, Storage::Local | Storage::Private))?;
         let banks = Banks { count: count.min(object.size.div_ceil(stride)), stride };
         let accesses = || graph.accesses.iter().filter(move |it| it.object == id);
         let routes = |access: &Access| {
-            let each =
-                if fixed_bank(banks, linears.of(access.offset), 0).is_some() { 1 } else { banks.count };
+            let each = if fixed_bank(banks, access).is_some() { 1 } else { banks.count };
             u64::from(each) * u64::from(access.bytes.div_ceil(stride))
         };
         let is_torn =
@@ -38,23 +36,15 @@ pub fn granted(graph: &Graph, objects: &[Object]) -> Vec<Option<Banks>> {
     objects.iter().enumerate().map(grant).collect()
 }
 
-/// The bank of the byte `start` after an offset, if it is always the same.
-fn fixed_bank(Banks { count, stride }: Banks, offset: &Linear, start: u32) -> Option<u32> {
-    let round = i64::from(count) * i64::from(stride);
-    let in_round = (i64::from(offset.constant) + i64::from(start)).rem_euclid(round);
-    offset.terms.iter().all(|term| i64::from(term.1) % round == 0).then_some(in_round as u32 / stride)
+/// The bank of the access's first byte, if it is always the same.
+fn fixed_bank(Banks { count, stride }: Banks, access: &Access) -> Option<u32> {
+    let in_round = access.residue.remainder(u64::from(count) * u64::from(stride))?;
+    Some((in_round / u64::from(stride)) as u32)
 }
 
-/// The banks that `offset` can be in, and the offset within its bank. It is `start` more than `sum`.
-pub fn routes(
-    graph: &mut Graph,
-    banks: Banks,
-    object: &Object,
-    offset: Id,
-    sum: &Linear,
-    start: u32,
-) -> (Vec<Route>, Id) {
-    let short = graph.slice(offset, 0, index_bits(object.size));
+/// The banks that the access can be in, and its offset within its bank.
+pub fn routes(graph: &mut Graph, banks: Banks, object: &Object, access: &Access) -> (Vec<Route>, Id) {
+    let short = graph.slice(access.offset, 0, index_bits(object.size));
     let offset = graph.resize(short, 32);
     let mut divided = |whole: Id, by: u32| {
         [Op::Div { signed: false }, Op::Rem { signed: false }]
@@ -63,7 +53,7 @@ pub fn routes(
     let [stripe, in_stripe] = divided(offset, banks.stride);
     let [row, bank] = divided(stripe, banks.count);
     let row_start = graph.with_constant(Op::Mul { signed: false }, row, banks.stride.into());
-    let fixed = fixed_bank(banks, sum, start);
+    let fixed = fixed_bank(banks, access);
     graph.remarks.insert(fixed.map_or(Remark::RoutedBank, |_| Remark::FixedBank));
     let routes = match fixed {
         Some(bank) => vec![Route { bank, taken: graph.constant(1, 1) }],

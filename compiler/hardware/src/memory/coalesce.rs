@@ -37,12 +37,14 @@ fn join(graph: &Graph, subject: &Subject, direction: Direction) -> Option<Graph>
     Some(Rebuild::run(graph, |pass, id| {
         let Kind::Access(index) = graph[id].kind else { return Some(pass.copy(id)) };
         let Some(&(number, start)) = homes.get(&index) else { return Some(pass.copy(id)) };
-        let (run, access) = (&runs[number], graph.accesses[index]);
+        let (run, access) = (&runs[number], &graph.accesses[index]);
         let align =
             run.members.iter().map(|&(it, start)| alignment_of(start, graph.accesses[it].align)).max();
         let active = pass.get(graph[id].args[0]);
         let offset = pass.new.plus(pass.get(access.offset), u128::from(start).wrapping_neg());
-        let wide = Access { bytes: run.bytes, align: align.unwrap_or(1), offset, ..access };
+        let members = run.members.iter().map(|it| &graph.accesses[it.0]);
+        let wide =
+            Access { bytes: run.bytes, align: align.unwrap_or(1), offset, ..access.widened(start, members) };
         pass.new.remarks.insert(if access.writes() {
             Remark::CoalescedStores
         } else {

@@ -14,7 +14,7 @@ use super::coalesce::WIDEST_WORD;
 use crate::Subject;
 use crate::bits::{alignment_of, index_bits};
 use crate::convert::{in_slot, size_of, slot, ticket};
-use crate::graph::{Access, Action, Graph, Id, Kind, Linears, Rebuild, Setting};
+use crate::graph::{Access, Action, Graph, Id, Kind, Rebuild, Setting};
 use crate::objects::{Object, ObjectId, Storage};
 
 /// Stores alone make a memory's words no wider than this, as they mostly only fill it.
@@ -105,19 +105,19 @@ pub fn checked(graph: &mut Graph, objects: &[Object], access: &Access, active: I
 }
 
 pub fn guard(old: &Graph, subject: &Subject, words: &Words) -> Graph {
-    let linears = Linears::new(old);
     Rebuild::run(old, |pass, id| {
         let (args, access) = match old[id].kind {
-            Kind::Access(index) if !old.accesses[index].is_transfer() => (pass.args(id), old.accesses[index]),
+            Kind::Access(index) if !old.accesses[index].is_transfer() => {
+                (pass.args(id), old.accesses[index].clone())
+            }
             _ => return Some(pass.copy(id)),
         };
-        let sum = linears.of(access.offset);
         let access = Access { offset: args[1], align: alignment(old, &access), ..access };
         let graph = &mut pass.new;
         if access.mask_grain.is_some() {
             let access = Access { align: access.align.min(subject.beat_bytes()), ..access };
             let offset = near_buffer(graph, &access);
-            let at = address(graph, subject, &Access { offset, ..access }, words);
+            let at = address(graph, subject, &Access { offset, ..access.clone() }, words);
             let operands = [&[args[0], at], &args[2..]].concat();
             return Some(graph.add_access(access, old.width(id), &operands));
         }
@@ -129,21 +129,25 @@ pub fn guard(old: &Graph, subject: &Subject, words: &Words) -> Graph {
             let (left, align) =
                 (access.bytes - start, alignment_of(start, access.align).min(beat.max(word.unwrap_or(0))));
             let bytes = word.map_or(left.min(beat), |word| piece_bytes(access.action, left, align, word));
-            let piece = Access { bytes, align, offset: graph.plus(access.offset, start.into()), ..access };
+            let (offset, residue) =
+                (graph.plus(access.offset, start.into()), access.residue.plus(start.into()));
+            let piece = Access { bytes, align, offset, residue, ..access.clone() };
             let width = if access.action == Action::Store { 0 } else { word.unwrap_or(bytes) * 8 };
             let (routes, offset) = match words.banks[access.object] {
-                Some(banks) => {
-                    banks::routes(graph, banks, &subject.objects[access.object], piece.offset, sum, start)
-                }
+                Some(banks) => banks::routes(graph, banks, &subject.objects[access.object], &piece),
                 None => (vec![Route { bank: 0, taken: graph.constant(1, 1) }], piece.offset),
             };
-            let mut operands = vec![active, address(graph, subject, &Access { offset, ..piece }, words)];
+            let mut operands =
+                vec![active, address(graph, subject, &Access { offset, ..piece.clone() }, words)];
             operands.extend(args[2..].iter().map(|&data| graph.slice(data, start * 8, bytes * 8)));
             let mut result = None;
             for &Route { bank, taken } in &routes {
                 operands[0] = graph.and(active, taken);
-                let node =
-                    graph.add_access(Access { bank, may_miss: routes.len() > 1, ..piece }, width, &operands);
+                let node = graph.add_access(
+                    Access { bank, may_miss: routes.len() > 1, ..piece.clone() },
+                    width,
+                    &operands,
+                );
                 result = (width > 0).then(|| result.map_or(node, |others| graph.mux(taken, node, others)));
             }
             if let Some(node) = result {

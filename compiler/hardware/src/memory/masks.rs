@@ -74,8 +74,8 @@ fn runs(graph: &Graph, subject: &Subject, words: &Words, direction: Direction) -
 /// In the place of the member `at`. Each member's bounds are checked apart, and the mask has the result.
 fn add_wide(pass: &mut Rebuild, subject: &Subject, members: &[usize], at: u32) -> Id {
     let old = pass.old;
-    let members: Vec<Access> = members.iter().map(|&index| old.accesses[index]).collect();
-    let here @ Access { bytes, .. } = members[at as usize];
+    let members: Vec<&Access> = members.iter().map(|&index| &old.accesses[index]).collect();
+    let here @ &Access { bytes, .. } = members[at as usize];
     // An alignment is promised only for an access that happens.
     let align = (0..).zip(&members).map(|(at, it)| alignment_of(at * bytes, it.align)).min().unwrap_or(1);
     let grain = alignment_of(bytes, align);
@@ -86,8 +86,12 @@ fn add_wide(pass: &mut Rebuild, subject: &Subject, members: &[usize], at: u32) -
         let node = &old[member.node];
         let args: Vec<Id> = node.args.iter().map(|&arg| computed(pass, &mut early, here.node, arg)).collect();
         pass.new.at = node.at;
-        let active =
-            checked(&mut pass.new, &subject.objects, &Access { offset: args[1], ..*member }, args[0]);
+        let active = checked(
+            &mut pass.new,
+            &subject.objects,
+            &Access { offset: args[1], ..(*member).clone() },
+            args[0],
+        );
         any = pass.new.or(any, active);
         mask.extend((0..bytes / grain).map(|_| active));
         data.extend(args.get(2));
@@ -95,12 +99,13 @@ fn add_wide(pass: &mut Rebuild, subject: &Subject, members: &[usize], at: u32) -
     let offset = pass.get(here.offset);
     let graph = &mut pass.new;
     let offset = graph.plus(offset, u128::from(at * bytes).wrapping_neg());
-    let wide = Access { bytes: bytes * members.len() as u32, align, offset, mask_grain: Some(grain), ..here };
+    let (wide, bytes) = (here.widened(at * bytes, members.iter().copied()), bytes * members.len() as u32);
+    let wide = Access { bytes, align, offset, mask_grain: Some(grain), ..wide };
     graph.remarks.insert(if here.writes() { Remark::MaskedStores } else { Remark::MaskedLoads });
     let mut operands = vec![any, offset];
     operands.extend(here.writes().then(|| graph.concat(&data)));
     operands.push(graph.concat(&mask));
-    graph.add_access(wide, if here.writes() { 0 } else { wide.bytes * 8 }, &operands)
+    graph.add_access(wide, if here.writes() { 0 } else { bytes * 8 }, &operands)
 }
 
 /// The new node for `wanted`, with whatever of it comes after `now` computed `early`.

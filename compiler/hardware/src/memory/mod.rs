@@ -13,7 +13,7 @@ mod values;
 
 pub use coalesce::coalesce;
 pub use guard::{Words, checked, guard};
-pub use hazards::{Hazards, When};
+pub use hazards::{Hazards, Invalidation, When};
 pub use masks::join_under_masks;
 pub use plan::{Cache, Plan, Server, blocks};
 pub use updates::fuse_updates;

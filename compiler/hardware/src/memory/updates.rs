@@ -37,9 +37,10 @@ pub fn fuse_updates(graph: &Graph, subject: &Subject) -> Graph {
     Rebuild::run(graph, |pass, id| match (updates.get(&id), &graph[id].kind) {
         (Some(update), &Kind::Access(index)) => {
             let args = [graph[id].args[0], graph[id].args[1], update.operand].map(|arg| pass.get(arg));
-            let access =
-                Access { action: Action::Atomic(update.op), offset: args[1], ..graph.accesses[index] };
-            let old_value = pass.new.add_access(access, access.bytes * 8, &args);
+            let both = graph.accesses[index].widened(0, graph.access(update.load).into_iter());
+            let (access, width) =
+                (Access { action: Action::Atomic(update.op), offset: args[1], ..both }, both.bytes * 8);
+            let old_value = pass.new.add_access(access, width, &args);
             pass.new.remarks.insert(update.change.map_or(Remark::DelayLine, |_| Remark::FusedUpdate));
             pass.set(update.load, old_value);
             None
@@ -97,7 +98,8 @@ fn update(aliasing: &Aliasing, subject: &Subject, index: usize) -> Option<Update
             && (graph[load].scope, &graph[load].args[..]) == (node.scope, &node.args[..2])
             && undisturbed
             && !(load.0..store.node.0).any(|id| matches!(graph[Id(id)].kind, Kind::Loop(_) | Kind::Fence))
-            && aliasing.passes_apart(store, read, node.scope).is_some()
+            && aliasing.meet_across_iterations(store, read, node.scope)
+            && store.promises.dependence_distance(&read.promises, node.scope).is_some()
     };
     let orders = [(args[0], args[1]), (args[1], args[0])];
     let (load, operand) =

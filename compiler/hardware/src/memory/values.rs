@@ -111,7 +111,9 @@ pub fn keep_as_values(graph: Graph, subject: &Subject, objects: &BTreeSet<Object
     Rebuild::run(&graph, |pass, id| {
         let scope = graph[id].scope;
         let access = match graph[id].kind {
-            Kind::Access(index) if objects.contains(&graph.accesses[index].object) => graph.accesses[index],
+            Kind::Access(index) if objects.contains(&graph.accesses[index].object) => {
+                graph.accesses[index].clone()
+            }
             Kind::First => {
                 let first = pass.copy(id);
                 for &cell in changed.get(&scope).into_iter().flatten() {
@@ -131,7 +133,7 @@ pub fn keep_as_values(graph: Graph, subject: &Subject, objects: &BTreeSet<Object
             _ => return Some(pass.copy(id)),
         };
         let (args, reach, new) = (pass.args(id), reach(&access), &mut pass.new);
-        checked(new, &subject.objects, &Access { offset: args[1], ..access }, args[0]);
+        checked(new, &subject.objects, &Access { offset: args[1], ..access.clone() }, args[0]);
         let index = match reach.count {
             0 | 1 => new.constant(1, 0),
             count => new.slice(args[1], reach.step.ilog2(), index_bits(count)),

@@ -173,7 +173,7 @@ impl<'a> Flow<'a> {
     }
 
     pub fn access(&self, id: Id) -> Option<&'a Access> {
-        if let Kind::Access(index) = self.graph[id].kind { Some(&self.graph.accesses[index]) } else { None }
+        self.graph.access(id)
     }
 
     pub fn access_index(&self, id: Id) -> usize {

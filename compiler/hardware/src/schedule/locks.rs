@@ -1,5 +1,6 @@
 //! Where a token must wait for the one before it, for longer than is known.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::{Flow, Place, Role};
@@ -29,6 +30,14 @@ impl Lock {
     fn new(from: usize, to: usize, release: Release, cause: Id) -> Lock {
         Lock { from, to, release, tokens: 1, when: When::ALWAYS, cause }
     }
+
+    /// Whether no token that passes this lock can be held by the other.
+    fn implies(&self, other: &Lock) -> bool {
+        self.from <= other.from
+            && (self.to, self.release) >= (other.to, other.release)
+            && self.tokens <= other.tokens
+            && self.when.includes(&other.when)
+    }
 }
 
 pub fn find(flow: &Flow, scope: ScopeId, places: &[Place]) -> Vec<Lock> {
@@ -45,7 +54,18 @@ pub fn find(flow: &Flow, scope: ScopeId, places: &[Place]) -> Vec<Lock> {
             (lock.release, lock.cause) = (new.release, new.cause);
         }
     }
-    locks.into_values().collect()
+    let mut locks: Vec<Lock> = locks.into_values().collect();
+    locks.sort_by_key(|lock| (lock.from, Reverse((lock.to, lock.release)), lock.tokens, !lock.when.always));
+    // A lock on one object is no reason to drop that on another, as each has a remedy of its own.
+    let object = |lock: &Lock| flow.access(lock.cause).map(|access| access.object);
+    let mut needed: Vec<Lock> = Vec::new();
+    for lock in locks {
+        let is_implied = |by: &Lock| object(by) == object(&lock) && by.implies(&lock);
+        if object(&lock).is_none() || !needed.iter().rev().any(is_implied) {
+            needed.push(lock);
+        }
+    }
+    needed
 }
 
 /// The stage that a token leaves when this member is over.
@@ -70,14 +90,16 @@ fn between_passes(flow: &Flow, scope: ScopeId, places: &[Place]) -> Vec<Lock> {
         }
     }
     for hazard in flow.hazards.carried.iter().filter(|hazard| hazard.scope == scope) {
-        let [earlier, later] = [hazard.earlier, hazard.later].map(|index| flow.graph.accesses[index].node);
-        let [first, second] =
-            [earlier, later].map(|id| flow.member_for(id, scope).expect("it is in the loop"));
-        // Passes stay in order, so what comes later in the pipeline anyway needs no lock.
-        if place(second).stage < place(first).stage + usize::from(flow.ends_stage(first)) {
-            let lock =
-                Lock::new(place(second).stage, last_stage(flow, first, places), Release::Leaving, earlier);
-            locks.push(Lock { tokens: hazard.apart, when: hazard.when.clone(), ..lock });
+        let member = |id: Id| flow.member_for(id, scope).expect("it is in the loop");
+        let from = place(member(flow.graph.accesses[hazard.later].node)).stage;
+        // Iterations stay in order, so what comes later in the pipeline anyway needs no lock.
+        let is_overtaken =
+            |&id: &Id| from < place(member(id)).stage + usize::from(flow.ends_stage(member(id)));
+        let earlier =
+            hazard.earlier.iter().map(|&index| flow.graph.accesses[index].node).filter(is_overtaken);
+        if let Some(last) = earlier.max_by_key(|&id| last_stage(flow, member(id), places)) {
+            let lock = Lock::new(from, last_stage(flow, member(last), places), Release::Leaving, last);
+            locks.push(Lock { tokens: hazard.distance, when: hazard.when.clone(), ..lock });
         }
     }
     locks

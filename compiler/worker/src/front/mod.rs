@@ -7,6 +7,7 @@ mod channels;
 pub mod clang;
 mod data_types;
 pub mod il;
+mod ivdep;
 mod library;
 mod lower;
 mod optimise;

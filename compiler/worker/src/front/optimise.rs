@@ -10,7 +10,7 @@ use super::raw::{Module, Val};
 use super::shifts::Shifts;
 use super::signature::Signature;
 use super::vendors::Annotations;
-use super::{Error, autorun, prepare, unroll};
+use super::{Error, autorun, ivdep, prepare, unroll};
 
 const INLINE: &str = "function(sroa,early-cse),always-inline,globaldce";
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
@@ -33,6 +33,7 @@ pub fn optimise_and_lower(
         // SAFETY: the words are static strings, and LLVM reads as many as it is told.
         unsafe { inkwell::llvm_sys::support::LLVMParseCommandLineOptions(2, words.as_ptr(), c"".as_ptr()) }
     });
+    ivdep::mark(module);
     module.run(INLINE);
     kernels.iter().for_each(prepare::freeze_arguments);
     kernels.iter().try_for_each(autorun::fix_compute_id)?;

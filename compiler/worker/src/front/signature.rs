@@ -97,12 +97,12 @@ impl Kernel<'_> {
         };
         let autorun = product(&["autorun"]).is_some();
         let alone = autorun || product(&["task"]).is_some() || product(&["max_global_work_dim"]) == Some(0);
-        let lanes =
-            ["num_simd_work_items", "num_compute_units"].into_iter().filter_map(|name| product(&[name]));
+        // An autorun kernel's compute units are kernels of their own.
+        let lanes = [product(&["num_simd_work_items"]), product(&["num_compute_units"]).filter(|_| !autorun)];
         let attributes = Attributes {
             required_group_size: self.triple("reqd_work_group_size").or(alone.then_some([1; 3])),
             max_group_size: product(&["max_work_group_size", "xcl_max_work_group_size"]),
-            lanes: options.lanes.or(lanes.reduce(u32::saturating_mul)).filter(|_| !alone),
+            lanes: options.lanes.or(lanes.into_iter().flatten().reduce(u32::saturating_mul)),
             autorun,
         };
         if let Some(lanes) = attributes.lanes.filter(|lanes| !(1..=MOST_LANES).contains(lanes)) {

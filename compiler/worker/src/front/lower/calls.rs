@@ -8,6 +8,7 @@ use super::memory::Filling;
 use super::{Lowering, Lowers, Parts, element_type};
 use crate::front::autorun::COMPUTE_ID;
 use crate::front::channels::TRANSFER;
+use crate::front::ivdep;
 use crate::front::raw::Val;
 
 pub const BARRIER: &str = "_Z7barrierj";
@@ -50,6 +51,7 @@ pub fn is_identity(symbol: &str) -> bool {
 pub fn is_primitive(symbol: &str) -> bool {
     symbol.starts_with("llvm.")
         || symbol.starts_with(TRANSFER)
+        || symbol.starts_with(ivdep::PREFIX)
         || [BARRIER, COMPUTE_ID, PRINTF].contains(&symbol)
         || query(symbol).is_some()
         || is_identity(symbol)
@@ -64,6 +66,9 @@ impl Lowering<'_> {
                 Some(name @ ("memcpy" | "memmove" | "memset")) => self.copy(inst, name, &args),
                 _ => self.intrinsic(inst, intrinsic),
             };
+        }
+        if self.marks.note_call(&symbol, &self.kernel, self.block) {
+            return Ok(Parts::new());
         }
         let value = match (symbol.as_str(), query(&symbol), &args[..]) {
             (_, _, [channel, waits, words @ ..]) if symbol.starts_with(TRANSFER) => {

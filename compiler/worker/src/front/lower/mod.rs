@@ -15,6 +15,7 @@ use gatecl_ir::{BlockId, Kernel, Location, Op, ParamKind, Program, Space, Termin
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::calls::{BARRIER, PRINTF, UNWRAP, is_identity, is_primitive, query};
+use super::ivdep::Marks;
 use super::raw::{Bb, Layout, Module, Opcode, Ty, TypeKind, Val};
 use super::signature::Signature;
 use super::vendors::Annotations;
@@ -67,6 +68,7 @@ pub fn lower(
         let mut lowering = Lowering {
             output: &mut output,
             annotations,
+            marks: Marks::default(),
             layout: module.layout(),
             at: kernel.at,
             kernel,
@@ -77,6 +79,7 @@ pub fn lower(
         };
         terminators.push(lowering.function(signature.function)?);
         let mut kernel = lowering.kernel;
+        lowering.marks.keep_promises(&mut kernel);
         spaces::infer(&mut kernel);
         kernel.simplify();
         output.program.kernels.push(kernel);
@@ -121,6 +124,7 @@ fn element_type(ty: Ty) -> Lowers<Type> {
 struct Lowering<'a> {
     output: &'a mut Output,
     annotations: &'a Annotations,
+    marks: Marks,
     layout: Layout,
     kernel: Kernel,
     values: FxHashMap<Val, Parts>,
@@ -147,7 +151,9 @@ impl Lowering<'_> {
             for inst in block.insts().filter(|&inst| inst != last) {
                 self.move_to(inst);
                 phis.extend((inst.opcode() == Opcode::LLVMPHI).then_some(inst));
+                let first = self.kernel.insts.len();
                 let parts = self.inst(inst).map_err(failed_at(inst))?;
+                self.marks.note_accesses(inst, &self.kernel, first);
                 self.values.insert(inst, parts);
             }
             self.terminator(last, &starts).map_err(failed_at(last))?;
@@ -197,7 +203,6 @@ impl Lowering<'_> {
         let line = properties.iter().find_map(|property| property.as_line()).unwrap_or(self.at.line);
         let block = &mut self.kernel[self.block];
         (block.terminator, block.at) = (terminator, Location { line, ..self.at });
-        block.independence = self.annotations.independence(&properties);
         if let Some((file, _)) = inst.place().filter(|_| unroll::is_asked_for(inst)) {
             let cause = "its number of passes is unknown or too large, or optimisation is off";
             _ = writeln!(self.output.warnings, "{file}:{line}: warning: this loop is not unrolled: {cause}");

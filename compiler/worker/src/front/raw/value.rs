@@ -5,9 +5,10 @@ use std::iter::successors;
 use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::debuginfo::*;
 use inkwell::llvm_sys::prelude::*;
+use inkwell::llvm_sys::target::LLVMGetModuleDataLayout;
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMRealPredicate};
 
-use super::{FromLlvm, Linkage, Opcode, Predicate, Rmw, Ty, ValueKind, message, text};
+use super::{FromLlvm, Layout, Linkage, Opcode, Predicate, Rmw, Ty, ValueKind, message, text};
 
 /// The place of a function's own attributes. Its result's are at 0, and its parameters' from 1.
 pub const FUNCTION: u32 = LLVMAttributeFunctionIndex;
@@ -23,6 +24,7 @@ impl Bb {
         terminator: LLVMGetBasicBlockTerminator -> Val;
         first: LLVMGetFirstInstruction -> Option<Val>;
         next: LLVMGetNextBasicBlock -> Option<Bb>;
+        function: LLVMGetBasicBlockParent -> Val;
     }
 
     pub fn insts(self) -> impl Iterator<Item = Val> {
@@ -77,6 +79,7 @@ impl Val {
 impl Val {
     getters! {
         next_inst: LLVMGetNextInstruction -> Option<Val>;
+        block: LLVMGetInstructionParent -> Bb;
         erase: LLVMInstructionEraseFromParent -> ();
         no_signed_wrap: LLVMGetNSW -> bool;
         no_unsigned_wrap: LLVMGetNUW -> bool;
@@ -195,18 +198,36 @@ impl Val {
 
     /// Gives a latch's terminator the properties `kept`, and one more with this tag.
     pub fn set_loop_properties(self, kept: impl Iterator<Item = Val>, tag: &str) {
-        let context = self.context();
-        let node = |parts: &mut [LLVMMetadataRef]| {
-            ffi!(LLVMMDNodeInContext2(context, parts.as_mut_ptr(), parts.len()))
-        };
-        let itself = ffi!(LLVMTemporaryMDNode(context, std::ptr::null_mut(), 0));
+        let itself = ffi!(LLVMTemporaryMDNode(self.context(), std::ptr::null_mut(), 0));
         let mut parts = vec![itself];
         parts.extend(kept.map(|property| ffi!(LLVMValueAsMetadata(property.0))));
-        parts.push(node(&mut [ffi!(LLVMMDStringInContext2(context, tag.as_ptr().cast(), tag.len()))]));
-        let properties = node(&mut parts);
+        parts.push(self.node(&mut [self.string(tag)]));
+        let properties = self.node(&mut parts);
         ffi!(LLVMMetadataReplaceAllUsesWith(itself, properties));
         let (kind, properties) = (self.metadata_kind("llvm.loop"), self.wrap(properties));
         ffi!(LLVMSetMetadata(self.0, kind, properties.0))
+    }
+
+    /// Adds an entry to one of an instruction's lists of metadata. It has the form of an alias scope.
+    pub fn add_to_list(self, list: &str, entry: &str) {
+        let domain = self.node(&mut [self.string("gatecl")]);
+        let mut entries: Vec<_> =
+            self.metadata(list).iter().map(|it| ffi!(LLVMValueAsMetadata(it.0))).collect();
+        entries.push(self.node(&mut [self.string(entry), domain]));
+        let (kind, entries) = (self.metadata_kind(list), self.wrap(self.node(&mut entries)));
+        ffi!(LLVMSetMetadata(self.0, kind, entries.0))
+    }
+
+    pub fn list(self, list: &str) -> impl Iterator<Item = String> {
+        self.metadata(list).into_iter().filter_map(Val::tag)
+    }
+
+    fn node(self, parts: &mut [LLVMMetadataRef]) -> LLVMMetadataRef {
+        ffi!(LLVMMDNodeInContext2(self.context(), parts.as_mut_ptr(), parts.len()))
+    }
+
+    fn string(self, text: &str) -> LLVMMetadataRef {
+        ffi!(LLVMMDStringInContext2(self.context(), text.as_ptr().cast(), text.len()))
     }
 
     fn metadata_kind(self, name: &str) -> u32 {
@@ -251,6 +272,10 @@ impl Val {
     pub fn c_string(self) -> String {
         let bytes = (0..).map_while(|index| self.member(index)?.as_number()).take_while(|&byte| byte != 0);
         String::from_utf8_lossy(&bytes.map(|byte| byte as u8).collect::<Vec<_>>()).into_owned()
+    }
+
+    pub fn layout(self) -> Layout {
+        Layout(ffi!(LLVMGetModuleDataLayout(LLVMGetGlobalParent(self.0))))
     }
 
     pub fn set_linkage(self, linkage: Linkage) {

@@ -1,6 +1,6 @@
 //! Reads back from LLVM's module what the translated attributes said.
 
-use gatecl_ir::{Banks, Independence};
+use gatecl_ir::Banks;
 
 use crate::front::raw::{Layout, Module, Ty, TypeKind, Val, ValueKind};
 use crate::llvm;
@@ -71,19 +71,6 @@ impl Annotations {
             .iter()
             .find(|it| it.target == target && names.contains(&&it.name[..]))
             .map(|it| &it.numbers[..])
-    }
-
-    /// What `#pragma ivdep` promised of a loop with these properties.
-    pub fn independence(&self, properties: &[Val]) -> Option<Independence> {
-        let number =
-            |tag| properties.iter().find(|it| it.tag().as_deref() == Some(tag))?.operand(1).as_number();
-        let key = number("llvm.loop.pipeline.initiationinterval")?;
-        let names =
-            self.0.iter().filter(|it| it.numbers == [key]).find_map(|it| it.name.strip_prefix("ivdep "))?;
-        Some(Independence {
-            names: names.split_terminator(',').map(|name| name.replace(' ', "")).collect(),
-            within: number("llvm.loop.interleave.count").map(|passes| passes as u32),
-        })
     }
 
     fn banks(&self, array: Val, layout: Layout) -> Option<Banks> {

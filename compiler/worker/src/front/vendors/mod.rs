@@ -6,6 +6,7 @@
 mod annotations;
 mod attributes;
 mod declarations;
+mod ivdep;
 mod loops;
 mod pragmas;
 mod tokens;

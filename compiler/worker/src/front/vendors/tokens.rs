@@ -123,6 +123,15 @@ impl<'a> Text<'a> {
         self.tokens.len()
     }
 
+    /// The `(` that the `)` at this index closes.
+    pub fn opening_bracket(&self, closing: usize) -> Option<usize> {
+        let mut depth = 0;
+        (0..=closing).rev().find(|&index| {
+            depth += i32::from(self.word(index) == ")") - i32::from(self.word(index) == "(");
+            depth == 0
+        })
+    }
+
     /// What lies within an edit that starts earlier is dropped.
     pub fn replace(&mut self, tokens: Range<usize>, text: impl Into<String>) {
         self.edits.insert(tokens.start, (tokens.end.min(self.tokens.len()), text.into()));
