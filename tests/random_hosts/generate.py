@@ -62,7 +62,7 @@ class Generator:
             command = replace(command, waits=(*command.waits, event))
         return self.add(command)
 
-    def command(self) -> None:
+    def command(self, wait_chance: float = 0.2) -> None:
         random, model = self.random, self.model
         target, unit = self.line_or_box(), random.choice([1, 2, 4, 16])
         actions: list[host.Action] = [
@@ -80,9 +80,10 @@ class Generator:
         match action:
             case host.Launch(is_slow=True) if random.random() < 0.7:
                 self.add(host.WaitUntilRunning(number))
+                self.command(wait_chance=0.7)
             case host.Map() if random.random() < 0.7:
                 self.add(host.UseMapping(number))
-            case _ if random.random() < 0.2:
+            case _ if random.random() < wait_chance:
                 self.add(host.Wait(number))
 
     def burst(self) -> None:

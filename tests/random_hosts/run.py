@@ -22,7 +22,7 @@ ACCESS: dict[str, Any] = {
     "invalidate": cl.map_flags.WRITE_INVALIDATE_REGION,
 }
 # A slow launch's pause, which takes a few milliseconds on a CPU and on the simulator.
-CPU_ROUNDS, ACCELERATOR_ROUNDS = 1_500_000, 3_000
+CPU_ROUNDS, ACCELERATOR_ROUNDS = 1_500_000, 50_000
 
 
 class Devices:
