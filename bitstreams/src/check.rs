@@ -101,9 +101,13 @@ impl Manifest {
         for (index, channel) in self.channels.iter().enumerate() {
             check_channel(channel, &names).map_err(|cause| Key::new("channel").at(index).error(cause))?;
         }
-        if let Some(offset) = self.hardware.as_ref().and_then(|hardware| hardware.hash_offset) {
-            let (key, what) = (Key::new("hardware").at("hash_offset"), "the design's hash".into());
-            registers.push(Register { start: offset.into(), bytes: 4, key, what });
+        let hardware = self.hardware.as_ref();
+        for (name, offset, what) in [
+            ("hash_offset", hardware.and_then(|it| it.hash_offset), "the design's hash"),
+            ("occupied_offset", hardware.and_then(|it| it.occupied_offset), "`occupied_offset`"),
+        ] {
+            let (key, what) = (Key::new("hardware").at(name), what.into());
+            registers.extend(offset.map(|offset| Register { start: offset.into(), bytes: 4, key, what }));
         }
         check_layout(registers)
     }
@@ -115,6 +119,10 @@ fn check_kernel(kernel: &Kernel, key: &Key) -> Result<(), ManifestError> {
     }
     if kernel.max_group_size == Some(0) {
         return Err(key.at("max_group_size").error("a group holds at least 1 work-item"));
+    }
+    let is_buffer = |index: usize| kernel.args.get(index).is_some_and(|arg| arg.kind() == ArgKind::Buffer);
+    if let Some(index) = kernel.cached.iter().find(|&&index| !is_buffer(index)) {
+        return Err(key.at("cached").error(format!("argument {index} of `{}` is no buffer", kernel.name)));
     }
     let mut names = HashSet::new();
     for (index, arg) in kernel.args.iter().enumerate() {
@@ -214,6 +222,7 @@ fn list_registers(kernel: &Kernel, key: &Key, list: &mut Vec<Register>) -> Resul
         ("fault", kernel.fault, 4),
         ("waiting", kernel.waiting, 4),
         ("stop", kernel.stop, 4),
+        ("contended", kernel.contended, 4),
         ("cycles", kernel.cycles, 8),
         ("printf", printf.offset, 8),
         ("printf", printf.size_offset, 4),

@@ -87,6 +87,14 @@ pub struct Hardware {
     pub hash: Option<u32>,
     /// From the start of the control port, not from a kernel's `base`.
     pub hash_offset: Option<u32>,
+    /// Whether the kernels state their `cached` arguments, and keep those coherent between launches.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub coherent: bool,
+    /// Whether a launch of own RTL relies on what earlier ones left in the design.
+    pub keeps_state: Option<bool>,
+    /// A register that reads 0 while the design keeps nothing that a later launch relies on. It counts
+    /// from the start of the control port.
+    pub occupied_offset: Option<u32>,
 }
 
 /// One kernel. Registers are 32 bits wide unless stated, and their offsets count from `base`.
@@ -133,6 +141,11 @@ pub struct Kernel {
     pub stop: Option<u32>,
     /// 64 bits: the cycles from start to done.
     pub cycles: Option<u32>,
+    /// The indices of the arguments that the kernel keeps in a write-back cache.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cached: Vec<usize>,
+    /// Is written 1, also in mid-launch, once another launch uses the buffer of a `cached` argument.
+    pub contended: Option<u32>,
 
     /// Present if the kernel calls `printf`.
     pub printf: Option<PrintfBuffer>,

@@ -3,7 +3,8 @@
 //! The buffer is of 64-bit slots. The first counts the slots in use after it, and starts at 0. A record
 //! is a header (the format's index in [`crate::Manifest::printf`] in the lower half, the number of
 //! values in the upper) and a slot for each scalar: an integer zero-extended, a float as a `double`,
-//! a string as its index in the same list.
+//! a string as its index in the same list. The list starts with an empty format, so the slots that a
+//! failed launch took and never wrote print nothing.
 
 use serde::{Deserialize, Serialize};
 

@@ -5,16 +5,20 @@ use std::collections::BTreeSet;
 use gatecl_bitstreams::{Hardware, LARGEST_GROUP, Manifest};
 use gatecl_boards::BoardSpec;
 use gatecl_ir::{Channel, Program, Remark};
-use gatecl_netlist::{Circuit, Driver, Netlist, Op};
+use gatecl_netlist::{Circuit, Driver, Netlist, Op, Signal};
 
-use crate::emit::Joints;
 use crate::emit::control_port::{ControlPort, Window};
+use crate::emit::{Attachment, Joints};
+use crate::graph::{Action, Kind};
+use crate::memory::Server;
 use crate::objects::{Storage, objects};
-use crate::registers::{HASH, Layout};
-use crate::schedule::Flow;
+use crate::registers::{CONTENDED, HASH, Layout, OCCUPIED};
+use crate::schedule::{Flow, Role};
 use crate::shape::Shape;
 use crate::units::bus::Bus;
 use crate::units::channel;
+use crate::units::lease;
+use crate::units::parts::flag;
 use crate::{Subject, emit, limits, report, synthesis};
 
 const TOP_MODULE: &str = "gatecl_design";
@@ -57,6 +61,8 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
             .for_each(|it| it.0.leave_unused());
     }
     let (mut attachments, mut report, mut remarks) = (Vec::new(), String::new(), Vec::new());
+    let mut occupied: Vec<_> = joints.channels.iter().map(|[_, receiver]| receiver.ready).collect();
+    let may_overlap = manifest.kernels.len() > 1;
     for ((index, (mut subject, layout)), entry) in (0..).zip(subjects).zip(manifest.all_kernels_mut()) {
         let (lowered, schedule) = synthesis::synthesise(&mut subject);
         let flow = Flow::new(&subject, &lowered);
@@ -64,6 +70,15 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
         let attachment =
             emit::kernel(&flow, &schedule, &layout, &joints, Window { port: &mut port, base: entry.base });
         describe_groups(&subject, entry);
+        entry.cached = cached_arguments(&flow);
+        entry.contended = (may_overlap && !entry.cached.is_empty()).then_some(CONTENDED);
+        if let Some(lease) = attachment.lease {
+            let window = Window { port: &mut port, base: entry.base };
+            lease.contended.drive(entry.contended.map_or(circuit.bit(false), |it| window.register(it).at(0)));
+        }
+        if subject.kernel.attributes.autorun {
+            occupied.push(autorun_keeps_state(&flow, &attachment, &joints, port.reset));
+        }
         entry.faults = attachment.faults.clone();
         report += &report::kernel(&flow, &schedule);
         remarks.push(crate::remarks::remarks(&flow, &schedule));
@@ -74,6 +89,11 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
     joints.standstill.drive(
         (has_channels & launched & !circuit.any(attachments.iter().map(|it| it.goes_on))).delayed(port.reset),
     );
+    lease::connect(&attachments.iter().filter_map(|it| it.lease).collect::<Vec<_>>(), !launched);
+    let occupied_offset = (!program.channels.is_empty()).then_some(OCCUPIED);
+    if let Some(offset) = occupied_offset {
+        Window { port: &mut port, base: 0 }.show(offset, circuit.any(occupied));
+    }
     let bus = Bus { circuit: &circuit, memory: board.memory, reset: port.reset, idle: !launched };
     bus.connect_readers(&attachments.iter().flat_map(|it| it.readers.clone()).collect::<Vec<_>>());
     bus.connect_writers(&attachments.iter().flat_map(|it| it.writers.clone()).collect::<Vec<_>>());
@@ -94,6 +114,8 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
         top: Some(TOP_MODULE.into()),
         hash: Some(hash),
         hash_offset: Some(HASH),
+        coherent: true,
+        occupied_offset,
         ..Hardware::default()
     });
     let (room, mut warnings) = report::room(&netlist, board);
@@ -104,6 +126,33 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
         ));
     }
     Ok(Design { netlist, report: report + &room, warnings, remarks })
+}
+
+fn cached_arguments(flow: &Flow) -> Vec<usize> {
+    let served = flow.graph.accesses.iter().zip(&flow.plan.servers);
+    let cached: BTreeSet<_> = served.filter(|it| *it.1 == Server::Atomics).map(|it| it.0.object).collect();
+    cached.into_iter().filter(|&object| Some(object) != flow.subject.printf_buffer()).collect()
+}
+
+/// Whether an autorun kernel may go on differently than after a reset. One that answers each item from that
+/// item alone keeps nothing while it waits for the next.
+fn autorun_keeps_state<'c>(
+    flow: &Flow,
+    attachment: &Attachment<'c>,
+    joints: &Joints<'c>,
+    reset: Signal<'c>,
+) -> Signal<'c> {
+    let (graph, objects) = (flow.graph, &flow.subject.objects);
+    let receives =
+        graph.accesses.iter().filter(|it| objects[it.object].end().is_some_and(|end| end.receives));
+    let carries_values = graph.ids().any(|id| graph[id].kind == Kind::Phi && flow.role(id) != Role::Dead);
+    let stores = graph.accesses.iter().any(|it| !it.is_transfer() && it.action != Action::Load);
+    if receives.count() == 1 && !carries_values && !stores {
+        return attachment.goes_on;
+    }
+    let ends = objects.iter().filter_map(|object| object.end());
+    let mouths = ends.map(|end| joints.channels[end.channel][usize::from(end.receives)]);
+    flag(reset.circuit.any(mouths.map(|mouth| mouth.moves)), reset)
 }
 
 fn describe_groups(subject: &Subject, entry: &mut gatecl_bitstreams::Kernel) {

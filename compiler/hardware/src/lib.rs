@@ -23,7 +23,7 @@ mod synthesis;
 mod units;
 
 use gatecl_boards::BoardSpec;
-use gatecl_ir::{Channel, Kernel, Location, Op};
+use gatecl_ir::{Channel, Kernel, Location, Op, ParamKind};
 
 pub use design::{Design, compile};
 use objects::Object;
@@ -46,6 +46,12 @@ impl Subject<'_> {
 
     fn beat_bytes(&self) -> u32 {
         self.board.memory.data_bits / 8
+    }
+
+    /// The hidden argument of a kernel that calls `printf`.
+    fn printf_buffer(&self) -> Option<objects::ObjectId> {
+        let params = &self.kernel.params;
+        params.last().filter(|last| last.kind == ParamKind::Printf).map(|_| params.len() - 1)
     }
 
     fn is_one_dimensional(&self) -> bool {

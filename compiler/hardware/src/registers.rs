@@ -14,7 +14,10 @@ pub const FAULT: u32 = 0x14;
 pub const CYCLES: u32 = 0x18;
 pub const STOP: u32 = 0x20;
 pub const WAITING: u32 = 0x24;
-const SETTINGS: u32 = 0x28;
+pub const CONTENDED: u32 = 0x28;
+/// In the first window only, in a design with channels.
+pub const OCCUPIED: u32 = 0x2c;
+const SETTINGS: u32 = 0x30;
 
 pub struct Layout {
     pub offsets: BTreeMap<Setting, u32>,

@@ -2,6 +2,9 @@
 //!
 //! To stop, it asks the bus for nothing more, waits for what was granted, and clears itself.
 //! Other kernels of the design notice nothing. An autorun kernel starts once, after a reset.
+//!
+//! A kernel that prints has its records in a cache, so it takes more steps. After a fault it lingers,
+//! while the work-items ahead of the fault move on. Then it freezes, writes its caches back, and stops.
 
 use gatecl_bitstreams::control::*;
 use gatecl_bitstreams::{Fault, FaultKind};
@@ -14,7 +17,11 @@ use crate::bits::bits_for;
 use crate::registers::*;
 use crate::units::Environment;
 use crate::units::bus::{Burst, Reader, Writer, most_in_flight};
+use crate::units::lease::Lease;
 use crate::units::parts::{counter, flag, level};
+
+/// A kernel lingers for 2 to this power of cycles at most.
+const LINGER_BITS: u32 = 16;
 
 /// What the parts of a kernel tell its controller.
 #[derive(Default)]
@@ -35,6 +42,7 @@ pub struct Activity<'c> {
     pub waits: Vec<(Signal<'c>, Fault)>,
     pub readers: Vec<Reader<'c>>,
     pub writers: Vec<Writer<'c>>,
+    pub lease: Option<Lease<'c>>,
 }
 
 pub struct Controller<'c> {
@@ -43,6 +51,7 @@ pub struct Controller<'c> {
     pub begins: Signal<'c>,
     name: String,
     autorun: bool,
+    prints: bool,
 
     requested: Signal<'c>,
     active: Signal<'c>,
@@ -58,8 +67,11 @@ impl<'c> Controller<'c> {
         let requested = if autorun { !flag(ends, reset) } else { flag(window.pulse(CONTROL), reset | ends) };
         let active = flag(start, reset | ends).named(&format!("{name}.active"));
         start.drive(requested & !active);
-        let env = Environment { circuit, memory: subject.board.memory, clear: !active, start, draining };
-        Controller { env, begins: start.delayed(reset), name, autorun, requested, active, ends }
+        let prints = subject.printf_buffer().is_some();
+        let frozen = if prints { circuit.wire(1) } else { circuit.bit(false) };
+        let env =
+            Environment { circuit, memory: subject.board.memory, clear: !active, start, draining, frozen };
+        Controller { env, begins: start.delayed(reset), name, autorun, prints, requested, active, ends }
     }
 
     pub fn finish(
@@ -69,7 +81,7 @@ impl<'c> Controller<'c> {
         standstill: Signal<'c>,
         activity: Activity<'c>,
     ) -> Attachment<'c> {
-        let Environment { circuit, clear, start, draining, memory } = self.env;
+        let Environment { circuit, clear, start, draining, frozen, memory } = self.env;
         let Activity { mut readers, mut writers, .. } = activity;
         let reset = window.port.reset;
         let halting = circuit.wire(1);
@@ -93,23 +105,36 @@ impl<'c> Controller<'c> {
             long
         };
         let waits = circuit.any(activity.waits.iter().map(|it| it.0));
-        let (stuck, rests) = (long_without(moves | waits), waits & long_without(moves));
+        let (stuck, still) = (long_without(moves | waits), long_without(moves));
+        let failed = circuit.wire(1);
+        let rests = waits & still & !failed;
         let plain = |kind| Fault { kind, ..Fault::default() };
         let mut sets = activity.faults;
         let causes = activity.barriers.into_iter().chain([(circuit.bit(true), plain(FaultKind::Deadlock))]);
         sets.push((stuck, causes.collect()));
-        sets.push((window.pulse(STOP), vec![(circuit.bit(true), plain(FaultKind::Stopped))]));
+        let stop = window.pulse(STOP);
+        sets.push((stop, vec![(circuit.bit(true), plain(FaultKind::Stopped))]));
         let mut faults = Vec::new();
         let (faulted, code) = encode(&sets, &mut faults);
         if !activity.waits.is_empty() {
             window.show(WAITING, encode(&[(standstill & rests, activity.waits)], &mut faults).1);
         }
-        let halts = faulted & self.active & !halting;
-        halting.drive(flag(halts, start | reset).named(&format!("{}.halting", self.name)));
-        let code = circuit.wire(code.width()).latch(code, halts, start | reset);
+        let fails = faulted & self.active & !failed;
+        failed.drive(flag(fails, start | reset));
+        let code = circuit.wire(code.width()).latch(code, fails, start | reset);
 
-        draining.drive(flag(prepared & circuit.all(activity.ended), clear));
-        self.ends.drive(self.active & quiet & (halting | draining & circuit.all(activity.drained)));
+        let ended = flag(prepared & circuit.all(activity.ended), clear);
+        let drained = circuit.all(activity.drained);
+        let (mut flushing, mut halts) = (circuit.bit(false), failed);
+        if self.prints {
+            let has_lingered = counter(LINGER_BITS + 1, failed, clear).at(LINGER_BITS);
+            flushing = flag(failed & still, clear);
+            frozen.drive(flag(stop | has_lingered, clear) | flushing);
+            halts = flag(flushing & drained, start | reset);
+        }
+        halting.drive(halts.named(&format!("{}.halting", self.name)));
+        draining.drive(ended | flushing);
+        self.ends.drive(self.active & quiet & (halting | ended & drained));
         let cycles = counter(64, self.active, start | reset);
         window.show(FAULT, code);
         window.show(CYCLES, cycles.slice(0, 32));
@@ -118,6 +143,7 @@ impl<'c> Controller<'c> {
         Attachment {
             readers,
             writers,
+            lease: activity.lease,
             active: self.active,
             goes_on: self.requested & !rests,
             interrupt,

@@ -24,6 +24,7 @@ use crate::schedule::{Flow, Role, Schedule};
 use crate::units::Environment;
 use crate::units::bus::{Reader, Writer};
 use crate::units::channel::Mouth;
+use crate::units::lease::Lease;
 use control_port::Window;
 use controller::{Activity, Controller};
 use datapath::Datapath;
@@ -51,6 +52,8 @@ struct Context<'a, 'c> {
 pub struct Attachment<'c> {
     pub readers: Vec<Reader<'c>>,
     pub writers: Vec<Writer<'c>>,
+    /// That of its cache for atomics.
+    pub lease: Option<Lease<'c>>,
     pub active: Signal<'c>,
     /// It has been asked to run, and does not just wait on a channel.
     pub goes_on: Signal<'c>,

@@ -63,6 +63,8 @@ pub fn build<'c>(
             atomics::build(env, &context.name("atomics"), &shared, word, flow.plan.atomic_lines, overlaps);
         indices.iter().for_each(|&index| written[index] = unit.writer.burst.done);
         activity.readers.push(unit.reader);
+        activity.moves.push(unit.lease.wanted);
+        activity.lease = Some(unit.lease);
         activity.writers.push(unit.writer);
         activity.drained.push(unit.idle);
     }

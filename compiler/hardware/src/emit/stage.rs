@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use gatecl_bitstreams::FaultKind;
 use gatecl_ir::Atomic;
-use gatecl_netlist::{Signal, counter};
+use gatecl_netlist::{Signal, counter, flag};
 
 use super::Tokens;
 use super::datapath::Datapath;
@@ -49,9 +49,18 @@ impl<'c> Lane<'_, '_, 'c> {
         let mut datapath = Datapath::new(context, name.clone(), enters, &input.fields);
         let present: Vec<_> =
             (0..=stage.latency).map(|time| if time == 0 { enters } else { datapath.present(time) }).collect();
+        let earlier_faults = self.activity.faults.len();
         let again = self.compute(stage, &mut datapath, &present);
 
         let (end, pop) = (stage.latency, circuit.wire(1));
+        let (mut completes, mut closed) = (present[end as usize], context.env.frozen);
+        // A kernel that prints goes on after a fault, for the tokens ahead. This one and those behind end here.
+        if let (Some(&(fails, _)), Some(_)) =
+            (self.activity.faults.get(earlier_faults), context.flow.subject.printf_buffer())
+        {
+            let has_failed = flag(fails, clear);
+            (completes, closed) = (completes & !fails & !has_failed, closed | has_failed);
+        }
         let (mut carried, mut computed) = (Vec::new(), Vec::new());
         for &id in stage.outputs.iter().filter(|id| !stage.requests.contains(id)) {
             match stage.nodes.binary_search(&id) {
@@ -74,16 +83,16 @@ impl<'c> Lane<'_, '_, 'c> {
             fields.extend(entry.iter().map(|it| it.0).zip(queue.head));
             (queue.not_empty, queue.full)
         };
-        let (mut arrived, full) = queue("tokens", enters, &carried);
+        let (mut arrived, full) = queue("tokens", if end > 0 { enters } else { completes }, &carried);
         if end > 0 {
-            arrived = queue("results", present[end as usize], &computed).0;
+            arrived = queue("results", completes, &computed).0;
         }
 
         let (mut lacks_memory, mut waits) = (circuit.bit(false), Vec::new());
         for (id, active) in issued {
             let was_active = fields.remove(&id).unwrap_or(active);
             let operands = graph[id].args[1..].iter().map(|&arg| datapath.tap(arg, end)).collect();
-            let site = self.site(id, stage.depth, present[end as usize] & active, operands, pop & was_active);
+            let site = self.site(id, stage.depth, completes & active, operands, pop & was_active);
             let lacking = was_active & !site.answered;
             let (at, object) = (graph[id].at, site.access.object);
             let cause = match context.flow.subject.objects[object].end() {
@@ -112,7 +121,7 @@ impl<'c> Lane<'_, '_, 'c> {
             );
             too_soon = too_soon | !wait.is(0);
         }
-        enters.drive(input.valid & !full & !too_soon);
+        enters.drive(input.valid & !full & !too_soon & !closed);
         input.pop.drive(enters);
         self.activity.moves.push(enters);
         self.activity.longest_pipeline =

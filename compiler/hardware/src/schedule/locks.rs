@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::printing::{may_end_launch, prints};
 use super::{Flow, Place, Role};
 use crate::graph::{Id, Kind, ScopeId};
 use crate::memory::When;
@@ -44,6 +45,7 @@ pub fn find(flow: &Flow, scope: ScopeId, places: &[Place]) -> Vec<Lock> {
     let mut wanted = between_transfers(flow, scope, places);
     if flow.graph.is_streamed(scope) {
         wanted.extend(between_passes(flow, scope, places));
+        wanted.extend(before_printing(flow, scope, places));
     }
     let mut locks: BTreeMap<(usize, usize, bool, u32), Lock> = BTreeMap::new();
     for new in wanted {
@@ -103,6 +105,18 @@ fn between_passes(flow: &Flow, scope: ScopeId, places: &[Place]) -> Vec<Lock> {
         }
     }
     locks
+}
+
+/// An iteration prints only once the one before can no longer end the launch.
+fn before_printing(flow: &Flow, scope: ScopeId, places: &[Place]) -> Option<Lock> {
+    flow.subject.printf_buffer()?;
+    let live = flow.graph.ids().filter(|&id| flow.role(id) != Role::Dead);
+    let inside: Vec<_> = live.filter_map(|id| Some((id, flow.member_for(id, scope)?))).collect();
+    let printing = inside.iter().copied().filter(|it| prints(flow, it.0));
+    let (from, cause) = printing.map(|(id, member)| (places[member.index()].stage, id)).min()?;
+    let enders = inside.iter().filter(|it| may_end_launch(flow, it.0));
+    let to = enders.map(|it| last_stage(flow, it.1, places)).max()?;
+    (from < to).then(|| Lock::new(from, to, Release::Leaving, cause))
 }
 
 /// All of one token's uses of a channel's end come before the next token's, as far as the next barrier.

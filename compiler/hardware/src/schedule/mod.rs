@@ -7,6 +7,7 @@ mod costs;
 mod flow;
 mod liveness;
 mod locks;
+mod printing;
 mod stages;
 mod timing;
 

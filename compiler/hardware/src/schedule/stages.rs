@@ -4,6 +4,7 @@
 use gatecl_netlist::Op;
 
 use super::flow::knots;
+use super::printing::PrintOrder;
 use super::{Flow, Place, Role, Stage};
 use crate::graph::{Access, Id, Kind, ScopeId};
 
@@ -50,6 +51,7 @@ impl<'a> Order<'a> {
             Order { flow, scope, members: &flow.members[scope], after: Vec::new(), not_before: Vec::new() };
         // Nothing with an effect passes a loop, a barrier or a fence.
         let (mut divider, mut since, mut transfer) = (None, Vec::new(), None);
+        let mut print_order = PrintOrder::default();
         for (at, &id) in order.members.iter().enumerate() {
             let mut after: Vec<usize> = flow.needs(id).iter().filter_map(|&it| order.index(it)).collect();
             match flow.graph[id].kind {
@@ -64,6 +66,7 @@ impl<'a> Order<'a> {
                 }
                 _ => {}
             }
+            after.extend(print_order.place(flow, at, id));
             order.after.push(after);
             let is_transfer = flow.access(id).is_some_and(Access::is_transfer);
             order.not_before.push(if is_transfer { transfer.replace(at) } else { None });

@@ -1,11 +1,13 @@
 //! The cache in which a kernel's atomics on buffers happen, one a cycle while they hit.
 //!
 //! Every access to such a buffer comes here, from all lanes, so it alone holds the truth. A miss
-//! stops the queue. Changed bytes go back to memory when their line must leave, or at the end.
+//! stops the queue. Changed bytes go back to memory when their line must leave, at the end, or when
+//! the cache's [`Lease`] ends.
 
 use gatecl_netlist::Signal;
 
 use super::bus::{Burst, Reader, Writer, most_in_flight};
+use super::lease::Lease;
 use super::parts::{Memory, Step, Write, counter, hashed, level, spread};
 use super::port::Port;
 use super::{Environment, Site};
@@ -32,6 +34,7 @@ pub struct Atomics<'c> {
     pub writer: Writer<'c>,
     /// Memory has all its changes, and it holds no line.
     pub idle: Signal<'c>,
+    pub lease: Lease<'c>,
 }
 
 /// While `shared` holds, other units reach the same memory, so no line outlasts its request.
@@ -57,7 +60,10 @@ pub fn build<'c>(
     request.enter.drive(port.starts);
     let newly_used = circuit.wire(1);
     let used = circuit.fifo(&name("used"), lines, newly_used, &[index_of(port.address)], env.clear);
-    open.drive(is(State::Serving) & request.open & !(shared & used.not_empty) & !(shared & request.occupied));
+    let idle = circuit.wire(1);
+    let lease = Lease::new(port.asked, request.occupied, idle & !request.occupied, env.clear);
+    let is_taken = shared & (used.not_empty | request.occupied);
+    open.drive(is(State::Serving) & request.open & lease.allows & !is_taken);
     let index = request.occupied.mux(index_of(port.address), used.head[0]);
 
     let (read_index, read) = (
@@ -103,7 +109,7 @@ pub fn build<'c>(
         Write { address: index, enable, data: reader.arrives.mux(reader.data, change.data.replicate(words)) };
     beat.drive(Memory::written(&name("lines"), lines, write).read(read_index, read));
 
-    let must_leave = request.occupied.mux(!hit, used.not_empty & (env.draining | shared));
+    let must_leave = request.occupied.mux(!hit, used.not_empty & (env.draining | shared | !lease.allows));
     let moves = [
         (State::Serving, must_leave, State::Looking),
         (State::Looking, !never, State::Evicting),
@@ -121,7 +127,7 @@ pub fn build<'c>(
         .fold(state, |next, &(from, when, to)| (is(from) & when).mux(state.like(to as u128), next));
     state.latch(next, !never, env.clear).named(&name("state"));
 
-    let idle = is(State::Serving) & !used.not_empty & settled;
+    idle.drive(is(State::Serving) & !used.not_empty & settled);
     answering.drive(!shared | idle);
-    Atomics { reader, writer, idle }
+    Atomics { reader, writer, idle, lease }
 }

@@ -3,6 +3,7 @@
 pub mod atomics;
 pub mod bus;
 pub mod channel;
+pub mod lease;
 pub mod loader;
 pub mod parts;
 pub mod port;
@@ -24,6 +25,8 @@ pub struct Environment<'c> {
     pub start: Signal<'c>,
     /// Every work-item has ended, so what is held back must go to memory.
     pub draining: Signal<'c>,
+    /// The launch has failed, and no token may enter a stage.
+    pub frozen: Signal<'c>,
 }
 
 /// One access of one lane: its requests, and the wires on which its unit answers them in order.

@@ -14,6 +14,8 @@ pub struct Port<'s, 'c> {
     sites: &'s [Site<'c>],
     word_bytes: u32,
     clear: Signal<'c>,
+    /// A request waits to start.
+    pub asked: Signal<'c>,
     /// A request starts, at this word.
     pub starts: Signal<'c>,
     pub starting_address: Signal<'c>,
@@ -60,6 +62,7 @@ impl<'s, 'c> Port<'s, 'c> {
             sites,
             word_bytes,
             clear,
+            asked: circuit.any(queues.iter().map(|it| it.not_empty)),
             starts: turn.granted,
             starting_address: chosen(0),
             address,

@@ -76,6 +76,9 @@ impl Lowering<'_> {
         let mut chosen = None;
         for (literal, text) in literals {
             let strings = &mut self.output.strings;
+            if strings.is_empty() {
+                strings.push(String::new());
+            }
             let index = strings.iter().position(|known| *known == text).unwrap_or_else(|| {
                 strings.push(text);
                 strings.len() - 1
