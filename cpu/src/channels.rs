@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gatecl_bitstreams::{Binary, CpuTile, FaultKind, Kernel, Transferred};
-use gatecl_hal::channels::{Chain, Referee, Wait};
+use gatecl_hal::channels::{Chain, Referee, Wait, emptied, starved};
 use gatecl_hal::{Error, ErrorKind, Job, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -38,6 +38,8 @@ struct State {
     round: u64,
     failure: Option<Error>,
     closed: bool,
+    /// During a batch, the kernels that have a launch running or to come.
+    expected: Option<Vec<usize>>,
     referee: Referee,
 }
 
@@ -96,6 +98,27 @@ impl Network {
         })
     }
 
+    /// Promises that only these kernels will be launched, or with `None` takes that back.
+    pub fn expect_only(&self, kernels: Option<Vec<usize>>) {
+        self.state.lock().expected = kernels;
+    }
+
+    pub fn note_last_launch(&self, kernel: usize) {
+        self.state.lock().expected.iter_mut().for_each(|kernels| kernels.retain(|&it| it != kernel));
+    }
+
+    /// The error of a batch in which no kernel can move again.
+    fn starvation(&self, state: &State, waits: &[Wait]) -> Option<Error> {
+        let (manifest, expected) = (self.binary.manifest(), state.expected.as_ref()?);
+        let chain = |&index: &usize| {
+            let kernel = manifest.kernels.get(index).filter(|_| state.waits[index].is_some())?;
+            let chain = Chain::from(kernel, waits, manifest);
+            let awaits_autorun = chain.awaited().is_some_and(|name| manifest.kernel(name).is_none());
+            (!awaits_autorun).then_some(chain)
+        };
+        expected.iter().map(chain).collect::<Option<Vec<_>>>().map(|chains| starved(&chains))
+    }
+
     /// Ends the autorun kernels.
     pub fn close(&self) {
         let mut state = self.state.lock();
@@ -109,7 +132,7 @@ impl Network {
         }
         state.queues.iter_mut().for_each(VecDeque::clear);
         state.waits.fill(None);
-        (state.round, state.failure) = (state.round + 1, Some(error));
+        (state.round, state.failure) = (state.round + 1, Some(emptied(&error)));
         self.wake_all();
     }
 
@@ -199,7 +222,8 @@ impl Endpoint<'_> {
             ErrorKind::Fault
                 .because(format!("the watchdog ended a wait of {seconds} s (GATECL_TIMEOUT): {chain}"))
         });
-        if let Some(error) = state.referee.judge(&chain, began.elapsed()).or(overdue) {
+        let verdict = state.referee.judge(&chain, began.elapsed());
+        if let Some(error) = verdict.or_else(|| network.starvation(state, &waits)).or(overdue) {
             network.fail(state, error);
         }
     }

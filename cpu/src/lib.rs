@@ -2,6 +2,7 @@
 //!
 //! It knows the manifest and how compiled code is called, and nothing of the compiler or of OpenCL's API.
 
+mod batch;
 mod channels;
 mod launch;
 mod machine;
@@ -96,6 +97,7 @@ impl Device for Cpu {
             Work::Copy { from, to, shape } => memory::copy(memory::view(&from)?, memory::view(&to)?, shape),
             Work::Fill { to, pattern } => memory::fill(&to, &pattern),
             Work::Launch(launch) => launch::run(&self.pool, &launch, job),
+            Work::Batch(batch) => batch::run(&self.pool, &batch, job),
         }?;
         Ok(Span { start, end: self.now() })
     }

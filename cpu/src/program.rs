@@ -10,7 +10,7 @@ use gatecl_loader::Image;
 use crate::channels::{Endpoint, Network};
 use crate::launch;
 
-const STACK_BYTES: usize = 8 << 20;
+pub const STACK_BYTES: usize = 8 << 20;
 
 pub struct Loaded {
     shared: Arc<Shared>,
@@ -48,6 +48,10 @@ impl Loaded {
 
     pub fn manifest(&self) -> &Manifest {
         self.shared.binary.manifest()
+    }
+
+    pub fn network(&self) -> &Network {
+        &self.shared.network
     }
 
     pub fn entry(&self, kernel: usize) -> &(CpuEntry, CpuKernel) {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use gatecl_bitstreams::Binary;
-use gatecl_hal::wire::{Handle, Operand, PIECE_BYTES, Part, Piece, Staging, Task};
+use gatecl_hal::wire::{Handle, LaunchTask, Operand, PIECE_BYTES, Part, Piece, Staging, Task};
 use gatecl_hal::{
-    Argument, Buffer, Device, ErrorKind, HostBytes, Launch, Program, Result, Shape, Slice, Work,
+    Argument, Batch, Buffer, Device, ErrorKind, HostBytes, Launch, Program, Result, Shape, Slice, Work,
 };
 
 const MAX_HANDLES: usize = 1 << 16;
@@ -126,12 +126,13 @@ impl Handles {
                 Work::Copy { from: resolver.buffer(from)?, to: resolver.buffer(to)?, shape }
             }
             Task::Fill { to, pattern } => Work::Fill { to: resolver.slice(to)?, pattern },
-            Task::Launch { program, kernel, range, args, printf } => Work::Launch(Launch {
-                program: resolver.find(&self.programs, program, "program")?,
-                kernel,
-                range,
-                args: args.into_iter().map(|operand| resolver.argument(operand)).collect::<Result<_>>()?,
-                printf: printf.map(|part| resolver.slice(part)).transpose()?,
+            Task::Launch(launch) => Work::Launch(resolver.launch(launch)?),
+            Task::Batch { launches, budget } => Work::Batch(Batch {
+                launches: launches
+                    .into_iter()
+                    .map(|launch| resolver.launch(launch))
+                    .collect::<Result<_>>()?,
+                budget,
             }),
         };
         Ok(Resolved { work, answer, charges: resolver.charges })
@@ -176,6 +177,16 @@ impl Resolver<'_> {
     fn slice(&mut self, Part { buffer, offset, size }: Part) -> Result<Slice> {
         let slice = Slice { buffer: self.buffer(buffer)?, offset, size };
         slice.check().map(|()| slice)
+    }
+
+    fn launch(&mut self, LaunchTask { program, kernel, range, args, printf }: LaunchTask) -> Result<Launch> {
+        Ok(Launch {
+            program: self.find(&self.handles.programs, program, "program")?,
+            kernel,
+            range,
+            args: args.into_iter().map(|operand| self.argument(operand)).collect::<Result<_>>()?,
+            printf: printf.map(|part| self.slice(part)).transpose()?,
+        })
     }
 
     fn argument(&mut self, operand: Operand) -> Result<Argument> {

@@ -152,7 +152,7 @@ impl Server {
             return Err(ErrorKind::Unavailable.because(cause));
         }
         users.insert((index, id), peer.user);
-        Ok(Arc::new(board.for_client(id, peer.user)))
+        Ok(Arc::new(board.for_client(id)))
     }
 
     pub fn status(&self, asker: u64) -> Status {

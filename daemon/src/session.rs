@@ -170,7 +170,7 @@ impl Session {
                 let id = self.status.lock().id;
                 answer = postcard::to_stdvec(&server.status(id)).unwrap_or_default();
             }
-            Call::Submit { task: Task::Launch { .. }, .. } if server.is_stopping() => {
+            Call::Submit { task: Task::Launch(_) | Task::Batch { .. }, .. } if server.is_stopping() => {
                 return Err(ErrorKind::Unavailable.because("gatecld is stopping, and takes no more launches"));
             }
             Call::Submit { device: index, mut after, task } => {

@@ -7,7 +7,7 @@ use std::io::{Read, Write};
 use std::net::Shutdown;
 
 use fastrand::Rng;
-use gatecl_hal::wire::{self, Call, Operand, Part, Piece, Reply, Request, Status, Task, Welcome};
+use gatecl_hal::wire::{self, Call, LaunchTask, Operand, Part, Piece, Reply, Request, Status, Task, Welcome};
 use gatecl_hal::{ErrorKind, NdRange, Shape};
 use nix::time::ClockId;
 use nix::unistd::Pid;
@@ -19,7 +19,10 @@ const DECODINGS_PER_SESSION: u64 = 100;
 
 fn calls() -> Vec<u8> {
     let part = Part { buffer: 1, offset: 16, size: 32 };
-    let args = vec![Operand::Buffer(Some(part)), Operand::Value(vec![1; 4])];
+    let launch = || {
+        let args = vec![Operand::Buffer(Some(part)), Operand::Value(vec![1; 4])];
+        LaunchTask { program: 6, kernel: 0, range: NdRange::linear(9), args, printf: Some(part) }
+    };
     let calls = [
         Call::Allocate { device: 0, size: 4096 },
         submit(Task::Write(Piece { extent: [4, 2, 2], ..piece(1, 0) })),
@@ -27,7 +30,8 @@ fn calls() -> Vec<u8> {
         Call::Submit { device: 0, after: vec![2, 3], task: Task::Read(piece(1, 300)) },
         submit(Task::Copy { from: 1, to: 1, shape: Shape::linear(0, 200, 100) }),
         Call::Load { device: 0 },
-        submit(Task::Launch { program: 6, kernel: 0, range: NdRange::linear(9), args, printf: Some(part) }),
+        submit(Task::Launch(launch())),
+        submit(Task::Batch { launches: vec![launch(), launch()], budget: Some(9) }),
         Call::Hold { device: 0 },
         Call::Status,
     ];

@@ -1,5 +1,6 @@
 //! `Board`: all that the driver needs of a card, an SoC or the simulator.
 
+use std::any::Any;
 use std::fmt;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::time::Duration;
 use gatecl_bitstreams::{Binary, Section};
 use gatecl_boards::BoardSpec;
 
-use crate::Result;
+use crate::{ErrorKind, Result};
 
 /// Simulated time passes only inside these calls, so a run repeats exactly.
 pub trait Board: Send + 'static {
@@ -21,6 +22,16 @@ pub trait Board: Send + 'static {
     /// The driver then asks for its hash, and spares loading one that is already there.
     fn starts_configured(&self) -> bool {
         false
+    }
+
+    /// Takes the idle design off the board with all of its state, if the board can save that.
+    fn suspend(&mut self) -> Option<Suspended> {
+        None
+    }
+
+    /// Puts back what `suspend` gave, in the place of any other design.
+    fn resume(&mut self, _design: Suspended) -> Result<()> {
+        Err(ErrorKind::InvalidWork.because("the board suspends no design"))
     }
 
     /// Resets the design and drops its bus traffic. Memory stays as it is.
@@ -59,6 +70,9 @@ pub trait Board: Send + 'static {
         None
     }
 }
+
+/// A design and its state, in a form that only its board knows.
+pub type Suspended = Box<dyn Any + Send>;
 
 #[derive(Clone, Debug)]
 pub struct BoardInfo {

@@ -10,7 +10,7 @@ use gatecl_bitstreams::{Fault, FaultKind, Kernel, Manifest};
 use crate::{Error, ErrorKind};
 
 /// How long a launch waits for a kernel that has failed, in case that is launched again.
-const GRACE: Duration = Duration::from_secs(1);
+pub(crate) const GRACE: Duration = Duration::from_secs(1);
 /// After this long, the log says what a launch waits for.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -65,6 +65,24 @@ impl<'a> Chain<'a> {
             name = other;
         }
     }
+
+    /// The kernel at its end, which does not wait.
+    pub fn awaited(&self) -> Option<&str> {
+        if let End::At(name) = self.end { Some(name) } else { None }
+    }
+}
+
+/// The error of a batch whose running kernels all wait, each at the start of one of the chains.
+pub fn starved(chains: &[Chain]) -> Error {
+    let mut texts: Vec<String> = chains.iter().map(Chain::to_string).collect();
+    let all = texts.clone();
+    texts.retain(|text| !all.iter().any(|other| other != text && other.ends_with(text)));
+    ErrorKind::Fault.because(format!("every launch has ended or waits on a channel: {}", texts.join("; ")))
+}
+
+/// A failure's error, with what it does to the program's state.
+pub fn emptied(error: &Error) -> Error {
+    error.kind.because(format!("{error}; this emptied the program's channels"))
 }
 
 impl fmt::Display for Chain<'_> {

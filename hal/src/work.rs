@@ -1,5 +1,7 @@
 //! What a device can be asked to do.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Buffer, ErrorKind, HostBytes, Program, Result, Shape};
@@ -27,6 +29,7 @@ pub enum Work {
         pattern: Vec<u8>,
     },
     Launch(Launch),
+    Batch(Batch),
 }
 
 /// A buffer, or a sub-buffer of one.
@@ -61,6 +64,26 @@ pub struct Launch {
     pub args: Vec<Argument>,
     /// Where a kernel that calls `printf` leaves its records.
     pub printf: Option<Slice>,
+}
+
+/// Launches of one program that start together, each kernel's in their order. No other launch comes to
+/// their aid, so they fail at once if all wait on channels. The first failure ends them all.
+///
+/// Their span is from the first start to the last end, and on a simulated board it repeats exactly.
+#[derive(Clone)]
+pub struct Batch {
+    pub launches: Vec<Launch>,
+    /// An accelerator stops launches that run far past this many cycles.
+    pub budget: Option<u64>,
+}
+
+impl Batch {
+    pub fn program(&self) -> Result<&Program> {
+        let first = self.launches.first().map(|launch| &launch.program);
+        first
+            .filter(|first| self.launches.iter().all(|launch| Arc::ptr_eq(&launch.program, first)))
+            .ok_or_else(|| ErrorKind::InvalidWork.because("a batch needs launches of exactly one program"))
+    }
 }
 
 /// Dimensions past `dimensions` have size 1 and offset 0.

@@ -12,7 +12,7 @@ use gatecl_bitstreams::{Binary, Section};
 use gatecl_boards::BoardSpec;
 use gatecl_hal::timeline::{self, Activity};
 use gatecl_hal::{
-    AddressRange, Board, BoardInfo, DeviceAddress, Error, ErrorKind, LaunchScope, Result, Wake,
+    AddressRange, Board, BoardInfo, DeviceAddress, Error, ErrorKind, LaunchScope, Result, Suspended, Wake,
 };
 use gatecl_plan::Variant;
 
@@ -36,6 +36,13 @@ struct Running {
     profile: Option<Profile>,
     progress: Progress,
     _activity: Activity,
+}
+
+/// A design that has left the board with its state.
+struct Parked {
+    bench: Bench,
+    is_polled: bool,
+    autorun: Vec<String>,
 }
 
 pub struct Simulator {
@@ -92,6 +99,14 @@ impl Simulator {
             is_polled: false,
             autorun: Vec::new(),
         })
+    }
+
+    fn unload(&mut self) {
+        if let Some(bench) = self.bench.take() {
+            self.earlier_cycles += bench.total_cycles();
+            self.spares.truncate(SPARE_ENGINES - 1);
+            self.spares.push_front((bench.design, bench.engine));
+        }
     }
 
     fn engine_for(&mut self, encoded: &[u8]) -> Result<(Arc<Design>, Engine)> {
@@ -160,11 +175,7 @@ impl Board for Simulator {
         let refusal = "the binary holds no netlist to simulate: add the design's RTL to its manifest";
         let encoded =
             binary.section(Section::Netlist).ok_or_else(|| ErrorKind::InvalidBinary.because(refusal))?;
-        if let Some(bench) = self.bench.take() {
-            self.earlier_cycles += bench.total_cycles();
-            self.spares.truncate(SPARE_ENGINES - 1);
-            self.spares.push_front((bench.design, bench.engine));
-        }
+        self.unload();
         let (design, engine) = self.engine_for(encoded)?;
         self.is_polled = binary.manifest().hardware.as_ref().is_some_and(|hardware| hardware.polled);
         self.autorun = binary.manifest().autorun.iter().map(|kernel| kernel.name.clone()).collect();
@@ -173,6 +184,25 @@ impl Board for Simulator {
         let other = other.and_then(|name| BoardSpec::built_in().find(|board| board.name == *name));
         self.bench = Some(Bench::new(design, engine, other.as_ref().unwrap_or(&self.info.spec).memory));
         self.reset()
+    }
+
+    fn suspend(&mut self) -> Option<Suspended> {
+        let bench = self.bench.take()?;
+        self.earlier_cycles += bench.total_cycles();
+        Some(Box::new(Parked {
+            bench,
+            is_polled: self.is_polled,
+            autorun: std::mem::take(&mut self.autorun),
+        }))
+    }
+
+    fn resume(&mut self, design: Suspended) -> Result<()> {
+        let foreign = |_| ErrorKind::InvalidWork.because("the design was suspended by another board");
+        let Parked { bench, is_polled, autorun } = *design.downcast().map_err(foreign)?;
+        self.unload();
+        self.earlier_cycles -= bench.total_cycles();
+        (self.bench, self.is_polled, self.autorun) = (Some(bench), is_polled, autorun);
+        Ok(())
     }
 
     fn reset(&mut self) -> Result<()> {

@@ -15,6 +15,9 @@ use super::programs::Programs;
 use super::target::Target;
 use super::{compare, crash};
 
+/// Under stalls a run is taken to hang after this many times its budget.
+const STALLED_BUDGETS: u64 = 50;
+
 pub enum Verdict {
     /// With what was seen.
     Passed(String),
@@ -108,7 +111,8 @@ impl<'a, 'c> Ready<'a, 'c> {
         Ok(Ready { case, target, seed, buffers: binder.buffers, subject, reference, checks })
     }
 
-    pub fn run(&self) -> Result<Verdict> {
+    /// `printed` gets what the kernels print in the first run, or else in the one that fails.
+    pub fn run(&self, printed: &mut String) -> Result<Verdict> {
         let replayed = self.target.replayed_stalls();
         let repeats = if replayed.is_some() { 0 } else { self.case.stalls };
         let (budgets, board) = (&self.case.max_cycles, &self.target.board.name);
@@ -118,15 +122,17 @@ impl<'a, 'c> Ready<'a, 'c> {
             let is_stalled = repeat > 0 && self.target.is_simulated_here;
             let stalls = replayed.or(is_stalled.then(|| self.seed.wrapping_add(repeat - 1)));
             let failed = |lines| Ok(Verdict::Failed { lines, stalls });
+            let limit = budget.map(|it| it.cycles.saturating_mul(stalls.map_or(1, |_| STALLED_BUDGETS)));
+            let (device, earlier) = (self.target.for_run(stalls)?, std::mem::take(printed));
             // The board goes first: it reports an access outside a buffer, where the CPU would crash.
-            let results = match launch::run(&self.target.for_run(stalls)?, &self.subject, &self.buffers) {
+            let results = match launch::run(&device, &self.subject, &self.buffers, limit, printed) {
                 Err(error) if error.kind == ErrorKind::Fault => {
                     return failed(vec![format!("{}: {error}", self.case.node.place())]);
                 }
                 results => results.map_err(|error| self.case.node.mistake(error))?,
             };
             if repeat == 0 {
-                (reference, cycles) = (self.run_reference()?, results.cycles);
+                (reference, cycles) = (self.run_reference(printed)?, results.cycles);
             }
             let mut lines = self.differences(&results, reference.as_ref());
             if let Some(Budget { node, cycles: budget, .. }) =
@@ -136,6 +142,8 @@ impl<'a, 'c> Ready<'a, 'c> {
             }
             if !lines.is_empty() {
                 return failed(lines);
+            } else if repeat > 0 {
+                *printed = earlier;
             }
         }
         let limit = match (replayed, budget) {
@@ -153,13 +161,13 @@ impl<'a, 'c> Ready<'a, 'c> {
         Ok(Verdict::Passed(format!("{cycles} cycles{limit}{more}")))
     }
 
-    fn run_reference(&self) -> Result<Option<Results>> {
+    fn run_reference(&self, printed: &mut String) -> Result<Option<Results>> {
         let (Some((plan, cpu)), Some(side)) = (&self.reference, &self.case.reference) else {
             return Ok(None);
         };
         let last_words =
             side.node.mistake("the kernel crashed on the CPU; it reaches outside a buffer, most likely");
-        let results = crash::explained(last_words, || launch::run(cpu, plan, &self.buffers));
+        let results = crash::explained(last_words, || launch::run(cpu, plan, &self.buffers, None, printed));
         results.map(Some).map_err(|error| side.node.mistake(error))
     }
 

@@ -19,12 +19,21 @@ pub struct Entry {
     pub line: usize,
     pub status: Status,
     pub text: String,
+    /// By its kernels.
+    pub printed: String,
     pub time: Duration,
 }
 
 impl Entry {
     pub fn broken(name: &str, line: usize, text: String) -> Entry {
-        Entry { name: name.into(), line, status: Status::Broken, text, time: Duration::ZERO }
+        Entry {
+            name: name.into(),
+            line,
+            status: Status::Broken,
+            text,
+            printed: String::new(),
+            time: Duration::ZERO,
+        }
     }
 }
 
@@ -35,7 +44,7 @@ pub fn count(entries: &[Entry], status: Status) -> usize {
 /// XML cannot hold these even escaped.
 fn legal(text: &str) -> String {
     text.replace(
-        |it: char| it.is_control() && it != '\n' || matches!(it, '\u{fffe}' | '\u{ffff}'),
+        |it: char| it.is_control() && !matches!(it, '\n' | '\t') || matches!(it, '\u{fffe}' | '\u{ffff}'),
         "\u{fffd}",
     )
 }
@@ -52,17 +61,22 @@ pub fn xml(file: &str, entries: &[Entry]) -> io::Result<Vec<u8>> {
         let attributes =
             [("name", &*name), ("classname", file), ("file", file), ("line", &line), ("time", &time)];
         let message = text.lines().next().map(|first| ("message", first));
-        let (tag, message) = match entry.status {
-            Status::Passed => ("system-out", None),
-            Status::Failed => ("failure", message),
-            Status::Broken => ("error", message),
+        let printed = legal(&entry.printed);
+        let (verdict, output) = match entry.status {
+            Status::Passed if printed.is_empty() => (None, text.clone()),
+            Status::Passed => (None, format!("{text}\n{printed}")),
+            Status::Failed => (Some("failure"), printed),
+            Status::Broken => (Some("error"), printed),
         };
         let case = writer.create_element("testcase").with_attributes(attributes);
         case.write_inner_content(|it| {
-            it.create_element(tag)
-                .with_attributes(message)
-                .write_text_content(BytesText::new(&text))
-                .map(drop)
+            if let Some(tag) = verdict {
+                it.create_element(tag).with_attributes(message).write_text_content(BytesText::new(&text))?;
+            }
+            if !output.is_empty() {
+                it.create_element("system-out").write_text_content(BytesText::new(&output))?;
+            }
+            Ok(())
         })
         .map(drop)
     };

@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use gatecl_bitstreams::PrintfBuffer;
-use gatecl_hal::{Argument, Device, ErrorKind, HostBytes, Job, Launch, Result, Shape, Slice, Span, Work};
+use gatecl_bitstreams::Manifest;
+use gatecl_hal::printf::Records;
+use gatecl_hal::{Argument, Batch, Device, HostBytes, Job, Launch, Result, Shape, Slice, Span, Work};
 
 use super::bind::{Buffer, Operand, Plan};
+
+/// The most text that is kept of one launch's `printf`.
+const MOST_PRINTED_BYTES: usize = 4 << 20;
 
 pub struct Results {
     /// Of each of the case's buffers.
@@ -13,7 +17,15 @@ pub struct Results {
     pub cycles: u64,
 }
 
-pub fn run(device: &Arc<dyn Device>, plan: &Plan, buffers: &[Buffer]) -> Result<Results> {
+/// Launches that run far past `budget` cycles are stopped. What they print is added to `printed`, also if
+/// they fail.
+pub fn run(
+    device: &Arc<dyn Device>,
+    plan: &Plan,
+    buffers: &[Buffer],
+    budget: Option<u64>,
+    printed: &mut String,
+) -> Result<Results> {
     let program = device.load(&plan.binary)?;
     let mut bytes: Vec<_> = buffers.iter().map(|it| it.initial.bytes.clone()).collect();
     let mut slices = Vec::new();
@@ -25,27 +37,31 @@ pub fn run(device: &Arc<dyn Device>, plan: &Plan, buffers: &[Buffer]) -> Result<
         }
         slices.push(buffer.as_ref().map(Slice::whole));
     }
-    let mut launches = Vec::new();
-    for call in &plan.calls {
-        let argument = |operand: &Operand| match operand {
-            Operand::Buffer(index) => Argument::Buffer(slices[*index].clone()),
-            Operand::Other(argument) => argument.clone(),
-        };
-        let prints = plan.binary.manifest().kernels[call.kernel].printf.is_some();
-        let printf =
-            prints.then(|| device.allocate(PrintfBuffer::BYTES)).transpose()?.as_ref().map(Slice::whole);
-        let args = call.operands.iter().map(argument).collect();
-        launches.push(Launch {
-            program: program.clone(),
-            kernel: call.kernel,
-            range: call.range,
-            args,
-            printf,
+    let (manifest, mut nanoseconds) = (plan.binary.manifest(), 0);
+    for calls in plan.calls.chunks(if plan.together { plan.calls.len() } else { 1 }) {
+        let (mut launches, mut outputs) = (Vec::new(), Vec::new());
+        for call in calls {
+            let argument = |operand: &Operand| match operand {
+                Operand::Buffer(index) => Argument::Buffer(slices[*index].clone()),
+                Operand::Other(argument) => argument.clone(),
+            };
+            let kernel = &manifest.kernels[call.kernel];
+            let records = kernel.printf.as_ref().map(|_| Records::new(&**device)).transpose()?;
+            launches.push(Launch {
+                program: program.clone(),
+                kernel: call.kernel,
+                range: call.range,
+                args: call.operands.iter().map(argument).collect(),
+                printf: records.as_ref().map(Records::slice),
+            });
+            outputs.extend(records.map(|records| (kernel, records)));
+        }
+        let outcome = device.run(Work::Batch(Batch { launches, budget }), &Job::new());
+        let shown = outputs.iter().try_for_each(|(kernel, records)| {
+            output(&**device, manifest, &kernel.name, records).map(|text| printed.push_str(&text))
         });
-    }
-    let mut nanoseconds = 0;
-    for batch in launches.chunks(if plan.together { launches.len() } else { 1 }) {
-        let Span { start, end } = run_together(device, batch)?;
+        let Span { start, end } = outcome?;
+        shown?;
         nanoseconds += end.saturating_sub(start);
     }
     for (bytes, slice) in bytes.iter_mut().zip(slices) {
@@ -66,18 +82,22 @@ fn lend(
     device.run(work(host, Shape::linear(0, 0, bytes.len() as u64)), &Job::new()).map(drop)
 }
 
-/// From the last start to the last end, since the host decides how long the first waits for the last.
-fn run_together(device: &Arc<dyn Device>, launches: &[Launch]) -> Result<Span> {
-    let jobs: Vec<_> = launches.iter().map(|_| Job::new()).collect();
-    for (launch, job) in launches.iter().zip(&jobs) {
-        let all = jobs.clone();
-        // The others may be waiting for the one that failed.
-        job.on_end(move |outcome| all.iter().filter(|_| outcome.is_err()).for_each(Job::cancel));
-        device.clone().submit(Work::Launch(launch.clone()), Vec::new(), job.clone());
+/// A launch's output under a heading, if it has any.
+fn output(device: &dyn Device, manifest: &Manifest, kernel: &str, records: &Records) -> Result<String> {
+    let (mut bytes, mut length) = (Vec::new(), 0);
+    let cut = records.print(device, manifest, |piece| {
+        bytes.extend(piece.iter().take(MOST_PRINTED_BYTES - bytes.len()));
+        length += piece.len();
+    })?;
+    if length == 0 {
+        return Ok(String::new());
     }
-    let mut outcomes: Vec<_> = jobs.iter().map(Job::wait).collect();
-    outcomes.sort_by_key(|outcome| outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Cancelled));
-    outcomes.into_iter().try_fold(Span::default(), |last, outcome| {
-        outcome.map(|span| Span { start: last.start.max(span.start), end: last.end.max(span.end) })
-    })
+    let place = if manifest.cpu.is_some() { " of the reference" } else { "" };
+    let mut text = format!("kernel `{kernel}`{place} printed:\n{}", String::from_utf8_lossy(&bytes));
+    text.extend((!text.ends_with('\n')).then_some('\n'));
+    let too_long =
+        (length > bytes.len()).then(|| format!("a test shows {} of its {length} bytes", bytes.len()));
+    let causes = too_long.into_iter().chain(cut.map(|cut| cut.to_string()));
+    text.extend(causes.map(|cause| format!("the output is cut short: {cause}\n")));
+    Ok(text)
 }

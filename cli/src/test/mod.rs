@@ -110,7 +110,8 @@ impl Test {
             let ready = Ready::new(case, seed, &target, &cpu, &mut programs);
             let heading = format!("[{number}/{}] {} ... ", cases.len(), case.name);
             write!(stdout(), "{heading}").and_then(|()| stdout().flush())?;
-            let (status, text) = match ready.and_then(|ready| ready.run()) {
+            let mut printed = String::new();
+            let (status, text) = match ready.and_then(|ready| ready.run(&mut printed)) {
                 Ok(Verdict::Passed(text)) => (Status::Passed, text),
                 Ok(Verdict::Failed { lines, stalls }) => {
                     (Status::Failed, lines.join("\n") + &self.replay(case, &target, seed, stalls))
@@ -118,11 +119,13 @@ impl Test {
                 Err(error) => (Status::Broken, format!("{error:#}")),
             };
             show(&heading, status, &text)?;
+            printed.lines().try_for_each(|line| writeln!(stdout(), "    {line}"))?;
             report.entries.push(Entry {
                 name: case.name.clone(),
                 line: case.node.line(),
                 status,
                 text,
+                printed,
                 time: began.elapsed(),
             });
         }

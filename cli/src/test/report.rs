@@ -9,8 +9,9 @@ use super::junit::{self, Entry};
 use crate::files;
 use crate::output::{self, Seal};
 
-/// Up to this many cases each is saved at once. A longer report is saved once in [`PAUSE`].
+/// Up to this many cases and bytes of kernels' output, each case is saved at once. A longer report is saved once in [`PAUSE`].
 const SAVED_SINGLY: usize = 1000;
+const SAVED_SINGLY_BYTES: usize = 1 << 20;
 const PAUSE: Duration = Duration::from_secs(1);
 const SEAL: Seal = Seal("<!--", "-->");
 
@@ -50,7 +51,9 @@ impl Report {
 
     /// Saves the results, and an error for the step that is next, in case the run ends there.
     pub fn save_before(&mut self, name: &str, line: usize) -> Result<()> {
-        if !self.is_rewritable || self.entries.len() > SAVED_SINGLY && self.saved.elapsed() < PAUSE {
+        let is_long = self.entries.len() > SAVED_SINGLY
+            || self.entries.iter().map(|entry| entry.printed.len()).sum::<usize>() > SAVED_SINGLY_BYTES;
+        if !self.is_rewritable || is_long && self.saved.elapsed() < PAUSE {
             return Ok(());
         }
         self.entries.push(Entry::broken(name, line, "the run did not come to its end".into()));

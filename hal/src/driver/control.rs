@@ -1,18 +1,20 @@
-//! Loads designs, starts kernels through their registers, and sees them to their end.
+//! Starts kernels through their registers, and sees them to their end.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use gatecl_bitstreams::Control;
 use gatecl_bitstreams::control::{CONTROL, GLOBAL_INTERRUPT_ENABLE, INTERRUPT_ENABLE, INTERRUPT_STATUS};
-use gatecl_bitstreams::{Binary, Control};
 
 use super::allocator::Allocator;
+use super::batch::BatchRun;
+use super::designs::Designs;
 use super::plan::Plan;
+use super::program::{Accepted, relies_on_state};
 use super::standstill::{Standstill, autorun_fault};
-use super::turns::{Owner, Ticket};
+use super::turns::Ticket;
 use super::{DriverStatus, sentences};
-use crate::channels::Referee;
+use crate::channels::{GRACE, Referee, starved};
 use crate::pool::contain_panic;
 use crate::{Board, Error, ErrorKind, Job, Outcome, Result, Span, Wake};
 
@@ -43,8 +45,10 @@ pub(super) struct Controller {
     pub board: Box<dyn Board>,
     pub allocator: Allocator,
     watchdog: Option<Duration>,
-    loaded: Option<(Arc<Binary>, Owner)>,
+    designs: Designs,
     flights: Vec<Flight>,
+    /// If there is one, every flight is a part of it.
+    batch: Option<BatchRun>,
     outcomes: HashMap<Ticket, Outcome>,
     counts: DriverStatus,
     standstill: Option<Standstill>,
@@ -54,92 +58,96 @@ pub(super) struct Controller {
 impl Controller {
     pub fn new(board: Box<dyn Board>, alignment: u64, watchdog: Option<Duration>) -> Self {
         let allocator = Allocator::new(board.info().memory, alignment);
-        let (flights, outcomes, counts, standstill, referee) = Default::default();
-        Self { board, allocator, watchdog, loaded: None, flights, outcomes, counts, standstill, referee }
+        let (designs, flights, batch, outcomes, counts, standstill, referee) = Default::default();
+        Self { board, allocator, watchdog, designs, flights, batch, outcomes, counts, standstill, referee }
     }
 
     pub fn status(&self) -> DriverStatus {
-        let kernels = self.loaded.iter().flat_map(|(binary, _)| &binary.manifest().kernels);
+        let kernels = self.designs.manifest().into_iter().flat_map(|manifest| &manifest.kernels);
         DriverStatus {
             design: kernels.map(|kernel| kernel.name.clone()).collect(),
             running: self.flights.iter().map(|flight| flight.plan.scope.name.clone()).collect(),
             memory_used: self.allocator.taken().map(|range| range.size).sum(),
+            configurations: self.designs.configurations,
             ..self.counts.clone()
         }
     }
 
-    /// Has the board hold this design, as fresh as its new owner needs it.
-    pub fn prepare(&mut self, binary: &Arc<Binary>, owner: Owner) -> Result<()> {
-        if !self.flights.is_empty() {
-            return Ok(());
+    /// Has the board hold the program's design, with the state that the launches rely on.
+    pub fn prepare(&mut self, program: &Accepted, plans: &[Plan]) -> Result<()> {
+        if self.flights.is_empty()
+            && contain_panic(|| self.designs.load(&mut *self.board, &self.allocator, program))?
+        {
+            self.referee = Referee::default();
         }
-        let before = self.loaded.take();
-        contain_panic(|| {
-            let (present, fresh) = match &before {
-                Some((loaded, last)) if loaded.hash() == binary.hash() && last.user == owner.user => {
-                    (self.hash_matches(binary)? != Some(false), *last == owner)
-                }
-                None if self.counts.launches == 0 && self.board.starts_configured() => {
-                    (self.hash_matches(binary) == Ok(Some(true)), false)
-                }
-                _ => (false, false),
-            };
-            match (present, fresh) {
-                (true, true) => Ok(()),
-                (true, false) => self.board.reset(),
-                (false, _) => self.configure(binary),
-            }
-        })?;
-        self.loaded = Some((binary.clone(), owner));
-        Ok(())
+        let relying =
+            plans.iter().map(Plan::kernel).find(|it| relies_on_state(program.binary.manifest(), it));
+        let Some((kernel, keep)) = relying.zip(program.keep.as_ref()) else { return Ok(()) };
+        let Some(loss) = keep.loss.lock().take() else { return Ok(()) };
+        self.referee.note_failure(kernel);
+        Err(sentences::stuck(kernel, &loss.message))
     }
 
-    /// `None` for a design without a hash register.
-    fn hash_matches(&mut self, binary: &Binary) -> Result<Option<bool>> {
-        let register = binary.manifest().hardware.as_ref().and_then(|it| it.hash_offset.zip(it.hash));
-        register.map(|(offset, hash)| Ok(self.board.read_register(offset)? == hash)).transpose()
+    /// Whether a running launch must end before this one starts.
+    pub fn must_wait(&self, plan: &Plan) -> Result<bool> {
+        let stalled = self.standstill.as_ref().is_some_and(|it| it.length() > GRACE);
+        plan.must_wait_for(self.flights.iter().map(|flight| &flight.plan), stalled)
     }
 
-    fn configure(&mut self, binary: &Arc<Binary>) -> Result<()> {
-        let mut saved = Vec::new();
-        if self.board.info().configure_wipes_memory {
-            for range in self.allocator.taken() {
-                let mut bytes = vec![0; range.size as usize];
-                self.board.read_memory(range.start, &mut bytes)?;
-                saved.push((range.start, bytes));
-            }
+    pub fn start(&mut self, ticket: Ticket, plans: Vec<Plan>, job: &Job) {
+        let first = self.flights.len();
+        for plan in plans {
+            self.counts.launches += 1;
+            self.standstill = None;
+            self.referee.note_start(plan.kernel());
+            self.designs.note_start(plan.kernel());
+            let job = job.clone();
+            self.flights.push(Flight { ticket, plan, job, began: Instant::now(), start: 0, stopping: None });
         }
-        self.counts.configurations += 1;
-        self.referee = Referee::default();
-        let configured = self.board.configure(binary);
-        let restored = saved.iter().try_for_each(|(address, bytes)| self.board.write_memory(*address, bytes));
-        configured.and(restored)?;
-        if self.hash_matches(binary)? == Some(false) {
-            let cause =
-                format!("{} does not answer with the hash of the design just loaded", self.board.info().name);
-            return Err(ErrorKind::Unavailable.because(cause));
-        }
-        Ok(())
-    }
-
-    pub fn start(&mut self, ticket: Ticket, plan: Plan, job: Job) {
-        self.counts.launches += 1;
-        self.standstill = None;
-        self.referee.note_start(plan.kernel());
-        let mut flight = Flight { ticket, plan, job, began: Instant::now(), start: 0, stopping: None };
+        let new = first..self.flights.len();
         let started = contain_panic(|| {
-            self.board.begin_launch(&flight.plan.scope)?;
-            let base = flight.plan.kernel().base;
-            let enables = [(GLOBAL_INTERRUPT_ENABLE, 1), (INTERRUPT_ENABLE, 1)];
-            for (offset, value) in flight.plan.registers.iter().chain(&enables) {
-                self.board.write_register(base + offset, *value)?;
-            }
-            flight.start = self.board.now();
-            self.board.write_register(base + CONTROL, START)
+            new.clone().try_for_each(|index| self.set_up(index))?;
+            self.flights[new].iter_mut().try_for_each(|flight| {
+                flight.start = self.board.now();
+                self.board.write_register(flight.plan.kernel().base + CONTROL, START)
+            })
         });
-        self.flights.push(flight);
         if let Err(error) = started {
             self.abandon(&error);
+        }
+    }
+
+    /// Writes a flight's registers, and tells it and the earlier ones whether they contend for a buffer.
+    fn set_up(&mut self, index: usize) -> Result<()> {
+        let (plan, earlier) = (&self.flights[index].plan, self.flights[..index].iter().map(|it| &it.plan));
+        self.board.begin_launch(&plan.scope)?;
+        let is_contended = earlier.clone().any(|other| plan.is_contended_by(other));
+        let contended = plan.kernel().contended.map(|offset| (offset, is_contended.into()));
+        let enables = [(GLOBAL_INTERRUPT_ENABLE, 1), (INTERRUPT_ENABLE, 1)];
+        for (offset, value) in plan.registers.iter().chain(&contended).chain(&enables) {
+            self.board.write_register(plan.kernel().base + offset, *value)?;
+        }
+        for kernel in earlier.filter(|other| other.is_contended_by(plan)).map(Plan::kernel) {
+            kernel.contended.map(|offset| self.board.write_register(kernel.base + offset, 1)).transpose()?;
+        }
+        Ok(())
+    }
+
+    pub fn start_batch(&mut self, ticket: Ticket, plans: Vec<Plan>, budget: Option<u64>, job: &Job) {
+        self.batch = Some(BatchRun::new(ticket, job.clone(), plans, budget, self.board.now()));
+        self.advance_batch();
+    }
+
+    /// Starts what the batch can, and ends it when nothing runs.
+    fn advance_batch(&mut self) {
+        let Some(batch) = &mut self.batch else { return };
+        let (ticket, job) = (batch.ticket, batch.job.clone());
+        match batch.take_ready(&self.flights.iter().map(|flight| &flight.plan).collect::<Vec<_>>()) {
+            Ok(ready) => self.start(ticket, ready, &job),
+            Err(error) => batch.note(Err(error)),
+        }
+        if let Some(batch) = self.batch.take_if(|_| self.flights.is_empty()) {
+            self.outcomes.insert(ticket, batch.into_outcome());
         }
     }
 
@@ -152,13 +160,16 @@ impl Controller {
         self.standstill.is_some()
     }
 
-    /// Waits on the board for a moment, and returns whether a launch ended.
+    /// Waits on the board for a moment, and returns whether there is a new outcome.
     pub fn step(&mut self) -> bool {
-        let before = self.flights.len();
+        let before = self.outcomes.len();
         if let Err(error) = contain_panic(|| self.wait().and_then(|()| self.stop_overdue())) {
             self.abandon(&error);
         }
-        self.flights.len() < before
+        if self.flights.is_empty() {
+            self.advance_batch();
+        }
+        self.outcomes.len() > before
     }
 
     fn wait(&mut self) -> Result<()> {
@@ -166,7 +177,7 @@ impl Controller {
             self.judge_standstill();
             return Ok(());
         }
-        let hardware = self.loaded.as_ref().and_then(|(binary, _)| binary.manifest().hardware.as_ref());
+        let hardware = self.designs.manifest().and_then(|manifest| manifest.hardware.as_ref());
         let polled = hardware.is_some_and(|hardware| hardware.polled);
         match self.board.wait_interrupt(if polled { POLL_BUDGET } else { WAIT_BUDGET })? {
             Wake::BudgetSpent if !polled => {}
@@ -186,18 +197,25 @@ impl Controller {
             return Ok(());
         };
         let mut failure = autorun_fault(&mut *self.board, &binary)?;
-        for index in (0..self.flights.len()).rev() {
+        let before = self.flights.len();
+        for index in (0..before).rev() {
             if let Some(outcome) = self.collect(index, now)? {
                 let flight = self.flights.remove(index);
                 let is_joined = binary.manifest().uses_channels(flight.plan.kernel());
                 failure = failure.or_else(|| outcome.clone().err().filter(|_| is_joined));
+                let outcome = outcome.map_err(|it| if is_joined { self.designs.with_loss(it) } else { it });
                 self.land(flight, outcome);
             }
         }
         // What a failed kernel left in the channels would mislead the next launch.
         if let Some(cause) = failure {
-            self.reset(|plan| sentences::joined(plan.kernel(), &cause));
-        } else if !self.flights.is_empty() {
+            self.stop_all(|plan| sentences::joined(plan.kernel(), &cause));
+            return Ok(());
+        }
+        if self.flights.len() < before {
+            self.advance_batch();
+        }
+        if !self.flights.is_empty() {
             let launched: Vec<usize> = self.flights.iter().map(|flight| flight.plan.scope.kernel).collect();
             self.standstill = Standstill::read(&mut *self.board, &binary, &launched)?;
             self.judge_standstill();
@@ -207,14 +225,12 @@ impl Controller {
 
     fn judge_standstill(&mut self) {
         let Some(standstill) = &self.standstill else { return };
-        let judge = |flight: &Flight| {
-            self.referee.judge(&standstill.chain(flight.plan.scope.kernel), standstill.length())
-        };
-        let mut verdicts: Vec<Error> = self.flights.iter().filter_map(judge).collect();
+        let chains: Vec<_> = self.flights.iter().map(|it| standstill.chain(it.plan.scope.kernel)).collect();
+        let verdicts = chains.iter().filter_map(|chain| self.referee.judge(chain, standstill.length()));
         // The longest chain names the most kernels.
-        verdicts.sort_by_key(|error| error.message.len());
-        if let Some(error) = verdicts.pop() {
-            self.reset(|_| error.clone());
+        let verdict = verdicts.max_by_key(|error| error.message.len());
+        if let Some(error) = verdict.or_else(|| self.batch.as_ref().map(|_| starved(&chains))) {
+            self.stop_all(|_| error.clone());
         }
     }
 
@@ -252,16 +268,23 @@ impl Controller {
     }
 
     fn stop_overdue(&mut self) -> Result<()> {
-        let mut culprit = None;
+        let (batch, mut culprit) = (self.batch.as_ref(), None);
+        let overrun =
+            batch.and_then(|batch| batch.overrun(self.board.now(), self.board.info().spec.clock_mhz));
         for flight in &mut self.flights {
             let kernel = flight.plan.kernel();
             if flight.stopping.is_none() {
-                let error = match self.watchdog {
-                    _ if flight.job.is_cancelled() => sentences::cancelled(kernel),
-                    Some(limit) if flight.began.elapsed() > limit => {
-                        let chain =
-                            self.standstill.as_ref().map(|it| it.chain(flight.plan.scope.kernel).to_string());
-                        sentences::watchdog(kernel, limit, chain.or_else(|| self.board.describe_waits()))
+                let mut waits = || {
+                    let chain =
+                        self.standstill.as_ref().map(|it| it.chain(flight.plan.scope.kernel).to_string());
+                    chain.or_else(|| self.board.describe_waits())
+                };
+                let is_cancelled = flight.job.is_cancelled() || batch.is_some_and(BatchRun::has_failed);
+                let error = match (overrun, self.watchdog) {
+                    _ if is_cancelled => sentences::cancelled(kernel),
+                    (Some(budget), _) => sentences::overrun(kernel, budget, waits()),
+                    (_, Some(limit)) if flight.began.elapsed() > limit => {
+                        sentences::watchdog(kernel, limit, waits())
                     }
                     _ => continue,
                 };
@@ -275,27 +298,52 @@ impl Controller {
         }
         self.standstill.take_if(|_| self.flights.iter().any(|flight| flight.stopping.is_some()));
         if let Some(culprit) = culprit {
-            self.reset(|plan| sentences::bystander(plan.kernel(), &culprit));
+            self.stop_all(|plan| sentences::bystander(plan.kernel(), &culprit));
         }
         Ok(())
     }
 
     /// Gives up on every flight after the board has failed. The next launch configures it anew.
     fn abandon(&mut self, error: &Error) {
-        self.loaded = None;
         self.reset(|plan| error.kind.because(format!("kernel `{}`: {error}", plan.scope.name)));
+        self.designs.forget();
+    }
+
+    /// Fails every flight of a design whose buses still work.
+    fn stop_all(&mut self, error: impl Fn(&Plan) -> Error) {
+        if let Err(cause) = self.save_output() {
+            tracing::error!("what the kernels printed may be lost: {cause}");
+        }
+        self.reset(error);
+    }
+
+    /// Stops the kernels that print, which has them write back the records that a reset would drop.
+    fn save_output(&mut self) -> Result<()> {
+        let printing =
+            self.flights.iter().map(|flight| flight.plan.kernel()).filter(|it| it.printf.is_some());
+        let stoppable: Vec<_> = printing.filter_map(|kernel| Some((kernel.base, kernel.stop?))).collect();
+        stoppable.iter().try_for_each(|(base, stop)| self.board.write_register(base + stop, 1))?;
+        let began = Instant::now();
+        for (base, _) in stoppable {
+            while self.board.read_register(base + CONTROL)? & DONE == 0 {
+                if began.elapsed() > STOP_GRACE {
+                    return Err(ErrorKind::Fault.because("a kernel does not stop"));
+                }
+                self.board.wait_interrupt(POLL_BUDGET)?;
+            }
+        }
+        Ok(())
     }
 
     /// Resets the design, which fails every flight.
     fn reset(&mut self, error: impl Fn(&Plan) -> Error) {
         self.standstill = None;
-        if contain_panic(|| self.board.reset()).is_err() {
-            self.loaded = None;
-        }
+        let is_reset = contain_panic(|| self.board.reset()).is_ok();
         for mut flight in std::mem::take(&mut self.flights) {
             let error = flight.stopping.take().map_or_else(|| error(&flight.plan), |(error, _)| error);
-            self.land(flight, Err(error));
+            self.land(flight, Err(self.designs.with_loss(error)));
         }
+        if is_reset { self.designs.note_reset() } else { self.designs.forget() }
     }
 
     fn land(&mut self, flight: Flight, outcome: Outcome) {
@@ -308,6 +356,9 @@ impl Controller {
         if outcome.is_err() {
             self.referee.note_failure(flight.plan.kernel());
         }
-        self.outcomes.insert(flight.ticket, outcome);
+        match &mut self.batch {
+            Some(batch) => batch.note(outcome),
+            None => _ = self.outcomes.insert(flight.ticket, outcome),
+        }
     }
 }

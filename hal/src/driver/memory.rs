@@ -141,7 +141,7 @@ pub(super) fn transfer(shared: &Arc<Shared>, work: &Work, job: &Job) -> Result<(
                 unsafe { to.write(row.to, block.as_ptr(), row.size as usize) }
             })
         }
-        Work::Launch(_) => unreachable!("a launch is no transfer"),
+        Work::Launch(_) | Work::Batch(_) => unreachable!("a launch is no transfer"),
     }
 }
 

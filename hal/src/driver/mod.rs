@@ -4,15 +4,21 @@
 
 mod admission;
 mod allocator;
+mod batch;
+mod caches;
 mod control;
+mod designs;
 mod memory;
 mod plan;
+mod program;
 mod sentences;
 mod standstill;
 mod turns;
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
+use std::thread;
 use std::time::Duration;
 
 use gatecl_bitstreams::{Binary, LARGEST_GROUP};
@@ -22,27 +28,33 @@ use serde::{Deserialize, Serialize};
 use self::control::Controller;
 use self::memory::Allocation;
 use self::plan::Plan;
-use self::turns::{Owner, Turns};
-use crate::{Board, BoardInfo, Buffer, Device, DeviceInfo, DeviceKind, ErrorKind, Job, Launch, Outcome};
+use self::program::{Accepted, Hold, Keep};
+use self::turns::{Claim, Entry, Ticket, Turns};
+use crate::{
+    Batch, Board, BoardInfo, Buffer, Device, DeviceInfo, DeviceKind, ErrorKind, Job, Launch, Outcome,
+};
 use crate::{Program, Result, Span, Work, downcast};
 
 /// Vitis's kernels count on buffers that start a page, as AXI bursts may not cross one.
 const PAGE_BYTES: u64 = 4096;
 /// A board with less memory cannot spare a page for each buffer.
 const ROOMY_BYTES: u64 = 16 << 20;
-/// How often a launch that waits for its turn looks at whether it has been cancelled.
-const CANCEL_CHECK: Duration = Duration::from_millis(50);
+/// How often a launch that only the host's time can move looks again.
+const RECHECK: Duration = Duration::from_millis(50);
 
 pub struct Driver {
     shared: Arc<Shared>,
-    owner: Owner,
+    /// 0 for the driver's own process.
+    client: u64,
+    /// Programs of the same RTL share one design, and so its state.
+    keeps: Mutex<HashMap<[u8; 32], Weak<Keep>>>,
 }
 
 struct Shared {
     info: DeviceInfo,
     board: BoardInfo,
     state: Mutex<State>,
-    /// Signalled when a launch starts, ends or gives up.
+    /// Signalled when a launch starts or ends, for the threads of those that run.
     changed: Condvar,
     /// The board's time when it was last asked.
     clock: AtomicU64,
@@ -54,23 +66,6 @@ struct State {
     turns: Turns,
     /// Whether a thread is waiting on the board for the running launches.
     driven: bool,
-}
-
-struct Accepted {
-    binary: Arc<Binary>,
-    owner: Owner,
-    /// Channels and autorun kernels keep their state in the design from one launch to the next, so
-    /// their client has the board alone from its first launch on.
-    hold: OnceLock<Hold>,
-}
-
-struct Hold(Arc<Shared>, u64);
-
-impl Drop for Hold {
-    fn drop(&mut self) {
-        self.0.state.lock().turns.release(self.1);
-        self.0.changed.notify_all();
-    }
 }
 
 /// What a board is doing.
@@ -115,14 +110,14 @@ impl Driver {
         let state = Mutex::new(State { controller, turns: Turns::default(), driven: false });
         let (changed, clock, has_clients) = Default::default();
         let shared = Shared { info, board: facts, state, changed, clock, has_clients };
-        Self { shared: Arc::new(shared), owner: Owner::default() }
+        Self { shared: Arc::new(shared), client: 0, keeps: Mutex::default() }
     }
 
     /// The same board for another client. Two clients' launches never overlap, and a design is
-    /// loaded afresh between two users, so that nothing stays behind in its RAMs.
-    pub fn for_client(&self, client: u64, user: u32) -> Self {
+    /// loaded afresh between them, so that nothing stays behind in its RAMs.
+    pub fn for_client(&self, client: u64) -> Self {
         self.shared.has_clients.store(true, Ordering::Relaxed);
-        Self { shared: self.shared.clone(), owner: Owner { client, user, program: 0 } }
+        Self { shared: self.shared.clone(), client, keeps: Mutex::default() }
     }
 
     pub fn board(&self) -> &BoardInfo {
@@ -134,41 +129,51 @@ impl Driver {
         DriverStatus { waiting: state.turns.waiting(), ..state.controller.status() }
     }
 
-    fn launch(&self, launch: &Launch, job: &Job) -> Outcome {
-        let Accepted { binary, owner, hold } = downcast(&*launch.program)?;
-        let plan = Plan::new(&self.shared, binary, launch)?;
-        if launch.range.global.contains(&0) {
+    /// Runs one launch, or those of a batch.
+    fn launch(&self, program: &Program, launches: &[Launch], batch: Option<&Batch>, job: &Job) -> Outcome {
+        let program: &Accepted = downcast(&**program)?;
+        let mut plans = Vec::new();
+        for launch in launches {
+            let plan = Plan::new(&self.shared, program, launch)?;
+            plans.extend((!launch.range.global.contains(&0)).then_some(plan));
+        }
+        let Some(first) = plans.first() else {
             let now = self.now();
             return Ok(Span { start: now, end: now });
-        }
+        };
         let mut state = self.shared.state.lock();
-        if owner.program != 0 {
-            hold.get_or_init(|| {
-                state.turns.hold(self.owner.client);
-                Hold(self.shared.clone(), self.owner.client)
+        if program.claim.program != 0 {
+            program.hold.get_or_init(|| {
+                state.turns.hold(self.client);
+                Hold(self.shared.clone(), self.client)
             });
         }
-        let ticket = state.turns.join(*owner, *binary.hash(), launch.kernel);
-        while !state.turns.may_start(ticket) && !job.is_cancelled() {
-            self.shared.changed.wait_for(&mut state, CANCEL_CHECK);
-        }
-        let outcome = if job.is_cancelled() {
-            Err(sentences::cancelled(plan.kernel()))
-        } else {
+        let entry = state.turns.join(program.claim, batch.is_none().then_some(first.scope.kernel));
+        let outcome = await_turn(&mut state, entry, first, job).and_then(|()| {
             let State { controller, turns, .. } = &mut *state;
-            turns.start(ticket, || controller.prepare(binary, *owner)).and_then(|()| {
-                state.controller.start(ticket, plan, job.clone());
-                self.shared.changed.notify_all();
-                self.await_landing(&mut state, ticket)
-            })
-        };
-        state.turns.leave(ticket);
+            turns.start(entry, || controller.prepare(program, &plans))?;
+            match batch {
+                Some(batch) => controller.start_batch(entry.ticket, plans, batch.budget, job),
+                None => controller.start(entry.ticket, plans, job),
+            }
+            self.shared.changed.notify_all();
+            self.await_landing(&mut state, entry.ticket)
+        });
+        state.turns.leave(entry);
         self.shared.clock.store(state.controller.board.now(), Ordering::Relaxed);
         self.shared.changed.notify_all();
         outcome
     }
 
-    fn await_landing(&self, state: &mut MutexGuard<State>, ticket: turns::Ticket) -> Outcome {
+    fn keep_of_rtl(&self, design: [u8; 32]) -> Arc<Keep> {
+        let mut keeps = self.keeps.lock();
+        keeps.retain(|_, keep| keep.strong_count() > 0);
+        let keep = keeps.get(&design).and_then(Weak::upgrade).unwrap_or_else(Keep::new);
+        keeps.insert(design, Arc::downgrade(&keep));
+        keep
+    }
+
+    fn await_landing(&self, state: &mut MutexGuard<State>, ticket: Ticket) -> Outcome {
         let mut driving = false;
         loop {
             if let Some(outcome) = state.controller.take_outcome(ticket) {
@@ -181,7 +186,7 @@ impl Driver {
             }
             (state.driven, driving) = (true, true);
             if state.controller.stands_still() {
-                self.shared.changed.wait_for(state, CANCEL_CHECK);
+                self.shared.changed.wait_for(state, RECHECK);
             }
             if state.controller.step() {
                 self.shared.changed.notify_all();
@@ -192,10 +197,25 @@ impl Driver {
     }
 }
 
+fn await_turn(state: &mut MutexGuard<State>, entry: Entry, plan: &Plan, job: &Job) -> Result<()> {
+    let mut unwatched = Some(job);
+    while !job.is_cancelled() {
+        let is_next = state.turns.may_start(entry);
+        if is_next && !state.controller.must_wait(plan)? {
+            return Ok(());
+        }
+        if let Some(job) = unwatched.take() {
+            let waiter = thread::current();
+            job.on_cancel(move || waiter.unpark());
+        }
+        MutexGuard::unlocked(state, || if is_next { thread::park_timeout(RECHECK) } else { thread::park() });
+    }
+    Err(sentences::cancelled(plan.kernel()))
+}
+
 impl Drop for Driver {
     fn drop(&mut self) {
-        self.shared.state.lock().turns.let_go(self.owner.client);
-        self.shared.changed.notify_all();
+        self.shared.state.lock().turns.let_go(self.client);
     }
 }
 
@@ -205,7 +225,7 @@ impl Device for Driver {
     }
 
     fn hold(&self) -> Result<()> {
-        self.shared.state.lock().turns.hold(self.owner.client);
+        self.shared.state.lock().turns.hold(self.client);
         Ok(())
     }
 
@@ -217,11 +237,16 @@ impl Device for Driver {
         admission::admit(binary, &self.shared.board)
             .map_err(|cause| ErrorKind::InvalidBinary.because(cause))?;
         static PROGRAMS: AtomicU64 = AtomicU64::new(1);
-        let program =
-            if binary.manifest().channels.is_empty() { 0 } else { PROGRAMS.fetch_add(1, Ordering::Relaxed) };
+        let (manifest, design) = (binary.manifest(), *binary.hash());
+        let (program, keep) = match manifest.channels.is_empty() {
+            true => (0, program::is_stateful_rtl(manifest).then(|| self.keep_of_rtl(design))),
+            false => (PROGRAMS.fetch_add(1, Ordering::Relaxed), Some(Keep::new())),
+        };
         Ok(Arc::new(Accepted {
             binary: binary.clone(),
-            owner: Owner { program, ..self.owner },
+            claim: Claim { client: self.client, program, design },
+            cached: caches::cached_arguments(binary),
+            keep,
             hold: OnceLock::new(),
         }))
     }
@@ -234,11 +259,14 @@ impl Device for Driver {
     }
 
     fn run(&self, work: Work, job: &Job) -> Outcome {
-        if let Work::Launch(launch) = &work {
-            return self.launch(launch, job);
+        match &work {
+            Work::Launch(launch) => self.launch(&launch.program, std::slice::from_ref(launch), None, job),
+            Work::Batch(batch) => self.launch(batch.program()?, &batch.launches, Some(batch), job),
+            _ => {
+                let start = self.now();
+                memory::transfer(&self.shared, &work, job)?;
+                Ok(Span { start, end: self.now() })
+            }
         }
-        let start = self.now();
-        memory::transfer(&self.shared, &work, job)?;
-        Ok(Span { start, end: self.now() })
     }
 }

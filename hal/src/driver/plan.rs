@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use gatecl_bitstreams::{AddressSpace, ArgKind, Binary, Kernel, LARGEST_GROUP};
 
-use super::Shared;
 use super::memory::Allocation;
+use super::program::Accepted;
+use super::{Shared, sentences};
 use crate::{AddressRange, Argument, ErrorKind, Grant, Launch, LaunchScope, NdRange, Result, Slice};
 
 /// The group size to aim for when the caller gives none.
@@ -18,16 +19,20 @@ pub(super) struct Plan {
     pub registers: Vec<(u32, u32)>,
     /// The name and exact bytes of each of the scope's grants.
     pub buffers: Vec<(String, AddressRange)>,
+    /// The arguments that the kernel keeps in a write-back cache, and their grants.
+    cached: Vec<(String, AddressRange)>,
 }
 
 impl Plan {
-    pub fn new(shared: &Arc<Shared>, binary: &Arc<Binary>, launch: &Launch) -> Result<Self> {
+    pub fn new(shared: &Arc<Shared>, program: &Accepted, launch: &Launch) -> Result<Self> {
+        let binary = &program.binary;
         let Some(kernel) = binary.manifest().kernels.get(launch.kernel) else {
             return Err(ErrorKind::InvalidWork.because(format!("the binary has no kernel {}", launch.kernel)));
         };
         let scope = LaunchScope { kernel: launch.kernel, name: kernel.name.clone(), grants: Vec::new() };
-        let mut plan = Self { binary: binary.clone(), scope, registers: Vec::new(), buffers: Vec::new() };
-        plan.add_arguments(shared, kernel, launch)
+        let (registers, buffers, cached) = Default::default();
+        let mut plan = Self { binary: binary.clone(), scope, registers, buffers, cached };
+        plan.add_arguments(shared, kernel, &program.cached[launch.kernel], launch)
             .and_then(|()| plan.add_range(kernel, &launch.range))
             .map_err(|cause| ErrorKind::InvalidWork.because(format!("kernel `{}`: {cause}", kernel.name)))?;
         Ok(plan)
@@ -35,6 +40,25 @@ impl Plan {
 
     pub fn kernel(&self) -> &Kernel {
         &self.binary.manifest().kernels[self.scope.kernel]
+    }
+
+    /// Whether the other launch reaches a buffer that this one caches.
+    pub fn is_contended_by(&self, other: &Plan) -> bool {
+        first_overlap(&self.cached, &other.buffers).is_some()
+    }
+
+    /// Whether one of `running` caches the same bytes, with no means to keep them coherent. It is an error if
+    /// that one may be waiting for this: channels join both, or it is `stalled` on one.
+    pub fn must_wait_for<'a>(&self, running: impl Iterator<Item = &'a Plan>, stalled: bool) -> Result<bool> {
+        let (manifest, kernel, mut waits) = (self.binary.manifest(), self.kernel(), false);
+        for other in running.filter(|other| kernel.contended.and(other.kernel().contended).is_none()) {
+            let Some(argument) = first_overlap(&self.cached, &other.cached) else { continue };
+            if manifest.uses_channels(other.kernel()) && (stalled || manifest.uses_channels(kernel)) {
+                return Err(sentences::incoherent(kernel, argument, other.kernel()));
+            }
+            waits = true;
+        }
+        Ok(waits)
     }
 
     /// The compiler's designs carry a hash. They check their own accesses, and omit only unused registers.
@@ -54,6 +78,7 @@ impl Plan {
         &mut self,
         shared: &Arc<Shared>,
         kernel: &Kernel,
+        cached: &[usize],
         launch: &Launch,
     ) -> Result<(), String> {
         if launch.args.len() != kernel.args.len() {
@@ -61,7 +86,7 @@ impl Plan {
         }
         let mut overlap_flags = Vec::new();
         let mut local_bytes = 0u64;
-        for (arg, value) in kernel.args.iter().zip(&launch.args) {
+        for (index, (arg, value)) in kernel.args.iter().zip(&launch.args).enumerate() {
             let name = &arg.name;
             match (arg.kind(), value) {
                 (ArgKind::Buffer, Argument::Buffer(slice)) => {
@@ -69,6 +94,7 @@ impl Plan {
                     let writable = self.is_generated() || !read_only;
                     let registers = [arg.offset, arg.size_offset];
                     let range = self.add_buffer(shared, name, slice.as_ref(), writable, registers)?;
+                    self.cached.extend(cached.contains(&index).then(|| (name.clone(), range)));
                     overlap_flags.push((arg.overlap_offset, range));
                 }
                 (ArgKind::Local, &Argument::Local(size)) => {
@@ -165,6 +191,15 @@ impl Plan {
         self.set(kernel.work_dim, &dimensions.to_le_bytes());
         Ok(())
     }
+}
+
+/// The name of the first of `these` that overlaps one of `those`.
+fn first_overlap<'a>(
+    these: &'a [(String, AddressRange)],
+    those: &[(String, AddressRange)],
+) -> Option<&'a str> {
+    let found = these.iter().find(|(_, range)| those.iter().any(|(_, other)| range.overlaps(other)));
+    found.map(|(name, _)| name.as_str())
 }
 
 fn group_size(kernel: &Kernel, range: &NdRange) -> Result<[u64; 3], String> {

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use gatecl_bitstreams::{FaultKind, Kernel};
+use gatecl_bitstreams::{FaultKind, Kernel, Manifest};
 
 use super::plan::Plan;
+use crate::channels::emptied;
 use crate::{AddressRange, DeviceAddress, Error, ErrorKind};
 
 fn failure(kernel: &Kernel, what: impl std::fmt::Display) -> Error {
@@ -69,8 +70,55 @@ pub(super) fn stuck(kernel: &Kernel, cause: &str) -> Error {
 }
 
 pub(super) fn watchdog(kernel: &Kernel, limit: Duration, waits: Option<String>) -> Error {
-    let (seconds, waits) = (limit.as_secs_f64(), waits.map_or(String::new(), |waits| format!(": {waits}")));
+    let (seconds, waits) = (limit.as_secs_f64(), detail(waits));
     failure(kernel, format!("was stopped by the watchdog after {seconds} s (GATECL_TIMEOUT){waits}"))
+}
+
+pub(super) fn overrun(kernel: &Kernel, budget: u64, waits: Option<String>) -> Error {
+    failure(kernel, format!("was stopped, as it ran far past the budget of {budget} cycles{}", detail(waits)))
+}
+
+fn detail(text: Option<String>) -> String {
+    text.map_or(String::new(), |text| format!(": {text}"))
+}
+
+pub(super) fn incoherent(kernel: &Kernel, argument: &str, other: &Kernel) -> Error {
+    let cause = format!(
+        "cannot run beside kernel `{}`, which waits on channels: both would cache the buffer of `{argument}`, \
+         and their binary does not keep that coherent, so build it again",
+        other.name
+    );
+    failure(kernel, cause)
+}
+
+fn design_of(manifest: &Manifest) -> String {
+    let name = manifest.kernels.first().map_or("", |kernel| &kernel.name);
+    format!("the design with kernel `{name}`")
+}
+
+/// Adds to a failure's error what the reset after it has cleared.
+pub(super) fn reset(manifest: &Manifest, error: &Error) -> Error {
+    match manifest.channels.is_empty() {
+        true => error.kind.because(format!("{error}; this reset the design's registers")),
+        false => emptied(error),
+    }
+}
+
+pub(super) fn displaced(manifest: &Manifest, next: &Manifest, board: &str) -> Error {
+    let state =
+        if manifest.channels.is_empty() { "registers and RAMs" } else { "channels and autorun kernels" };
+    let (lost, next) = (design_of(manifest), design_of(next));
+    ErrorKind::Fault.because(format!(
+        "{lost} lost what its {state} held when {board} loaded {next}; the next launch starts afresh"
+    ))
+}
+
+pub(super) fn unstated(manifest: &Manifest, board: &str) -> String {
+    format!(
+        "another design replaces {} on {board}, which clears its registers and RAMs: state `keeps_state` in \
+         its manifest, so that a launch that relies on them fails",
+        design_of(manifest)
+    )
 }
 
 pub(super) fn bystander(kernel: &Kernel, culprit: &str) -> Error {

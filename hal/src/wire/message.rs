@@ -62,7 +62,18 @@ pub enum Task {
     Read(Piece),
     Copy { from: Handle, to: Handle, shape: Shape },
     Fill { to: Part, pattern: Vec<u8> },
-    Launch { program: Handle, kernel: usize, range: NdRange, args: Vec<Operand>, printf: Option<Part> },
+    Launch(LaunchTask),
+    Batch { launches: Vec<LaunchTask>, budget: Option<u64> },
+}
+
+/// A [`Launch`](crate::Launch).
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LaunchTask {
+    pub program: Handle,
+    pub kernel: usize,
+    pub range: NdRange,
+    pub args: Vec<Operand>,
+    pub printf: Option<Part>,
 }
 
 /// A box of bytes in a buffer. They travel packed, in a slot of the staging area or else as a payload.

@@ -8,9 +8,9 @@ use gatecl_bitstreams::Binary;
 
 use super::connection::{Link, Sent, Wait};
 use super::transfers::{Direction, Transfer};
-use super::{Call, Handle, Operand, Part, Task};
+use super::{Call, Handle, LaunchTask, Operand, Part, Task};
 use crate::{Argument, Buffer, Device, DeviceInfo, ErrorKind, HostBytes, Job, Memory, Outcome, Program};
-use crate::{Result, Shape, Slice, Work, downcast, pool};
+use crate::{Launch, Result, Shape, Slice, Work, downcast, pool};
 
 pub(super) struct Remote {
     link: Arc<Link>,
@@ -70,6 +70,16 @@ impl Remote {
         })
     }
 
+    fn launch(&self, launch: &Launch) -> Result<LaunchTask> {
+        Ok(LaunchTask {
+            program: self.handle(&*launch.program)?,
+            kernel: launch.kernel,
+            range: launch.range,
+            args: launch.args.iter().map(|argument| self.operand(argument)).collect::<Result<_>>()?,
+            printf: launch.printf.as_ref().map(|slice| self.part(slice)).transpose()?,
+        })
+    }
+
     /// Sends work that does not touch the host's memory.
     fn send(&self, work: &Work, after: &[Job], job: Job, wait: Wait) -> Result<Sent> {
         let task = match work {
@@ -77,12 +87,10 @@ impl Remote {
                 Task::Copy { from: self.handle(&**from)?, to: self.handle(&**to)?, shape: *shape }
             }
             Work::Fill { to, pattern } => Task::Fill { to: self.part(to)?, pattern: pattern.clone() },
-            Work::Launch(launch) => Task::Launch {
-                program: self.handle(&*launch.program)?,
-                kernel: launch.kernel,
-                range: launch.range,
-                args: launch.args.iter().map(|argument| self.operand(argument)).collect::<Result<_>>()?,
-                printf: launch.printf.as_ref().map(|slice| self.part(slice)).transpose()?,
+            Work::Launch(launch) => Task::Launch(self.launch(launch)?),
+            Work::Batch(batch) => Task::Batch {
+                launches: batch.launches.iter().map(|launch| self.launch(launch)).collect::<Result<_>>()?,
+                budget: batch.budget,
             },
             Work::Write { .. } | Work::Read { .. } => unreachable!("transfers go in pieces"),
         };

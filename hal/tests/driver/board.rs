@@ -20,9 +20,14 @@ const DONE: u32 = 2;
 
 /// The kernel `polite` has a `stop` register, and `deaf` has none.
 pub fn design(hash: u32) -> Arc<Binary> {
+    design_with(hash, "")
+}
+
+/// `keys` follow the others of `[hardware]`.
+pub fn design_with(hash: u32, keys: &str) -> Arc<Binary> {
     let args = r#"args = [{ name = "word", type = "global uint*", offset = 0x10 }]"#;
     let text = format!(
-        "format = 1\nboard = 'sim'\nhardware = {{ hash = {hash}, hash_offset = 0x80 }}\n\
+        "format = 1\nboard = 'sim'\nhardware = {{ hash = {hash}, hash_offset = 0x80 {keys} }}\n\
          [[kernel]]\nname = 'polite'\nstop = 0x20\n{args}\n[[kernel]]\nname = 'deaf'\nbase = 0x100\n{args}"
     );
     Arc::new(Binary::new(Manifest::parse(&text).unwrap(), [(Section::Bitstream, vec![0])]).unwrap())

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use board::{FOREVER, Model, design};
+use board::{FOREVER, Model, design, design_with};
 use gatecl_hal::{Argument, Buffer, Device, Driver, ErrorKind, HostBytes, Job, Launch, Layout, NdRange};
 use gatecl_hal::{Shape, Slice, Work};
 
@@ -117,6 +117,31 @@ fn a_lost_board_fails_the_launch_and_is_configured_anew() {
     unplugged.store(false, Ordering::SeqCst);
     launch(&driver, 1, POLITE, &word(&driver, 0)).wait().unwrap();
     assert_eq!(driver.status().configurations, 2);
+}
+
+#[test]
+fn rtl_that_keeps_state_fails_once_after_another_design_and_other_rtl_goes_on() {
+    let driver = driver(None);
+    let sum = word(&driver, 0);
+    let [stateful, stateless] = [(10, ", keeps_state = true"), (200, ", rtl = ['k.v'], keeps_state = false")]
+        .map(|(hash, keys)| driver.load(&design_with(hash, keys)).unwrap());
+    let outcomes = [&stateless, &stateful, &stateful, &stateless, &stateful, &stateful].map(|program| {
+        let (program, args) = (program.clone(), vec![Argument::Buffer(Some(Slice::whole(&sum)))]);
+        let launch = Launch { program, kernel: POLITE, range: NdRange::linear(1), args, printf: None };
+        driver.run(Work::Launch(launch), &Job::new()).err()
+    });
+    assert_eq!(outcomes.each_ref().map(Option::is_some), [false, false, false, false, true, false]);
+    assert!(outcomes[4].as_ref().unwrap().message.contains("lost what its registers and RAMs held"));
+    assert_eq!(u32::from_le_bytes(read(&driver, &sum)), 430);
+}
+
+#[test]
+fn each_client_gets_the_design_configured_afresh() {
+    let driver = driver(None);
+    let sum = word(&driver, 0);
+    let clients = [1, 2].map(|client| Arc::new(driver.for_client(client)));
+    [0, 0, 1, 0].iter().for_each(|&at| _ = launch(&clients[at], 1, POLITE, &sum).wait().unwrap());
+    assert_eq!(driver.status().configurations, 3);
 }
 
 #[test]

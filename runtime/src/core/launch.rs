@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use gatecl_bitstreams::{Access, AddressSpace};
+use gatecl_hal::printf::Records;
 use gatecl_hal::{Argument, NdRange, Slice, Work};
 use opencl_sys::CL_MEM_READ_ONLY;
 use smallvec::SmallVec;
@@ -32,12 +33,12 @@ impl Launch {
     pub fn run(mut self) -> Result<Span> {
         let args = std::mem::take(&mut self.arguments);
         let (code, device) = (&self.code, &self.code.device);
-        let records = code.manifest().printf.as_ref().map(|_| printf::Records::new(device)).transpose()?;
-        let (work, writers) = self.work(args, records.as_ref().map(printf::Records::slice))?;
+        let records = printf::records_for(code)?;
+        let (work, writers) = self.work(args, records.as_ref().map(Records::slice))?;
         let outcome = device.work(work);
         drop(writers);
         // What a kernel printed before its fault helps to find the fault.
-        let printed = records.map_or(Ok(()), |records| records.print(device, code.binary.manifest()));
+        let printed = records.map_or(Ok(()), |records| printf::print(&records, code));
         let span = outcome?;
         printed.map(|()| Some((span.start, span.end)))
     }
