@@ -6,12 +6,14 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Not, Sub};
 
 use rustc_hash::FxHashMap;
 
-use crate::{Bits, Driver, Field, Fifo, Net, Netlist, Node, Op, Port, Register, Value};
+use crate::instances::Cursor;
+use crate::{Bits, Driver, Field, Fifo, InstanceId, Name, Net, Netlist, Node, Op, Port, Register, Value};
 
 #[derive(Default)]
 pub struct Circuit {
     netlist: RefCell<Netlist>,
     shared: RefCell<FxHashMap<Node, Net>>,
+    pub(crate) cursor: Cursor,
 }
 
 #[derive(Clone, Copy)]
@@ -58,7 +60,7 @@ impl Circuit {
 
     /// A net that [`Signal::drive`], [`Signal::latch`] or a primitive will drive.
     pub fn wire(&self, width: u32) -> Signal<'_> {
-        self.push(Node { width, driver: Driver::Outside })
+        self.push(Node { width, driver: Driver::Outside, instance: self.current_instance() })
     }
 
     pub fn op<'c>(&'c self, op: Op, width: u32, operands: &[Signal<'c>]) -> Signal<'c> {
@@ -69,7 +71,10 @@ impl Circuit {
             let values: Vec<_> = constants.iter().zip(operands).map(value).collect();
             return self.op(Op::Const(op.fold(width, &values)), width, &[]);
         }
-        let node = Node { width, driver: Driver::Op(op, operands.iter().map(|it| it.net).collect()) };
+        // Every instance shares a constant, and none another's logic.
+        let instance = if operands.is_empty() { InstanceId::TOP } else { self.current_instance() };
+        let node =
+            Node { width, driver: Driver::Op(op, operands.iter().map(|it| it.net).collect()), instance };
         let mut shared = self.shared.borrow_mut();
         self.signal(*shared.entry(node).or_insert_with_key(|node| self.push(node.clone()).net))
     }
@@ -89,7 +94,7 @@ impl Circuit {
     }
 
     pub fn input(&self, name: &str, width: u32) -> Signal<'_> {
-        let signal = self.wire(width);
+        let signal = self.push(Node::new(width, Driver::Outside));
         self.netlist().inputs.push(Port { name: name.into(), net: signal.net });
         signal
     }
@@ -164,8 +169,10 @@ impl<'c> Signal<'c> {
         self.circuit.constant(self.width(), value)
     }
 
+    /// Says what the current instance calls it. Of several names there, Verilog takes the first.
     pub fn named(self, name: &str) -> Self {
-        self.circuit.netlist().names.push(Port { name: name.into(), net: self.net });
+        let instance = self.circuit.current_instance();
+        self.circuit.netlist().names.push(Name { name: name.into(), net: self.net, instance });
         self
     }
 
@@ -184,7 +191,9 @@ impl<'c> Signal<'c> {
         assert!(self.common_width(next).is_multiple_of(enable.width()), "an enable with uneven lanes");
         let (value, initial) = (self.net, Bits::default());
         let register = Register { value, next: next.net, enable: enable.net, reset: reset.net, initial };
-        self.circuit.netlist().registers.push(register);
+        let mut netlist = self.circuit.netlist();
+        netlist.registers.push(register);
+        netlist.nets[value.index()].instance = self.circuit.current_instance();
         self
     }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{Bits, Fifo, Op, Pipeline, Ram, Register};
+use crate::{Bits, Fifo, Instance, InstanceId, Name, Op, Pipeline, Ram, Register};
 
 /// An index in [`Netlist::nets`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -13,6 +13,16 @@ pub struct Net(pub u32);
 pub struct Node {
     pub width: u32,
     pub driver: Driver,
+    /// The instance that drives it. Not stored, as a module's body has no instances.
+    #[serde(skip)]
+    pub instance: InstanceId,
+}
+
+impl Node {
+    /// In the top.
+    pub fn new(width: u32, driver: Driver) -> Node {
+        Node { width, driver, instance: InstanceId::TOP }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -54,9 +64,10 @@ pub struct Netlist {
     pub rams: Vec<Ram>,
     pub fifos: Vec<Fifo>,
     pub pipelines: Vec<Pipeline>,
-    /// For waveforms and Verilog. Dots separate scopes.
-    pub names: Vec<Port>,
+    pub names: Vec<Name>,
     pub probes: Vec<Probe>,
+    #[serde(skip)]
+    pub instances: Vec<Instance>,
 }
 
 impl Netlist {

@@ -53,9 +53,8 @@ impl Netlist {
     /// Replaces every mention of a net, but for those in [`Netlist::nets`].
     pub(crate) fn map_connections(&mut self, map: impl Fn(Net) -> Net) {
         let visit = |net: &mut Net| *net = map(*net);
-        for port in self.inputs.iter_mut().chain(&mut self.outputs).chain(&mut self.names) {
-            visit(&mut port.net);
-        }
+        self.inputs.iter_mut().chain(&mut self.outputs).for_each(|port| visit(&mut port.net));
+        self.names.iter_mut().for_each(|name| visit(&mut name.net));
         for it in &mut self.registers {
             [&mut it.value, &mut it.next, &mut it.enable, &mut it.reset].into_iter().for_each(visit);
         }
@@ -88,10 +87,15 @@ impl Netlist {
         }
     }
 
+    pub(crate) fn ports_and_names(&self) -> impl Iterator<Item = (&str, Net)> {
+        let ports = self.inputs.iter().chain(&self.outputs).map(|it| (&*it.name, it.net));
+        ports.chain(self.names.iter().map(|it| (&*it.name, it.net)))
+    }
+
     /// For messages.
     pub(crate) fn describe(&self, net: Net) -> String {
-        match self.inputs.iter().chain(&self.outputs).chain(&self.names).find(|port| port.net == net) {
-            Some(port) => format!("net %{} ({})", net.0, port.name),
+        match self.ports_and_names().find(|it| it.1 == net) {
+            Some((name, _)) => format!("net %{} ({name})", net.0),
             None => format!("net %{}", net.0),
         }
     }

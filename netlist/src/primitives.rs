@@ -3,6 +3,8 @@
 //! Some values are *undefined*: engines may differ in them, so a design never lets one decide what
 //! is stored or what a port shows.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -84,6 +86,9 @@ pub struct Pipeline {
     /// A step's operands come before it, and are ready by its `start`.
     pub steps: Vec<Step>,
     pub taps: Vec<Tap>,
+    /// What Verilog and waveforms call some of the steps, by their indices.
+    #[serde(skip)]
+    pub names: BTreeMap<u32, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -138,6 +143,22 @@ impl Step {
 }
 
 impl Pipeline {
+    pub fn new(name: &str, enter: Net, clear: Net) -> Pipeline {
+        Pipeline {
+            name: name.into(),
+            enter,
+            clear,
+            steps: Vec::new(),
+            taps: Vec::new(),
+            names: BTreeMap::new(),
+        }
+    }
+
+    /// A step keeps its first name.
+    pub fn name_step(&mut self, step: u32, name: &str) {
+        self.names.entry(step).or_insert_with(|| name.into());
+    }
+
     /// For each step, whether every token gets the same from it, so that it needs no delays.
     pub fn steady_steps(&self) -> Vec<bool> {
         let mut steady = Vec::with_capacity(self.steps.len());

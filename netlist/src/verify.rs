@@ -101,8 +101,8 @@ impl Netlist {
         for it in &self.pipelines {
             self.check_pipeline(it)?;
         }
-        for ports in [&self.inputs, &self.outputs, &self.names] {
-            each(ports, |_, it| format!("the name {}", it.name), |it| self.known_width(it.net).map(drop))?;
+        for (name, net) in self.ports_and_names() {
+            self.known_width(net).map_err(|cause| Error::new(format!("the name {name}"), cause))?;
         }
         each(
             &self.probes,
@@ -199,7 +199,7 @@ impl Netlist {
     }
 
     fn check_pipeline(&self, pipeline: &Pipeline) -> Result<(), Error> {
-        let Pipeline { name, enter, clear, steps, taps } = pipeline;
+        let Pipeline { name, enter, clear, steps, taps, .. } = pipeline;
         let controls = self.expect("enter", *enter, 1).and(self.expect("clear", *clear, 1));
         controls.map_err(|cause| Error::new(format!("pipeline {name}"), cause))?;
         for (index, step) in steps.iter().enumerate() {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use gatecl_bitstreams::{Hardware, LARGEST_GROUP, Manifest};
 use gatecl_boards::BoardSpec;
 use gatecl_ir::{Channel, Program, Remark};
-use gatecl_netlist::{Circuit, Driver, Netlist, Op, Signal};
+use gatecl_netlist::{Circuit, Driver, Netlist, Op, Signal, named};
 
 use crate::emit::control_port::{ControlPort, Window};
 use crate::emit::{Attachment, Joints};
@@ -67,6 +67,7 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
         let (lowered, schedule) = synthesis::synthesise(&mut subject);
         let flow = Flow::new(&subject, &lowered);
         entry.base = index * window_bytes;
+        let _inside = circuit.instance(&format!("kernel_{}", subject.kernel.name), &subject.kernel.name);
         let attachment =
             emit::kernel(&flow, &schedule, &layout, &joints, Window { port: &mut port, base: entry.base });
         describe_groups(&subject, entry);
@@ -86,6 +87,7 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
     }
     let launched = circuit.any(attachments[..manifest.kernels.len()].iter().map(|it| it.active));
     let has_channels = circuit.bit(!program.channels.is_empty());
+    named!(launched, joints.standstill, port.reset);
     joints.standstill.drive(
         (has_channels & launched & !circuit.any(attachments.iter().map(|it| it.goes_on))).delayed(port.reset),
     );

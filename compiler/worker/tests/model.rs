@@ -23,7 +23,7 @@ fn on_buses(mut design: Netlist) -> Netlist {
         let net = Net(design.nets.len() as u32);
         let driver =
             if is_input { Driver::Outside } else { Driver::Op(Op::Const(Bits::default()), [][..].into()) };
-        design.nets.push(Node { width, driver });
+        design.nets.push(Node::new(width, driver));
         if is_input { &mut design.inputs } else { &mut design.outputs }.push(Port { name, net });
         net
     };
@@ -105,7 +105,7 @@ fn parts_that_are_held_clear_are_folded_away_and_come_back_unchanged() {
         let (mut design, mut rng) = (designs::random_design(seed), Rng::with_seed(seed));
         let flags = design.inputs.iter().find(|port| design.width(port.net) == 8).unwrap().net;
         let clears = [0, 1].map(|low| {
-            design.nets.push(Node { width: 1, driver: Driver::Op(Op::Slice { low }, [flags][..].into()) });
+            design.nets.push(Node::new(1, Driver::Op(Op::Slice { low }, [flags][..].into())));
             Net(design.nets.len() as u32 - 1)
         });
         let fifos = design.fifos.iter_mut().map(|it| &mut it.clear);

@@ -72,6 +72,8 @@ pub(super) fn remove(netlist: &mut Netlist) {
     for (pipeline, live) in netlist.pipelines.iter_mut().zip(&live.steps) {
         pipeline.taps.retain(|tap| alive(tap.net));
         let renamed = compact(&mut pipeline.steps, live);
+        let names = std::mem::take(&mut pipeline.names).into_iter().filter(|it| live[it.0 as usize]);
+        pipeline.names = names.map(|(step, name)| (renamed[step as usize], name)).collect();
         let rename = |step: &mut u32| *step = renamed[*step as usize];
         pipeline.taps.iter_mut().flat_map(|tap| &mut tap.step).for_each(rename);
         for step in &mut pipeline.steps {

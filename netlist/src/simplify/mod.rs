@@ -7,7 +7,7 @@ mod state;
 use rustc_hash::FxHashMap;
 
 use self::rewrite::{Expressions, Rewritten, rewrite};
-use crate::{Driver, Error, Net, Netlist, Node, Op, Unit};
+use crate::{Driver, Error, InstanceId, Net, Netlist, Node, Op, Unit};
 
 /// Each round takes constants through one more level of state. The bound keeps the time linear.
 const ROUNDS: usize = 12;
@@ -28,7 +28,7 @@ impl Expressions for Vec<Node> {
 }
 
 impl Netlist {
-    /// Verifies, then folds constants, shares what is equal and removes what is dead.
+    /// Verifies, then folds constants, shares what is equal within an instance, and removes what is dead.
     /// Names keep nothing alive. Afterwards no [`Driver::Wire`] is left, and an operator's
     /// operands come before it in [`Netlist::nets`].
     pub fn simplify(&mut self) -> Result<(), Error> {
@@ -49,7 +49,7 @@ impl Netlist {
         let mut shared = FxHashMap::default();
         for &unit in order {
             let Unit::Net(net) = unit else { continue };
-            let width = old[net.index()].width;
+            let Node { width, instance, .. } = old[net.index()];
             let mut driver = std::mem::replace(&mut old[net.index()].driver, Driver::Outside);
             driver.operands_mut().iter_mut().for_each(|it| *it = renamed[it.index()]);
             let push = |nets: &mut Vec<Node>, node| {
@@ -57,13 +57,16 @@ impl Netlist {
                 Net(nets.len() as u32 - 1)
             };
             renamed[net.index()] = match driver {
-                Driver::Outside => push(&mut self.nets, Node { width, driver }),
+                Driver::Outside => push(&mut self.nets, Node { width, driver, instance }),
                 Driver::Wire(same) => same,
                 Driver::Op(op, operands) => match rewrite(&self.nets, op, width, operands) {
                     Rewritten::Same(same) => same,
-                    Rewritten::Op(op, operands) => *shared
-                        .entry(Node { width, driver: Driver::Op(op, operands) })
-                        .or_insert_with_key(|node| push(&mut self.nets, node.clone())),
+                    Rewritten::Op(op, operands) => {
+                        let instance = if operands.is_empty() { InstanceId::TOP } else { instance };
+                        *shared
+                            .entry(Node { width, driver: Driver::Op(op, operands), instance })
+                            .or_insert_with_key(|node| push(&mut self.nets, node.clone()))
+                    }
                 },
             };
         }

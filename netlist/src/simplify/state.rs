@@ -47,7 +47,7 @@ pub(super) fn fold(netlist: &mut Netlist) -> bool {
         let stuck = it.next == it.value
             || nets.constant(it.next) == Some(&it.initial)
             || nets.constant(it.enable).is_some_and(Bits::is_zero);
-        let key = (it.next, it.enable, it.reset, it.initial.clone());
+        let key = (it.next, it.enable, it.reset, it.initial.clone(), nets.nodes[it.value.index()].instance);
         nets.keep(it.value, stuck.then(|| known(&it.initial)), &mut seen, key)
     });
     for fifo in &mut netlist.fifos {
@@ -118,4 +118,7 @@ fn fold_steps(pipeline: &mut Pipeline, nets: &Nets<'_>) {
         }));
     }
     pipeline.taps.iter_mut().for_each(|tap| tap.step = tap.step.map(|step| renamed[step as usize]));
+    for (step, name) in std::mem::take(&mut pipeline.names) {
+        pipeline.name_step(renamed[step as usize], &name);
+    }
 }

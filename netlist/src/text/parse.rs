@@ -110,7 +110,7 @@ impl<'a> Line<'a> {
         } else {
             self.op(Self::net).map(|(op, operands)| Driver::Op(op, operands))?
         };
-        Ok(Node { width, driver })
+        Ok(Node::new(width, driver))
     }
 
     fn pipeline_step(&mut self, index: usize) -> Parsed<Step> {
@@ -131,7 +131,9 @@ impl<'a> Line<'a> {
             "net" => netlist.nets.push(self.node(netlist.nets.len())?),
             "input" => netlist.inputs.push(self.port()?),
             "output" => netlist.outputs.push(self.port()?),
-            "name" => netlist.names.push(self.port()?),
+            "name" => {
+                netlist.names.push(Name { name: self.name()?, net: self.net()?, instance: InstanceId::TOP })
+            }
             "register" => netlist.registers.push(Register {
                 value: self.net()?,
                 next: self.after("next")?.net()?,
@@ -178,6 +180,7 @@ impl<'a> Line<'a> {
                 clear: self.after("clear")?.net()?,
                 steps: Vec::new(),
                 taps: Vec::new(),
+                names: Default::default(),
             }),
             "step" => {
                 let steps = &mut last(&mut netlist.pipelines, "pipeline")?.steps;

@@ -40,7 +40,7 @@ impl Display for Quoted<'_> {
 impl Display for Netlist {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         writeln!(f, "netlist {} {}", super::VERSION, Quoted(&self.name))?;
-        for (index, Node { width, driver }) in self.nets.iter().enumerate() {
+        for (index, Node { width, driver, .. }) in self.nets.iter().enumerate() {
             write!(f, "net %{index} {width}")?;
             match driver {
                 Driver::Outside => {}
@@ -50,9 +50,10 @@ impl Display for Netlist {
             driver.operands().iter().try_for_each(|net| write!(f, " {net}"))?;
             writeln!(f)?;
         }
-        for (kind, ports) in [("input", &self.inputs), ("output", &self.outputs), ("name", &self.names)] {
+        for (kind, ports) in [("input", &self.inputs), ("output", &self.outputs)] {
             ports.iter().try_for_each(|port| writeln!(f, "{kind} {} {}", Quoted(&port.name), port.net))?;
         }
+        self.names.iter().try_for_each(|it| writeln!(f, "name {} {}", Quoted(&it.name), it.net))?;
         for Register { value, next, enable, reset, initial } in &self.registers {
             writeln!(f, "register {value} next {next} enable {enable} reset {reset} initial 0x{initial:x}")?;
         }

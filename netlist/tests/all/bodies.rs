@@ -72,7 +72,7 @@ fn lowered_step(op: &Op, width: u32, operands: &[Operand], latency: u32) -> Netl
     steps.push(Step { source: Source::Op(op.clone(), (0..count).collect()), width, start: 0, latency });
     let taps = vec![Tap { net: result.net, time: latency, step: Some(count) }];
     let (enter, clear) = (circuit.bit(true).net, circuit.bit(false).net);
-    circuit.netlist().pipelines.push(Pipeline { name: "step".into(), enter, clear, steps, taps });
+    circuit.netlist().pipelines.push(Pipeline { steps, taps, ..Pipeline::new("step", enter, clear) });
     circuit.output("result", result);
     circuit.finish("step").lowered().unwrap()
 }

@@ -93,7 +93,7 @@ impl<'c> Designer<'c> {
 
     fn pipeline(&mut self) {
         let (enter, clear) = (self.any(1).net, self.rarely().net);
-        let mut it = Pipeline { name: "1 pipe".into(), enter, clear, steps: vec![], taps: vec![] };
+        let mut it = Pipeline::new("1 pipe", enter, clear);
         for _ in 0..8 {
             let (op, width, widths) = random_op(&mut self.rng);
             let mut operands = Vec::new();

@@ -168,11 +168,12 @@ impl Layout {
 }
 
 fn named_nets(netlist: &Netlist) -> impl Iterator<Item = (String, Net)> {
-    let ports = netlist.inputs.iter().chain(&netlist.outputs).chain(&netlist.names);
+    let ports = netlist.inputs.iter().chain(&netlist.outputs);
+    let names = netlist.names.iter().map(|it| (it.name.clone(), it.net));
     let fifos = netlist.fifos.iter().flat_map(|fifo| {
         [("push", fifo.push), ("pop", fifo.pop), ("not_empty", fifo.not_empty), ("full", fifo.full)]
             .map(|(pin, net)| (format!("{}.{pin}", fifo.name), net))
     });
     let pipelines = netlist.pipelines.iter().map(|it| (format!("{}.enter", it.name), it.enter));
-    ports.map(|port| (port.name.clone(), port.net)).chain(fifos).chain(pipelines)
+    ports.map(|port| (port.name.clone(), port.net)).chain(names).chain(fifos).chain(pipelines)
 }

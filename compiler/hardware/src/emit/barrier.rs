@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use gatecl_bitstreams::FaultKind;
-use gatecl_netlist::Signal;
+use gatecl_netlist::{Signal, named};
 
 use super::Tokens;
 use super::lane::Lane;
@@ -28,6 +28,7 @@ impl<'c> Lane<'_, '_, 'c> {
         let context = self.context;
         let (circuit, clear, graph) = (context.circuit, context.env.clear, context.flow.graph);
         let (shape, name) = (&context.flow.subject.shape, self.name_of("barrier", id));
+        let _inside = circuit.instance("barrier", &name);
         let [active, slot, items] = [0, 1, 2].map(|at| context.operand(id, at, &input.fields));
         let index_bits = index_bits(shape.capacity);
         let last = items.plus(u128::MAX).resize(index_bits);
@@ -37,10 +38,9 @@ impl<'c> Lane<'_, '_, 'c> {
         let counts: Vec<_> = addressed(arrives, slot, shape.slots as usize).into_iter().map(count).collect();
         let place = select(slot, &counts);
         completes.drive(arrives & place.equals(last));
-        let complete =
-            circuit.fifo(&format!("{name}.complete"), shape.slots.max(2), completes, &[slot], clear);
+        let complete = circuit.fifo("complete", shape.slots.max(2), completes, &[slot], clear);
 
-        let released = Step::new(clear);
+        let released = Step::new("released", clear);
         let has_room = circuit.all(self.rings.iter().map(|ring| ring.has_room));
         released.enter.drive(complete.not_empty & released.open & has_room);
         let next = counter(index_bits, released.enter, clear | complete.pop);
@@ -58,7 +58,7 @@ impl<'c> Lane<'_, '_, 'c> {
         if !carried.is_empty() {
             let data = circuit.concat(&carried.iter().map(|id| input.fields[id]).collect::<Vec<_>>());
             let write = Write { address: in_slot(place, slot), enable: arrives, data };
-            let kept = Memory::written(&name, shape.capacity, write)
+            let kept = Memory::written("work_items", shape.capacity, write)
                 .read(in_slot(next, complete.head[0]), released.enter);
             let mut low = 0;
             for &id in carried {
@@ -69,6 +69,9 @@ impl<'c> Lane<'_, '_, 'c> {
         }
 
         let waiting = !circuit.all(counts.iter().map(|count| count.is(0)));
+        named!(arrives, completes, place, next, waiting, slot, items);
+        input.name_signals("in");
+        out.name_signals("out");
         self.activity.moves.push(arrives);
         self.activity.barriers.push((waiting, context.fault(FaultKind::Barrier, None, graph[id].at)));
         context.probe(

@@ -1,6 +1,6 @@
 //! The design's AXI4-Lite port, with a window of registers for each kernel.
 
-use gatecl_netlist::{Circuit, Signal};
+use gatecl_netlist::{Circuit, Signal, named};
 
 use crate::units::parts::flag;
 
@@ -14,7 +14,7 @@ pub struct ControlPort<'c> {
     reading: Signal<'c>,
     read_address: Signal<'c>,
     /// What a read gives, as far as known.
-    shown: Signal<'c>,
+    pub shown: Signal<'c>,
 }
 
 pub struct Window<'p, 'c> {
@@ -25,6 +25,7 @@ pub struct Window<'p, 'c> {
 impl<'c> ControlPort<'c> {
     pub fn new(circuit: &'c Circuit, address_bits: u32) -> Self {
         let reset = !circuit.input("ap_rst_n", 1);
+        let _inside = circuit.instance("control_port", "control_port");
         let input = |name: &str, width| circuit.input(&format!("s_axi_control_{name}"), width);
         let output = |name: &str, signal| circuit.output(&format!("s_axi_control_{name}"), signal);
 
@@ -47,7 +48,7 @@ impl<'c> ControlPort<'c> {
         ] {
             output(name, signal);
         }
-        ControlPort {
+        let port = ControlPort {
             circuit,
             reset,
             writing,
@@ -57,10 +58,13 @@ impl<'c> ControlPort<'c> {
             reading,
             read_address: input("ARADDR", address_bits).above(2),
             shown: circuit.constant(32, 0),
-        }
+        };
+        named!(responding, answering, writing, reading, port.write_address, port.read_address);
+        port
     }
 
     pub fn finish(self) {
+        let _inside = self.circuit.reopen("control_port");
         self.circuit.output("s_axi_control_RDATA", self.shown.held(self.reading));
     }
 }

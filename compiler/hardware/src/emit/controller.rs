@@ -8,7 +8,7 @@
 
 use gatecl_bitstreams::control::*;
 use gatecl_bitstreams::{Fault, FaultKind};
-use gatecl_netlist::Signal;
+use gatecl_netlist::{Signal, named};
 
 use super::Attachment;
 use super::control_port::Window;
@@ -49,7 +49,6 @@ pub struct Controller<'c> {
     pub env: Environment<'c>,
     /// The first cycle of a launch.
     pub begins: Signal<'c>,
-    name: String,
     autorun: bool,
     prints: bool,
 
@@ -60,18 +59,22 @@ pub struct Controller<'c> {
 
 impl<'c> Controller<'c> {
     pub fn new(window: &mut Window<'_, 'c>, subject: &Subject) -> Self {
-        let (reset, name) = (window.port.reset, subject.kernel.name.clone());
+        let reset = window.port.reset;
         let circuit = reset.circuit;
+        let _inside = circuit.instance("controller", "controller");
         let [ends, start, draining] = [(); 3].map(|()| circuit.wire(1));
         let autorun = subject.kernel.attributes.autorun;
         let requested = if autorun { !flag(ends, reset) } else { flag(window.pulse(CONTROL), reset | ends) };
-        let active = flag(start, reset | ends).named(&format!("{name}.active"));
+        let active = flag(start, reset | ends);
         start.drive(requested & !active);
         let prints = subject.printf_buffer().is_some();
         let frozen = if prints { circuit.wire(1) } else { circuit.bit(false) };
         let env =
             Environment { circuit, memory: subject.board.memory, clear: !active, start, draining, frozen };
-        Controller { env, begins: start.delayed(reset), name, autorun, prints, requested, active, ends }
+        let begins = start.delayed(reset);
+        named!(requested, active, begins, ends);
+        env.name_signals();
+        Controller { env, begins, autorun, prints, requested, active, ends }
     }
 
     pub fn finish(
@@ -82,6 +85,7 @@ impl<'c> Controller<'c> {
         activity: Activity<'c>,
     ) -> Attachment<'c> {
         let Environment { circuit, clear, start, draining, frozen, memory } = self.env;
+        let _inside = circuit.reopen("controller");
         let Activity { mut readers, mut writers, .. } = activity;
         let reset = window.port.reset;
         let halting = circuit.wire(1);
@@ -91,8 +95,8 @@ impl<'c> Controller<'c> {
             let in_flight =
                 level(most_in_flight(&memory), &[any(|it| it.granted)], &[any(|it| it.done)], reset);
             busy.push(any(|it| it.wanted));
-            bursts.into_iter().for_each(|burst| burst.wanted = burst.wanted & !halting);
-            in_flight.is(0)
+            bursts.into_iter().for_each(|burst| burst.wanted = (burst.wanted & !halting).named("may_ask"));
+            in_flight.named("bursts_in_flight").is(0)
         };
         let quiet = gate(readers.iter_mut().map(|it| &mut it.burst).collect())
             & gate(writers.iter_mut().map(|it| &mut it.burst).collect());
@@ -101,7 +105,7 @@ impl<'c> Controller<'c> {
         let patience = bits_for(activity.longest_pipeline + 64);
         let long_without = |event: Signal<'c>| {
             let long = circuit.wire(1);
-            long.drive(counter(patience + 1, !long, event.delayed(reset)).at(patience));
+            long.drive(counter(patience + 1, !long, event.delayed(reset)).named("idle_cycles").at(patience));
             long
         };
         let waits = circuit.any(activity.waits.iter().map(|it| it.0));
@@ -132,7 +136,7 @@ impl<'c> Controller<'c> {
             frozen.drive(flag(stop | has_lingered, clear) | flushing);
             halts = flag(flushing & drained, start | reset);
         }
-        halting.drive(halts.named(&format!("{}.halting", self.name)));
+        halting.drive(halts);
         draining.drive(ended | flushing);
         self.ends.drive(self.active & quiet & (halting | ended & drained));
         let cycles = counter(64, self.active, start | reset);
@@ -140,12 +144,16 @@ impl<'c> Controller<'c> {
         window.show(CYCLES, cycles.slice(0, 32));
         window.show(CYCLES + 4, cycles.above(32));
         let interrupt = if self.autorun { !self.requested } else { self.handshake(window) };
+        let goes_on = self.requested & !rests;
+        named!(halting, failed, ended, drained, quiet, moves, stuck, faulted, cycles, interrupt, goes_on);
+        code.named("fault_code");
+        window.port.shown.named("read_data");
         Attachment {
             readers,
             writers,
             lease: activity.lease,
             active: self.active,
-            goes_on: self.requested & !rests,
+            goes_on,
             interrupt,
             faults,
         }
@@ -165,6 +173,7 @@ impl<'c> Controller<'c> {
         let pending = circuit.wire(1);
         pending.drive((self.ends & enabled | (pending ^ window.pulse(INTERRUPT_STATUS))).delayed(reset));
         window.show(INTERRUPT_STATUS, pending);
+        named!(done, allowed, enabled, pending);
         allowed & pending
     }
 }

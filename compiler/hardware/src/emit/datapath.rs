@@ -22,17 +22,11 @@ pub struct Datapath<'d, 'a, 'c> {
 impl<'d, 'a, 'c> Datapath<'d, 'a, 'c> {
     pub fn new(
         context: &'d Context<'a, 'c>,
-        name: String,
+        name: &str,
         enter: Signal<'c>,
         fields: &'d BTreeMap<Id, Signal<'c>>,
     ) -> Self {
-        let pipeline = Pipeline {
-            name,
-            enter: enter.net,
-            clear: context.env.clear.net,
-            steps: Vec::new(),
-            taps: Vec::new(),
-        };
+        let pipeline = Pipeline::new(name, enter.net, context.env.clear.net);
         Datapath { context, fields, pipeline, steps: FxHashMap::default(), wiring: FxHashMap::default() }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use gatecl_bitstreams::LARGEST_GROUP;
-use gatecl_netlist::{Queue, Signal};
+use gatecl_netlist::{Queue, Signal, named};
 
 use super::controller::Activity;
 use super::{Context, Tokens};
@@ -35,29 +35,33 @@ pub fn walk_groups<'c>(
     activity: &mut Activity<'c>,
 ) -> Vec<Queue<'c>> {
     let (circuit, clear) = (context.circuit, context.env.clear);
-    let step = circuit.wire(1);
+    let _inside = circuit.instance("group_dispatcher", "group_dispatcher");
+    let step = circuit.wire(1).named("step");
     let (mut carry, mut entry) = (step, Vec::new());
     for dimension in 0..3 {
         let (stride, size) =
             (context.group_size(dimension).resize(32), context.settings[&Setting::GlobalSize(dimension)]);
         let offset = context.settings[&Setting::GlobalOffset(dimension)];
-        let [left, first] = [(); 2].map(|()| circuit.wire(32));
+        let [left, first] =
+            ["left", "first_id"].map(|name| circuit.wire(32).named(&format!("{name}{dimension}")));
         let is_last = !stride.below(left);
         let restart = is_last | clear;
         left.latch(restart.mux(size, left - stride), carry | clear, circuit.bit(false));
         first.latch(restart.mux(offset, first + stride), carry | clear, circuit.bit(false));
         if dimension == 0 {
-            entry.push(is_last.mux(left, stride).resize(SIZE_BITS).plus(u128::MAX));
+            entry.push(is_last.mux(left, stride).resize(SIZE_BITS).plus(u128::MAX).named("last_in_row"));
         }
-        entry.extend([first, counter(32, carry, clear | carry & is_last)]);
+        entry.extend([
+            first,
+            counter(32, carry, clear | carry & is_last).named(&format!("group_id{dimension}")),
+        ]);
         carry = carry & is_last;
     }
-    let walked = flag(carry, clear);
+    let walked = flag(carry, clear).named("walked");
     activity.ended.push(walked);
 
     let pushes: Vec<_> = (0..context.flow.subject.shape.lanes).map(|_| circuit.wire(1)).collect();
-    let queue =
-        |(lane, &push)| circuit.fifo(&context.name(&format!("lane{lane}.groups")), 2, push, &entry, clear);
+    let queue = |(lane, &push)| circuit.fifo(&format!("groups{lane}"), 2, push, &entry, clear);
     let queues: Vec<Queue> = pushes.iter().enumerate().map(queue).collect();
     let turn =
         Arbiter::new(&queues.iter().map(|queue| !queue.full).collect::<Vec<_>>(), prepared & !walked, clear);
@@ -77,11 +81,11 @@ pub struct Dispatcher<'c> {
 impl<'c> Dispatcher<'c> {
     pub fn new(
         context: &Context<'_, 'c>,
-        name: &str,
         groups: Queue<'c>,
         activity: &mut Activity<'c>,
     ) -> (Self, Tokens<'c>) {
         let (circuit, clear, flow) = (context.circuit, context.env.clear, context.flow);
+        let _inside = circuit.instance("dispatcher", "dispatcher");
         let shape = &flow.subject.shape;
         let retire = flow.members_of_kind(TOP, Kind::Retire).next().expect("a kernel ends");
         let [issue, retires] = [(); 2].map(|()| circuit.wire(1));
@@ -96,7 +100,7 @@ impl<'c> Dispatcher<'c> {
                 continue;
             }
             let wraps = circuit.wire(1);
-            local.push(counter(SIZE_BITS, carry, clear | wraps));
+            local.push(counter(SIZE_BITS, carry, clear | wraps).named(&format!("local_id{dimension}")));
             wraps.drive(carry & local[usize::from(dimension)].equals(last));
             carry = wraps;
         }
@@ -123,13 +127,7 @@ impl<'c> Dispatcher<'c> {
             let used_up = circuit.wire(1);
             let unused = counter(bits_for(shape.tickets), issue & !used_up, clear);
             used_up.drive(unused.is(shape.tickets.into()));
-            let back = circuit.fifo(
-                &format!("{name}.tickets"),
-                shape.tickets.max(2),
-                retires,
-                &[returned[1]],
-                clear,
-            );
+            let back = circuit.fifo("tickets", shape.tickets.max(2), retires, &[returned[1]], clear);
             back.pop.drive(issue & used_up);
             ticket = used_up.mux(back.head[0], unused.resize(ticket.width()));
             may_issue = may_issue & (!used_up | back.not_empty);
@@ -150,22 +148,32 @@ impl<'c> Dispatcher<'c> {
                 Item::Slot => slot,
                 Item::Ticket => ticket,
             };
-            whole.resize(flow.graph.width(id))
+            let name = match item {
+                Item::GlobalId(dimension) => format!("global_id{dimension}"),
+                Item::GroupId(dimension) => format!("group_id{dimension}"),
+                Item::LocalId(dimension) => format!("local_id{dimension}"),
+                Item::Rank | Item::Slot | Item::Ticket => format!("{item:?}").to_lowercase(),
+            };
+            whole.resize(flow.graph.width(id)).named(&name)
         };
-        let items = circuit.fifo(
-            &format!("{name}.items"),
-            2,
-            issue,
-            &wanted.iter().map(value).collect::<Vec<_>>(),
-            clear,
-        );
+        let items = circuit.fifo("items", 2, issue, &wanted.iter().map(value).collect::<Vec<_>>(), clear);
         issue.drive(may_issue & !items.full);
-        activity.ended.extend([!groups.not_empty, level(1 << 23, &[issue], &[retires], clear).is(0)]);
+        activity.ended.extend([
+            !groups.not_empty,
+            level(1 << 23, &[issue], &[retires], clear).named("in_flight").is(0).named("all_retired"),
+        ]);
         let tokens = Tokens {
             valid: items.not_empty,
             pop: items.pop,
             fields: wanted.iter().copied().zip(items.head).collect(),
         };
+        named!(issue, retires, rank, slot);
+        groups.not_empty.named("group_valid");
+        groups.pop.named("group_taken");
+        let fields =
+            ["last_in_row", "first_id0", "group_id0", "first_id1", "group_id1", "first_id2", "group_id2"];
+        groups.head.iter().zip(fields).for_each(|(field, name)| _ = field.named(name));
+        tokens.name_signals("out");
         (Dispatcher { retires, returned, retire }, tokens)
     }
 

@@ -24,7 +24,6 @@ pub struct Ring<'c> {
 pub struct Lane<'l, 'a, 'c> {
     pub context: &'l Context<'a, 'c>,
     pub activity: &'l mut Activity<'c>,
-    pub name: String,
     pub needs: Needs<'c>,
     pub rings: Vec<Ring<'c>>,
     /// For each phi of a streamed loop, a wire with what an earlier pass left for it, and the signal that it is read.
@@ -38,12 +37,11 @@ impl<'l, 'a, 'c> Lane<'l, 'a, 'c> {
         groups: Queue<'c>,
         activity: &'l mut Activity<'c>,
     ) -> Needs<'c> {
-        let name = context.name(&format!("lane{index}"));
-        let (dispatcher, items) = Dispatcher::new(context, &name, groups, activity);
+        let _inside = context.circuit.instance(&context.kind("lane"), &format!("lane{index}"));
+        let (dispatcher, items) = Dispatcher::new(context, groups, activity);
         let mut lane = Lane {
             context,
             activity,
-            name,
             needs: Needs::default(),
             rings: Vec::new(),
             carried: FxHashMap::default(),
@@ -55,7 +53,7 @@ impl<'l, 'a, 'c> Lane<'l, 'a, 'c> {
 
     /// A name that leads back to the source.
     pub fn name_of(&self, what: &str, id: Id) -> String {
-        format!("{}.{what}_line{}_{}", self.name, self.context.flow.graph[id].at.line, id.0)
+        format!("{what}_line{}_{}", self.context.flow.graph[id].at.line, id.0)
     }
 
     /// Gives the tokens that leave the last stage, and what happens in each stage.

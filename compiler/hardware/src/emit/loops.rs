@@ -1,6 +1,6 @@
 //! The two ways to run a loop.
 
-use gatecl_netlist::Signal;
+use gatecl_netlist::{Signal, named};
 
 use super::Tokens;
 use super::lane::{Lane, Ring};
@@ -24,6 +24,7 @@ impl<'c> Lane<'_, '_, 'c> {
         };
         let fields = carried.iter().zip(&round).map(merge).collect();
         let admitted = enters & !returning;
+        named!(returning, has_room, admitted);
         input.pop.drive(admitted);
 
         self.rings.push(Ring { has_room, entries: vec![admitted], exits: Vec::new() });
@@ -47,7 +48,7 @@ impl<'c> Lane<'_, '_, 'c> {
         let inside = level(limit + ring.entries.len() as u32, &ring.entries, &ring.exits, context.env.clear);
         has_room.drive(
             inside
-                .named(&format!("{}.work_items", self.name_of("loop", id)))
+                .named(&format!("{}_work_items", self.name_of("loop", id)))
                 .below(inside.like(limit.into())),
         );
         self.probe_loop(scope, &events, &out);
@@ -59,7 +60,7 @@ impl<'c> Lane<'_, '_, 'c> {
     pub fn streamed_loop(&mut self, id: Id, scope: ScopeId, input: Tokens<'c>) -> Tokens<'c> {
         let context = self.context;
         let (circuit, flow) = (context.circuit, context.flow);
-        let running = circuit.wire(1).named(&format!("{}.running", self.name_of("loop", id)));
+        let running = circuit.wire(1).named(&format!("{}_running", self.name_of("loop", id)));
         let mut fields = input.fields;
         fields.extend(flow.members_of_kind(scope, Kind::First).map(|first| (first, !running)));
         let (end, events) = self.body(scope, Tokens { valid: input.valid, pop: circuit.wire(1), fields });

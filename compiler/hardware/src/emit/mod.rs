@@ -38,6 +38,14 @@ struct Tokens<'c> {
     fields: BTreeMap<Id, Signal<'c>>,
 }
 
+impl Tokens<'_> {
+    /// Names the handshake as ports of the current instance.
+    fn name_signals(&self, side: &str) {
+        self.valid.named(&format!("{side}_valid"));
+        self.pop.named(&format!("{side}_taken"));
+    }
+}
+
 /// What every part of a kernel's hardware can see.
 struct Context<'a, 'c> {
     circuit: &'c Circuit,
@@ -79,13 +87,18 @@ pub fn kernel<'c>(
 ) -> Attachment<'c> {
     let controller = Controller::new(&mut window, flow.subject);
     let env = controller.env;
+    env.name_signals();
+    let registers = env.circuit.instance("arguments", "arguments");
     let value = |setting: Setting, offset: u32| match setting {
-        _ if !flow.subject.kernel.attributes.autorun => window.register(offset),
+        _ if !flow.subject.kernel.attributes.autorun => {
+            window.register(offset).named(&setting_name(flow.subject.kernel, setting))
+        }
         Setting::GlobalOffset(_) => env.circuit.constant(32, 0),
         _ => env.circuit.constant(32, 1),
     };
     let settings =
         layout.offsets.iter().map(|(&setting, &offset)| (setting, value(setting, offset))).collect();
+    drop(registers);
     let mut context =
         Context { circuit: env.circuit, flow, schedule, env, settings, uniforms: FxHashMap::default() };
     let prepared = context.prepare(controller.begins);
@@ -101,10 +114,26 @@ pub fn kernel<'c>(
     controller.finish(&mut window, prepared, joints.standstill, activity)
 }
 
+fn setting_name(kernel: &gatecl_ir::Kernel, setting: Setting) -> String {
+    let argument = |param: u32| &kernel.params[param as usize].name;
+    match setting {
+        Setting::Word { param, word: 0 } => argument(param).clone(),
+        Setting::Word { param, word } => format!("{}_word{word}", argument(param)),
+        Setting::Size(param) => format!("{}_bytes", argument(param)),
+        Setting::Overlap(param) => format!("{}_overlaps", argument(param)),
+        Setting::GlobalSize(dimension) => format!("global_size{dimension}"),
+        Setting::LocalSize(dimension) => format!("local_size{dimension}"),
+        Setting::NumGroups(dimension) => format!("num_groups{dimension}"),
+        Setting::GlobalOffset(dimension) => format!("global_offset{dimension}"),
+        Setting::WorkDim => "work_dim".into(),
+    }
+}
+
 impl<'c> Context<'_, 'c> {
     /// Computes the uniform nodes, and gives the signal that they are there.
     fn prepare(&mut self, begins: Signal<'c>) -> Signal<'c> {
         let (graph, stage) = (self.flow.graph, &self.schedule.preparation);
+        let _inside = self.circuit.instance(&self.kind("preparation"), "preparation");
         let (settings, computed): (Vec<Id>, Vec<Id>) =
             stage.nodes.iter().partition(|&&id| graph.as_op(id).is_none());
         for id in settings {
@@ -112,18 +141,21 @@ impl<'c> Context<'_, 'c> {
             self.uniforms.insert(id, self.settings[&setting]);
         }
         let no_fields = BTreeMap::new();
-        let mut datapath = Datapath::new(self, self.name("preparation"), begins, &no_fields);
+        let mut datapath = Datapath::new(self, "datapath", begins, &no_fields);
         computed.iter().for_each(|&id| datapath.compute(id));
-        let done = datapath.present(stage.latency);
-        let results: Vec<_> =
-            computed.iter().map(|&id| (id, datapath.tap(id, stage.latency).held(done))).collect();
+        let done = datapath.present(stage.latency).named("done");
+        let results: Vec<_> = computed
+            .iter()
+            .map(|&id| (id, datapath.tap(id, stage.latency).held(done).named(&format!("uniform{}", id.0))))
+            .collect();
         datapath.finish();
         self.uniforms.extend(results);
-        crate::units::parts::flag(done, self.env.clear)
+        crate::units::parts::flag(done, self.env.clear).named("prepared")
     }
 
-    fn name(&self, part: &str) -> String {
-        format!("{}.{part}", self.flow.subject.kernel.name)
+    /// What the module of a part that is particular to this kernel is called.
+    fn kind(&self, part: &str) -> String {
+        format!("{}_{part}", self.flow.subject.kernel.name)
     }
 
     /// A node's value from what a token carries.

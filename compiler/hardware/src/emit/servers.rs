@@ -27,6 +27,16 @@ pub struct Read<'c> {
     pub written: Option<Signal<'c>>,
 }
 
+impl Read<'_> {
+    /// Names its wires as ports of the current instance.
+    pub fn name_signals(&self, prefix: &str) {
+        let wires = [("address", self.address), ("enable", self.enable), ("data", self.data)];
+        for (name, wire) in wires.into_iter().chain(self.written.map(|it| ("written", it))) {
+            wire.named(&format!("{prefix}{name}"));
+        }
+    }
+}
+
 /// One lane's accesses, each with its index.
 #[derive(Default)]
 pub struct Needs<'c> {
@@ -50,6 +60,8 @@ pub fn build<'c>(
         let mut own: Vec<_> = sites().filter(|it| it.1.access.object == object).cloned().collect();
         own.sort_by_key(|it| it.0);
         let (indices, own): (Vec<usize>, Vec<Site>) = own.into_iter().unzip();
+        let _inside =
+            circuit.instance("channel_port", &format!("{}_port", flow.subject.objects[object].name));
         let served = channel::serve(joints.channels[end.channel][usize::from(end.receives)], &own, env.clear);
         indices.iter().for_each(|&index| written[index] = served);
         activity.moves.push(served);
@@ -59,8 +71,7 @@ pub fn build<'c>(
     if let Some(word) = shared.first().and_then(|site| flow.words.of(site.access.object)) {
         let overlaps = circuit.any(shared.iter().map(|site| context.overlaps(site.access.object)))
             | circuit.bit(flow.shares_memory());
-        let unit =
-            atomics::build(env, &context.name("atomics"), &shared, word, flow.plan.atomic_lines, overlaps);
+        let unit = atomics::build(env, &shared, word, flow.plan.atomic_lines, overlaps);
         indices.iter().for_each(|&index| written[index] = unit.writer.burst.done);
         activity.readers.push(unit.reader);
         activity.moves.push(unit.lease.wanted);
@@ -106,11 +117,12 @@ fn on_chip<'c>(context: &Context<'_, 'c>, lane: usize, needs: &Needs<'c>, object
         Storage::Rom(contents) => contents.chunks(word as usize).map(Bits::from_le_bytes).collect(),
         _ => Vec::new(),
     };
-    let suffix = if flow.words.banks(object) > 1 { format!(".bank{bank}") } else { String::new() };
-    let name = context.name(&format!("lane{lane}.{}{suffix}", info.name.replace('.', "_")));
+    let suffix = if flow.words.banks(object) > 1 { format!("_bank{bank}") } else { String::new() };
+    let _lane = circuit.reopen(&format!("lane{lane}"));
+    let _inside = circuit.instance("memory", &format!("{}{suffix}", info.name.replace('.', "_")));
     let is_here = |access: &Access| (access.object, access.bank) == (object, bank);
     let mut memory = Memory {
-        name: &name,
+        name: "words",
         width: word * 8,
         depth: flow.words.depth(object, flow.subject),
         initial: &initial,
@@ -131,7 +143,8 @@ fn on_chip<'c>(context: &Context<'_, 'c>, lane: usize, needs: &Needs<'c>, object
             .written
             .map(|data| Write { address: read.address, enable: read.enable, data })
             .or(memory.write);
-        let name = format!("{}.copy", read.name);
+        let name = format!("{}_copy", read.name);
+        read.name_signals(&format!("{}_", read.name));
         let (mut copy, mut address) = (Memory { name: &name, write, ..memory }, read.address);
         if let Some(window) = flow.plan.windows.get(&read.index) {
             let [start, end] = [window.start, window.end].map(|it| initial.len().min(it as usize));

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use gatecl_bitstreams::FaultKind;
 use gatecl_ir::Atomic;
-use gatecl_netlist::{Signal, counter, flag};
+use gatecl_netlist::{Signal, counter, flag, named};
 
 use super::Tokens;
 use super::datapath::Datapath;
@@ -44,9 +44,10 @@ impl<'c> Lane<'_, '_, 'c> {
         let context = self.context;
         let (circuit, clear, graph) = (context.circuit, context.env.clear, context.flow.graph);
         let stage = &context.schedule.bodies[scope].stages[index];
-        let name = format!("{}.line{}_scope{scope}_stage{index}", self.name, graph.scopes[scope].at.line);
-        let enters = circuit.wire(1).named(&format!("{name}.enters"));
-        let mut datapath = Datapath::new(context, name.clone(), enters, &input.fields);
+        let name = format!("stage{index}_line{}", graph.scopes[scope].at.line);
+        let _inside = circuit.instance(&context.kind(&name), &name);
+        let enters = circuit.wire(1).named("enters");
+        let mut datapath = Datapath::new(context, "datapath", enters, &input.fields);
         let present: Vec<_> =
             (0..=stage.latency).map(|time| if time == 0 { enters } else { datapath.present(time) }).collect();
         let earlier_faults = self.activity.faults.len();
@@ -78,7 +79,7 @@ impl<'c> Lane<'_, '_, 'c> {
         let mut fields = BTreeMap::new();
         let mut queue = |part: &str, push, entry: &[(Id, Signal<'c>)]| {
             let inputs: Vec<_> = entry.iter().map(|it| it.1).collect();
-            let queue = circuit.fifo(&format!("{name}.{part}"), stage.depth, push, &inputs, clear);
+            let queue = circuit.fifo(part, stage.depth, push, &inputs, clear);
             queue.pop.drive(pop);
             fields.extend(entry.iter().map(|it| it.0).zip(queue.head));
             (queue.not_empty, queue.full)
@@ -113,7 +114,7 @@ impl<'c> Lane<'_, '_, 'c> {
 
         let mut too_soon = locked;
         if let Some((interval, _)) = stage.interval {
-            let wait = circuit.wire(bits_for(interval));
+            let wait = circuit.wire(bits_for(interval)).named("interval_left");
             wait.latch(
                 enters.mux(wait.like((interval - 1).into()), wait.plus(u128::MAX)),
                 enters | !wait.is(0),
@@ -129,8 +130,12 @@ impl<'c> Lane<'_, '_, 'c> {
         let (waits_for_pass, waits_for_memory) = (input.valid & too_soon, arrived & lacks_memory);
         let waits_for_channel = circuit.any(waits.iter().map(|it| it.0));
         self.activity.waits.splice(..0, waits);
+        let out = Tokens { valid: arrived & !lacks_memory & !waits_for_channel, pop, fields };
+        input.name_signals("in");
+        out.name_signals("out");
+        named!(locked, waits_for_pass, waits_for_memory, waits_for_channel);
         (
-            Tokens { valid: arrived & !lacks_memory & !waits_for_channel, pop, fields },
+            out,
             Events {
                 enters,
                 present,
@@ -173,7 +178,7 @@ impl<'c> Lane<'_, '_, 'c> {
                     let (next, read) =
                         (datapath.tap(node.args[1], place.start), places[node.args[0].index()]);
                     let forwarded = read.stage == place.stage && place.is_forwarded(read.start);
-                    let kept = next.held(here);
+                    let kept = next.held(here).named(&self.name_of("carried", id));
                     self.carried[&node.args[0]].0.drive(if forwarded { here.mux(next, kept) } else { kept });
                 }
                 Kind::Again => again = Some((here, datapath.tap(node.args[0], place.start))),
@@ -187,6 +192,7 @@ impl<'c> Lane<'_, '_, 'c> {
                         data: circuit.wire(node.width),
                         written: node.args.get(2).map(|&data| datapath.tap(data, place.start)),
                     };
+                    read.name_signals(&format!("{}_", read.name));
                     context.probe(self.describe(id), node.at, read.enable, &[]);
                     datapath.receive(id, read.data, place.start + 1);
                     self.needs.reads.push(read);
@@ -201,6 +207,8 @@ impl<'c> Lane<'_, '_, 'c> {
         if !faults.is_empty() {
             let bits = datapath.tap_together(&conditions, stage.latency);
             let any = present[stage.latency as usize] & !bits.is(0);
+            bits.named("faults");
+            any.named("faulted");
             self.activity
                 .faults
                 .push((any, (0..).map(|at| bits.at(at)).take(faults.len()).zip(faults).collect()));
@@ -221,18 +229,14 @@ impl<'c> Lane<'_, '_, 'c> {
         let site = Site {
             access: flow.graph.accesses[index].clone(),
             depth,
-            request: request.named(&format!("{name}.request")),
-            answered: circuit.wire(1).named(&format!("{name}.answered")),
-            result: (width > 0).then(|| circuit.wire(width).named(&format!("{name}.result"))),
+            request,
+            answered: circuit.wire(1),
+            result: (width > 0).then(|| circuit.wire(width)),
             operands,
             taken,
             name,
         };
-        let mut parts = ["address", "data", "expected"];
-        if site.access.mask_grain.is_some() {
-            parts[site.operands.len() - 1] = "mask";
-        }
-        site.operands.iter().zip(parts).for_each(|(it, part)| _ = it.named(&format!("{}.{part}", site.name)));
+        site.name_signals(&format!("{}_", site.name));
         self.needs.sites.push((index, site.clone()));
         site
     }

@@ -4,7 +4,7 @@
 //! stops the queue. Changed bytes go back to memory when their line must leave, at the end, or when
 //! the cache's [`Lease`] ends.
 
-use gatecl_netlist::Signal;
+use gatecl_netlist::{Signal, named};
 
 use super::bus::{Burst, Reader, Writer, most_in_flight};
 use super::lease::Lease;
@@ -40,14 +40,13 @@ pub struct Atomics<'c> {
 /// While `shared` holds, other units reach the same memory, so no line outlasts its request.
 pub fn build<'c>(
     env: &Environment<'c>,
-    name: &str,
     sites: &[Site<'c>],
     word_bytes: u32,
     lines: u32,
     shared: Signal<'c>,
 ) -> Atomics<'c> {
     let (circuit, never) = (env.circuit, env.circuit.bit(false));
-    let name = |part: &str| format!("{name}.{part}");
+    let _inside = circuit.instance("atomics_cache", "atomics_cache");
     let words = env.memory.beat_bytes() as u32 / word_bytes;
     let line_of = |address: Signal<'c>| address.above(words.ilog2());
     let index_of = |address: Signal<'c>| hashed(line_of(address), lines.ilog2());
@@ -55,11 +54,11 @@ pub fn build<'c>(
     let is = |wanted: State| state.is(wanted as u128);
     let launch = counter(LAUNCH_BITS, env.start, never);
 
-    let (request, open) = (Step::new(env.clear), circuit.wire(1));
+    let (request, open) = (Step::new("request", env.clear), circuit.wire(1));
     let port = Port::new(sites, word_bytes, open, env.clear);
     request.enter.drive(port.starts);
     let newly_used = circuit.wire(1);
-    let used = circuit.fifo(&name("used"), lines, newly_used, &[index_of(port.address)], env.clear);
+    let used = circuit.fifo("used", lines, newly_used, &[index_of(port.address)], env.clear);
     let idle = circuit.wire(1);
     let lease = Lease::new(port.asked, request.occupied, idle & !request.occupied, env.clear);
     let is_taken = shared & (used.not_empty | request.occupied);
@@ -103,11 +102,11 @@ pub fn build<'c>(
     let new_tag = circuit.concat(&[serve.mux(now_dirty, dirty.like(0)), launch, line]);
     let data = used.pop.mux(new_tag.like(0), new_tag);
     let write = Write { address: index, enable: serve | reader.arrives | used.pop, data };
-    tag.drive(Memory::written(&name("tags"), lines, write).read(read_index, read));
+    tag.drive(Memory::written("tags", lines, write).read(read_index, read));
     let enable = reader.arrives.mux(circuit.ones(changed.width()), changed);
     let write =
         Write { address: index, enable, data: reader.arrives.mux(reader.data, change.data.replicate(words)) };
-    beat.drive(Memory::written(&name("lines"), lines, write).read(read_index, read));
+    beat.drive(Memory::written("lines", lines, write).read(read_index, read));
 
     let must_leave = request.occupied.mux(!hit, used.not_empty & (env.draining | shared | !lease.allows));
     let moves = [
@@ -125,9 +124,12 @@ pub fn build<'c>(
     let next = moves
         .iter()
         .fold(state, |next, &(from, when, to)| (is(from) & when).mux(state.like(to as u128), next));
-    state.latch(next, !never, env.clear).named(&name("state"));
+    state.latch(next, !never, env.clear).named("state");
 
     idle.drive(is(State::Serving) & !used.not_empty & settled);
     answering.drive(!shared | idle);
+    named!(launch, hit, serve, dirty, settled, must_write, must_leave, index, line, shared, idle);
+    reader.name_signals("read");
+    writer.name_signals("write");
     Atomics { reader, writer, idle, lease }
 }

@@ -1,7 +1,7 @@
 //! The design's one AXI4 port, shared in turn. With a single ID, answers come in the order asked.
 
 use gatecl_boards::Memory;
-use gatecl_netlist::{Circuit, Signal};
+use gatecl_netlist::{Circuit, Signal, named};
 
 use super::parts::{Arbiter, Step, addressed, counter, select};
 use crate::bits::index_bits;
@@ -40,12 +40,32 @@ impl<'c> Burst<'c> {
     pub fn new(wanted: Signal<'c>, beat: Signal<'c>, length: Signal<'c>) -> Self {
         Burst { wanted, beat, length, granted: beat.circuit.wire(1), done: beat.circuit.wire(1) }
     }
+
+    fn name_signals(&self, prefix: &str, more: [(&str, Signal<'c>); 2]) {
+        let Burst { wanted, beat, length, granted, done } = *self;
+        let own =
+            [("wanted", wanted), ("beat", beat), ("length", length), ("granted", granted), ("done", done)];
+        own.into_iter().chain(more).for_each(|(name, wire)| _ = wire.named(&format!("{prefix}_{name}")));
+    }
+}
+
+impl Writer<'_> {
+    /// Names its wires as ports of the current instance.
+    pub fn name_signals(&self, prefix: &str) {
+        self.burst.name_signals(prefix, [("data", self.data), ("strobe", self.strobe)]);
+        self.taken.named(&format!("{prefix}_taken"));
+    }
 }
 
 impl<'c> Reader<'c> {
     pub fn new(burst: Burst<'c>, memory: &Memory) -> Self {
         let circuit = burst.beat.circuit;
         Reader { burst, arrives: circuit.wire(1), data: circuit.wire(memory.data_bits) }
+    }
+
+    /// Names its wires as ports of the current instance.
+    pub fn name_signals(&self, prefix: &str) {
+        self.burst.name_signals(prefix, [("arrives", self.arrives), ("data", self.data)]);
     }
 }
 
@@ -79,7 +99,7 @@ impl<'c> Bus<'c> {
         room: Signal<'c>,
     ) -> (Arbiter<'c>, Signal<'c>) {
         let (circuit, beat_bits) = (self.circuit, self.memory.beat_bytes().ilog2());
-        let offer = Step::new(self.reset);
+        let offer = Step::new("address", self.reset);
         let wanted: Vec<_> = bursts.iter().map(|burst| burst.wanted).collect();
         let turn = Arbiter::new(&wanted, offer.open & room, self.idle);
         bursts.iter().zip(&turn.grants).for_each(|(burst, &grant)| burst.granted.drive(grant));
@@ -107,15 +127,11 @@ impl<'c> Bus<'c> {
 
     pub fn connect_readers(&self, readers: &[Reader<'c>]) {
         let (circuit, room) = (self.circuit, self.circuit.wire(1));
+        let _inside = circuit.instance("read_bus", "read_bus");
         let bursts: Vec<_> = readers.iter().map(|reader| reader.burst).collect();
         let (turn, _) = self.address_channel("AR", &bursts, room);
-        let askers = circuit.fifo(
-            "bus.readers",
-            most_in_flight(&self.memory),
-            turn.granted,
-            &[turn.index],
-            self.reset,
-        );
+        let askers =
+            circuit.fifo("readers", most_in_flight(&self.memory), turn.granted, &[turn.index], self.reset);
         room.drive(!askers.full);
 
         self.output("RREADY", circuit.bit(true));
@@ -123,6 +139,8 @@ impl<'c> Bus<'c> {
         let (arrives, last) = (valid.delayed(self.reset), self.input("RLAST", 1).held(valid));
         let data = self.input("RDATA", self.memory.data_bits).held(valid);
         askers.pop.drive(arrives & last);
+        named!(arrives, last, data, turn.granted, turn.index);
+        readers.iter().enumerate().for_each(|(index, it)| it.name_signals(&format!("reader{index}")));
         for (reader, mine) in readers.iter().zip(addressed(arrives, askers.head[0], readers.len())) {
             reader.arrives.drive(mine);
             reader.data.drive(data);
@@ -132,19 +150,16 @@ impl<'c> Bus<'c> {
 
     pub fn connect_writers(&self, writers: &[Writer<'c>]) {
         let (circuit, room) = (self.circuit, self.circuit.wire(1));
+        let _inside = circuit.instance("write_bus", "write_bus");
+        writers.iter().enumerate().for_each(|(index, it)| it.name_signals(&format!("writer{index}")));
         let bursts: Vec<_> = writers.iter().map(|writer| writer.burst).collect();
         let (turn, length) = self.address_channel("AW", &bursts, room);
-        let senders = circuit.fifo("bus.senders", 4, turn.granted, &[turn.index, length], self.reset);
-        let waiting = circuit.fifo(
-            "bus.writers",
-            most_in_flight(&self.memory),
-            turn.granted,
-            &[turn.index],
-            self.reset,
-        );
+        let senders = circuit.fifo("senders", 4, turn.granted, &[turn.index, length], self.reset);
+        let waiting =
+            circuit.fifo("writers", most_in_flight(&self.memory), turn.granted, &[turn.index], self.reset);
         room.drive(!senders.full & !waiting.full);
 
-        let (offer, sender) = (Step::new(self.reset), senders.head[0]);
+        let (offer, sender) = (Step::new("data", self.reset), senders.head[0]);
         let send = senders.not_empty & offer.open;
         let last = counter(length.width(), send, self.reset | senders.pop).equals(senders.head[1]);
         senders.pop.drive(send & last);
@@ -162,6 +177,7 @@ impl<'c> Bus<'c> {
         self.output("BREADY", circuit.bit(true));
         let acknowledged = self.input("BVALID", 1).delayed(self.reset);
         waiting.pop.drive(acknowledged);
+        named!(send, sender, last, acknowledged, turn.granted, turn.index);
         let events = addressed(send, sender, writers.len()).into_iter().zip(addressed(
             acknowledged,
             waiting.head[0],

@@ -1,6 +1,6 @@
 //! A channel: one queue between two kernels, and at each end the sites that take turns at it.
 
-use gatecl_netlist::{Circuit, Probe, Signal};
+use gatecl_netlist::{Circuit, Probe, Signal, named};
 
 use super::Site;
 use super::parts::{Step, counter, level};
@@ -35,9 +35,11 @@ pub fn queue<'c>(
     file: &str,
     reset: Signal<'c>,
 ) -> [Mouth<'c>; 2] {
+    let _inside = circuit.instance("channel", &format!("channel_{}", channel.name));
     let (push, item) = (circuit.wire(1), circuit.wire(channel.item_bytes * 8));
-    let queue = circuit.fifo(&format!("channel.{}", channel.name), channel.depth, push, &[item], reset);
+    let queue = circuit.fifo("items", channel.depth, push, &[item], reset);
     let held = level(channel.depth, &[push], &[queue.pop], reset);
+    named!(push, item, held, queue.pop);
     let below_half = held.below(held.like((channel.depth / 2).into()));
     let fills = [
         ("empty", !queue.not_empty),
@@ -54,7 +56,7 @@ pub fn queue<'c>(
         waits: fills.map(|(fill, holds)| (fill.into(), holds.net)).into(),
     });
     [
-        Mouth { ready: !queue.full, moves: push, item, sends: true },
+        Mouth { ready: (!queue.full).named("not_full"), moves: push, item, sends: true },
         Mouth { ready: queue.not_empty, moves: queue.pop, item: queue.head[0], sends: false },
     ]
 }
@@ -67,13 +69,17 @@ pub fn serve<'c>(mouth: Mouth<'c>, sites: &[Site<'c>], clear: Signal<'c>) -> Sig
     let (turn, numbered) = (counter(number_bits, served, clear), circuit.wire(number_bits));
     let (mut number, mut serves, mut sent) = (numbered, Vec::new(), None);
     for site in sites {
+        site.name_signals(&format!("{}_", site.name));
         let item = site.operands.get(1).copied();
         let entry: Vec<_> = (sites.len() > 1).then_some(number).into_iter().chain(item).collect();
         let requests =
-            circuit.fifo(&format!("{}.requests", site.name), site.depth, site.request, &entry, clear);
+            circuit.fifo(&format!("{}_requests", site.name), site.depth, site.request, &entry, clear);
         number = number + site.request.resize(number_bits);
 
-        let (answer, waits) = (Step::new(clear), site.access.action == Action::Transfer { waits: true });
+        let (answer, waits) = (
+            Step::new(&format!("{}_answer", site.name), clear),
+            site.access.action == Action::Transfer { waits: true },
+        );
         let has_turn = if sites.len() > 1 { requests.head[0].equals(turn) } else { circuit.bit(true) };
         let serve = requests.not_empty & has_turn & answer.open & (mouth.ready | circuit.bit(!waits));
         requests.pop.drive(serve);
@@ -93,5 +99,6 @@ pub fn serve<'c>(mouth: Mouth<'c>, sites: &[Site<'c>], clear: Signal<'c>) -> Sig
     served.drive(circuit.any(serves));
     mouth.moves.drive(served & mouth.ready);
     sent.into_iter().for_each(|item| mouth.item.drive(item));
+    named!(served, turn, numbered, mouth.ready, mouth.moves, mouth.item);
     served
 }

@@ -4,7 +4,7 @@
 //! count that line as there, and wait behind the first in one queue. So as many misses are in flight
 //! as the queue holds, and answers keep their order.
 
-use gatecl_netlist::Signal;
+use gatecl_netlist::{Signal, named};
 
 use super::bus::{Burst, Reader};
 use super::parts::{Memory, Step, Write, counter, hashed, level};
@@ -29,7 +29,8 @@ struct Lookup<'c> {
 /// `stale` drops all that the cache holds.
 pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, cache: Cache, stale: Signal<'c>) -> Reader<'c> {
     let (circuit, access) = (env.circuit, &site.access);
-    let name = |part: &str| format!("{}.{part}", site.name);
+    let _inside = circuit.instance("loader", &site.name);
+    site.name_signals("");
     let (beat_bits, line_bits) = (env.memory.beat_bytes().ilog2(), cache.beats_in_line.ilog2());
     let line_of = |beat: Signal<'c>| beat.above(line_bits);
     let stride = if overhang(access) > 0 { grain(access) } else { access.align };
@@ -49,14 +50,14 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, cache: Cache, stale: Si
     let (mut hit, mut slot) = (circuit.bit(false), circuit.wire(slot_bits));
     let next_slot = slot;
     if cache.tagged {
-        let step = Step::new(env.clear);
+        let step = Step::new("lookup", env.clear);
         step.enter.drive(lookup.valid & step.open);
         lookup.take.drive(step.enter);
         let [beat, position, unfinished] = [beat, position, unfinished].map(|it| it.held(step.enter));
         let serial = serial(env, cache.lines, fetch, stale);
         let data = circuit.concat(&[serial, line_of(beat)]);
         let write = Write { address: hashed(line_of(beat), slot_bits), enable: fetch, data };
-        let tag = Memory::written(&name("tags"), cache.lines, write)
+        let tag = Memory::written("tags", cache.lines, write)
             .read(hashed(line_of(lookup.beat), slot_bits), step.enter);
         let age = serial - tag.slice(0, SERIAL_BITS);
         hit = tag.above(SERIAL_BITS).equals(line_of(beat))
@@ -72,23 +73,19 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, cache: Cache, stale: Si
     let (mut known, mut latest) = (circuit.bit(true), line);
     for age in 1..=remembered {
         (known, latest) = (circuit.wire(1).latch(known, fetch, env.clear | stale), latest.held(fetch));
+        named!(known, latest);
         let found = known & latest.equals(line);
         (hit, slot) = (hit | found, found.mux(next_slot - next_slot.like(age.into()), slot));
     }
 
-    let wanted = circuit.fifo(
-        &name("misses"),
-        most_misses.next_power_of_two().clamp(2, 16),
-        fetch,
-        &[line],
-        env.clear,
-    );
+    let wanted =
+        circuit.fifo("misses", most_misses.next_power_of_two().clamp(2, 16), fetch, &[line], env.clear);
     let word = match line_bits {
         0 => slot,
         _ => circuit.concat(&[lookup.beat.slice(0, line_bits), slot]),
     };
     let entry = [word, !hit, lookup.position, lookup.unfinished];
-    let waiting = circuit.fifo(&name("waiting"), site.depth, lookup.take, &entry, env.clear);
+    let waiting = circuit.fifo("waiting", site.depth, lookup.take, &entry, env.clear);
     let [word, missed, position, unfinished] = waiting.head[..] else { unreachable!("four fields") };
     let miss_served = waiting.pop & missed;
     let misses = level(most_misses, &[fetch], &[miss_served], env.clear);
@@ -105,11 +102,11 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, cache: Cache, stale: Si
     let filled = counter(slot_bits + line_bits, reader.arrives, env.clear);
     let arrived = level(most_misses, &[reader.burst.done], &[miss_served], env.clear);
 
-    let (reading, answer) = (Step::new(env.clear), Step::new(env.clear));
+    let (reading, answer) = (Step::new("reading", env.clear), Step::new("answer", env.clear));
     waiting.pop.drive(waiting.not_empty & reading.open & !(missed & arrived.is(0)));
     reading.enter.drive(waiting.pop);
     let write = Write { address: filled, enable: reader.arrives, data: reader.data };
-    let mut window = Memory::written(&name("lines"), cache.lines << line_bits, write).read(word, waiting.pop);
+    let mut window = Memory::written("lines", cache.lines << line_bits, write).read(word, waiting.pop);
     let unfinished = if overhang(access) > 0 { unfinished.held(waiting.pop) } else { circuit.bit(false) };
     if overhang(access) > 0 {
         let tail = window.above(window.width() - overhang(access) * 8).held(reading.occupied & unfinished);
@@ -121,6 +118,9 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, cache: Cache, stale: Si
     site.answered.drive(answer.occupied);
     let result = window.extract(position.held(waiting.pop), stride * 8, access.bytes * 8);
     site.result.expect("a load has a result").drive(result.held(answer.enter));
+    named!(stale, fetch, hit, line, slot, next_slot, filled, arrived, miss_served, missed, position, word);
+    misses.named("misses_in_flight");
+    reader.name_signals("read");
     reader
 }
 
@@ -132,5 +132,6 @@ fn serial<'c>(env: &Environment<'c>, lines: u32, fetch: Signal<'c>, stale: Signa
     let laps = circuit.wire(SERIAL_BITS - slot_bits);
     let skip = env.start | stale;
     laps.latch(laps + circuit.concat(&[wraps, skip]).resize(laps.width()), wraps | skip, circuit.bit(false));
-    circuit.concat(&[slot, laps])
+    named!(laps);
+    circuit.concat(&[slot, laps]).named("serial")
 }

@@ -10,7 +10,7 @@ pub mod port;
 pub mod storer;
 
 use gatecl_boards::Memory;
-use gatecl_netlist::{Circuit, Queue, Signal};
+use gatecl_netlist::{Circuit, Queue, Signal, named};
 
 use crate::graph::Access;
 
@@ -29,6 +29,13 @@ pub struct Environment<'c> {
     pub frozen: Signal<'c>,
 }
 
+impl Environment<'_> {
+    /// Names its signals as ports of the current instance.
+    pub fn name_signals(&self) {
+        named!(self.clear, self.start, self.draining, self.frozen);
+    }
+}
+
 /// One access of one lane: its requests, and the wires on which its unit answers them in order.
 /// The stage that issues them never has more than `depth` unanswered.
 #[derive(Clone)]
@@ -45,19 +52,33 @@ pub struct Site<'c> {
 }
 
 impl<'c> Site<'c> {
-    pub fn requests(&self, clear: Signal<'c>) -> Queue<'c> {
-        clear.circuit.fifo(
-            &format!("{}.requests", self.name),
-            self.depth,
-            self.request,
-            &self.operands,
-            clear,
-        )
+    /// Names its wires as ports of the current instance.
+    pub fn name_signals(&self, prefix: &str) {
+        let mut operands = ["address", "data", "expected"];
+        if self.access.mask_grain.is_some() {
+            operands[self.operands.len() - 1] = "mask";
+        }
+        let handshake = [("request", self.request), ("answered", self.answered), ("taken", self.taken)];
+        let operands = operands.into_iter().zip(self.operands.iter().copied());
+        for (name, wire) in handshake.into_iter().chain(operands).chain(self.result.map(|it| ("result", it)))
+        {
+            wire.named(&format!("{prefix}{name}"));
+        }
+    }
+
+    pub fn requests(&self, name: &str, clear: Signal<'c>) -> Queue<'c> {
+        clear.circuit.fifo(name, self.depth, self.request, &self.operands, clear)
     }
 
     /// A queue for answers, which cannot overflow.
-    pub fn answers(&self, push: Signal<'c>, entry: &[Signal<'c>], clear: Signal<'c>) -> Queue<'c> {
-        let answers = clear.circuit.fifo(&format!("{}.answers", self.name), self.depth, push, entry, clear);
+    pub fn answers(
+        &self,
+        name: &str,
+        push: Signal<'c>,
+        entry: &[Signal<'c>],
+        clear: Signal<'c>,
+    ) -> Queue<'c> {
+        let answers = clear.circuit.fifo(name, self.depth, push, entry, clear);
         answers.pop.drive(self.taken);
         answers
     }
@@ -88,7 +109,7 @@ pub fn overhang(access: &Access) -> u32 {
 impl<'c> Pieces<'c> {
     pub fn new(env: &Environment<'c>, site: &Site<'c>) -> Self {
         let (circuit, beat_bits) = (env.circuit, env.memory.beat_bytes().ilog2());
-        let (requests, take) = (site.requests(env.clear), circuit.wire(1));
+        let (requests, take) = (site.requests("requests", env.clear), circuit.wire(1));
         let address = requests.head[0];
         let (mut unfinished, mut second) = (circuit.bit(false), circuit.bit(false));
         if overhang(&site.access) > 0 {
@@ -108,6 +129,7 @@ impl<'c> Pieces<'c> {
             let is_late = site.access.mask_grain.map_or(second, |_| second.mux(!late.is(0), early.is(0)));
             (beat, mask) = (beat + is_late.resize(beat.width()), second.mux(late, early));
         }
+        named!(take, unfinished, beat);
         Pieces { requests, beat, mask, unfinished, take }
     }
 }

@@ -25,9 +25,10 @@ pub struct Step<'c> {
 }
 
 impl<'c> Step<'c> {
-    pub fn new(clear: Signal<'c>) -> Self {
+    pub fn new(name: &str, clear: Signal<'c>) -> Self {
         let [occupied, enter, leave] = [(); 3].map(|()| clear.circuit.wire(1));
-        let open = !occupied | leave;
+        occupied.named(&format!("{name}_valid"));
+        let open = (!occupied | leave).named(&format!("{name}_ready"));
         Step { occupied: occupied.latch(enter, open, clear), open, enter, leave }
     }
 }
@@ -60,7 +61,7 @@ impl<'c> Arbiter<'c> {
         let mut index = circuit.bit(false);
         if count > 1 {
             let asking = circuit.concat(&requests.iter().rev().copied().collect::<Vec<_>>());
-            let after_last = circuit.wire(count);
+            let after_last = circuit.wire(count).named("after_last_grant");
             let preferred = asking & after_last;
             let candidates = preferred.is(0).mux(asking, preferred);
             index = circuit.op(Op::LeadingZeros, bits_for(count), &[candidates]).resize(index_bits(count));

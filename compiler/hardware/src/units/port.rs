@@ -3,7 +3,7 @@
 //! A request takes two cycles, and one can start in each: the word is read, then changed and written.
 
 use gatecl_ir::Atomic;
-use gatecl_netlist::{Queue, Signal};
+use gatecl_netlist::{Queue, Signal, named};
 
 use super::Site;
 use super::parts::{Arbiter, Write, addressed, merge, select, spread};
@@ -31,7 +31,9 @@ impl<'s, 'c> Port<'s, 'c> {
     /// A request starts only while `open` holds.
     pub fn new(sites: &'s [Site<'c>], word_bytes: u32, open: Signal<'c>, clear: Signal<'c>) -> Self {
         let circuit = open.circuit;
-        let queues: Vec<Queue> = sites.iter().map(|site| site.requests(clear)).collect();
+        sites.iter().for_each(|site| site.name_signals(&format!("{}_", site.name)));
+        let queues: Vec<Queue> =
+            sites.iter().map(|site| site.requests(&format!("{}_requests", site.name), clear)).collect();
         let turn = Arbiter::new(&queues.iter().map(|it| it.not_empty).collect::<Vec<_>>(), open, clear);
         queues.iter().zip(&turn.grants).for_each(|(queue, &grant)| queue.pop.drive(grant));
 
@@ -58,6 +60,7 @@ impl<'s, 'c> Port<'s, 'c> {
         let chosen = |at: usize| select(turn.index, &decoded.iter().map(|it| it[at]).collect::<Vec<_>>());
         let [address, mask, data, expected] = [0, 1, 2, 3].map(|at| chosen(at).held(turn.granted));
         let site = turn.index.resize(index_bits(sites.len() as u32)).held(turn.granted);
+        named!(address, mask, data, expected, site, turn.granted);
         Port {
             sites,
             word_bytes,
@@ -102,10 +105,16 @@ impl<'s, 'c> Port<'s, 'c> {
         };
         data.drive(select(self.site, &self.sites.iter().map(new).collect::<Vec<_>>()));
         for (site, mine) in self.sites.iter().zip(addressed(ends, self.site, self.sites.len())) {
-            let answers = site.answers(mine, &Vec::from_iter(site.result.map(|_| old)), self.clear);
+            let answers = site.answers(
+                &format!("{}_answers", site.name),
+                mine,
+                &Vec::from_iter(site.result.map(|_| old)),
+                self.clear,
+            );
             site.answered.drive(answers.not_empty & may_answer);
             site.result.into_iter().for_each(|result| result.drive(answers.head[0]));
         }
+        named!(same_word, missed, old);
         write
     }
 }

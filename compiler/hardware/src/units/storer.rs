@@ -1,6 +1,6 @@
 //! A store to the bus. It gathers neighbouring stores into a beat, and neighbouring beats into a burst.
 
-use gatecl_netlist::Signal;
+use gatecl_netlist::{Signal, named};
 
 use super::bus::{Burst, Writer, most_in_flight};
 use super::parts::{counter, spread};
@@ -16,7 +16,8 @@ pub struct Storer<'c> {
 /// While `acknowledged` holds, a request is answered only once the memory has it.
 pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, acknowledged: Signal<'c>) -> Storer<'c> {
     let circuit = env.circuit;
-    let name = |part: &str| format!("{}.{part}", site.name);
+    let _inside = circuit.instance("storer", &site.name);
+    site.name_signals("");
     let pieces = Pieces::new(env, site);
     let (data, mask) = (placed(env, site, &pieces), pieces.mask);
     let (valid, take) = (pieces.requests.not_empty, pieces.take);
@@ -29,11 +30,11 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, acknowledged: Signal<'c
     gathering.latch(take, take | evict, env.clear);
 
     let depth = (2 * env.memory.burst_beats).max(16);
-    let beats = circuit.fifo(&name("beats"), depth, evict, &[gathered, strobe], env.clear);
+    let beats = circuit.fifo("beats", depth, evict, &[gathered, strobe], env.clear);
     let close = evict & ends_burst;
     let length = counter(index_bits(env.memory.burst_beats), evict, env.clear | close);
     let bursts =
-        circuit.fifo(&name("bursts"), depth, close, &[beat - length.resize(beat.width()), length], env.clear);
+        circuit.fifo("bursts", depth, close, &[beat - length.resize(beat.width()), length], env.clear);
     let room = !beats.full & !bursts.full;
 
     // Someone may be waiting for what is gathered, so it goes soon after the requests pause.
@@ -46,6 +47,20 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, acknowledged: Signal<'c
         (beat & beat.like((env.memory.burst_beats - 1).into())).is((env.memory.burst_beats - 1).into());
     ends_burst.drive(!valid | acknowledged | at_boundary | !pieces.beat.equals(beat.plus(1)));
 
+    named!(
+        strobe,
+        gathered,
+        gathering,
+        evict,
+        ends_burst,
+        close,
+        length,
+        paused,
+        flush,
+        moves_on,
+        acknowledged
+    );
+    beat.named("gathered_beat");
     let burst = Burst::new(bursts.not_empty, bursts.head[0], bursts.head[1]);
     bursts.pop.drive(burst.granted);
     let strobe = spread(beats.head[1], grain(&site.access));
@@ -54,10 +69,12 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, acknowledged: Signal<'c
     // A request waits for the number of the burst that it is in. Numbers wrap, far enough apart.
     let number_bits = bits_for(2 * site.depth + depth + most_in_flight(&env.memory)) + 1;
     let number = counter(number_bits, close, env.clear) + close.resize(number_bits);
-    let answers = site.answers(pieces.requests.pop, &[number], env.clear);
+    let answers = site.answers("answers", pieces.requests.pop, &[number], env.clear);
     let is_written = (answers.head[0] - counter(number_bits, burst.done, env.clear)).at(number_bits - 1);
     site.answered.drive(answers.not_empty & (!acknowledged | is_written));
-    Storer { writer, idle: !gathering & !bursts.not_empty }
+    named!(number, is_written);
+    writer.name_signals("write");
+    Storer { writer, idle: (!gathering & !bursts.not_empty).named("idle") }
 }
 
 /// A beat with the piece's data in place.
