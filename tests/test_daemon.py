@@ -120,7 +120,8 @@ def test_systemd_finds_no_fault_in_the_unit(tmp_path):
 def test_a_client_that_dies_gives_back_the_board_and_its_memory(daemon):
     with daemon.client(FOREVER) as client:
         eventually(lambda: daemon.board()["running"] == ["spin"])
-        [listed] = daemon.status()["clients"]
+        # The command that last asked for the status may still be among them.
+        [listed] = [it for it in daemon.status()["clients"] if it["buffers"]]
         assert (listed["process"], listed["jobs"], listed["memory_used"]) == (client.pid, 1, 1 << 20)
     eventually(lambda: not daemon.status()["clients"])
     assert (daemon.board()["running"], daemon.board()["memory_used"]) == ([], 0)

@@ -3,7 +3,7 @@
 from xml.etree import ElementTree
 
 import pytest
-from conftest import gatecl, python
+from conftest import ROOT, gatecl, python
 
 # It runs each kernel in turn, on a buffer of 0 to 39.
 HOST = """
@@ -37,6 +37,8 @@ def test_a_task_prints_exactly_what_comes_before_its_fault(stalls):
         'for (int i = 0; i < 99; i++) printf("%d ", a[i]);': counted(40),
         'for (int i = 0; i < 99; i++) { for (int j = 0; j < a[2]; j++) printf("%d ", 2 * i + j); a[a[i] + 30] = 0; }':
             counted(22),
+        'int x = a[39]; printf("%d ", x); a[0] = a[40];': "39 [failed]",
+        'a[40] = 1; printf("after "); a[39] = 2;': "[failed]",
         'printf("before "); while (1);': "before [failed]",
     }
     assert outputs("accelerator", *expected, GATECL_STALLS=stalls)[0] == list(expected.values())
@@ -69,6 +71,16 @@ def test_output_that_is_cut_says_so(device):
                          'printf("%2000000d", 1);', 'printf("whole");')
     assert lines == ["," * 15 * 7711 + "[done]", " " * 2**20 + "[done]", "whole[done]"]
     assert "`k0` is cut short: it filled printf's buffer" in log and "`k1` is cut short" in log and "k2" not in log
+
+
+def test_a_stored_binary_says_that_its_output_is_lost(tmp_path):
+    (tmp_path / "t.toml").write_text(f"""format = 1
+        program = '{ROOT / "tests/stored/1/prints.gclbin"}'
+        kernel = "prints"
+        args.out = [0]
+        case = [{{ args.at = 0, expect.out = [1] }}, {{ args.at = 1, expect.out = [1] }}]""")
+    said = gatecl("test", tmp_path / "t.toml", ok=False).stdout
+    assert "    at 0\n" in said and "loses printf's output at a failure, so build it again" in said
 
 
 def test_a_test_shows_the_output_and_puts_it_in_its_report(tmp_path):

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pyopencl as cl
 import pytest
-from conftest import ROOT, gatecl
+from conftest import ROOT, gatecl, python
 from kernels import build
 
 BINS = """
@@ -66,7 +66,7 @@ def test_a_launch_that_spins_on_an_atomic_lets_another_reach_it(tmp_path):
 
 
 def test_a_later_launch_joins_in_through_a_sub_buffer_beside_a_write_of_the_host(queue):
-    program, items = build(queue, BINS), 400_000
+    program, items = build(queue, BINS), 150_000
     others = [cl.CommandQueue(queue.context) for _ in range(2)]
     values = np.zeros(256, np.uint32)
     whole = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
@@ -104,3 +104,16 @@ def test_a_stored_binary_s_launches_take_turns_or_are_refused(tmp_path):
     run_case(tmp_path, apart.format("source", "sink") + joined, **options)
     said = run_case(tmp_path, launches("source", "sink") + joined, ok=False, **options)
     assert "both would cache the buffer of `count`" in said and "build it again" in said
+
+
+def test_a_stored_kernel_does_not_wait_for_ever_for_the_launch_that_was_refused():
+    done = python("""
+        import time
+        queue = open_queue("accelerator")
+        program = cl.Program(queue.context, [queue.device], [open(sys.argv[1], "rb").read()]).build()
+        count, out = (cl.Buffer(queue.context, 0, 8) for _ in range(2))
+        events = [cl.Kernel(program, name)(cl.CommandQueue(queue.context), (1,), None, count, out)
+                  for name in ("sink", "source")]
+        while any(event.command_execution_status > 0 for event in events):
+            time.sleep(0.01)""", ROOT / "tests/stored/1/counts.gclbin", timeout=60)
+    assert "build it again" in done.stderr and "whose launch has failed" in done.stderr

@@ -1,11 +1,17 @@
 //! Which of a kernel's buffers lie in a write-back cache, where no other launch sees their changes.
 
-use gatecl_bitstreams::{Binary, FaultKind, Kernel, Section};
+use gatecl_bitstreams::{Binary, FaultKind, Kernel, Manifest, Section};
+
+/// Whether a design is of the first compiler's, whose manifests do not name their caches. Those are not
+/// coherent, and are dropped when a launch fails.
+pub(super) fn hides_caches(manifest: &Manifest) -> bool {
+    manifest.hardware.as_ref().is_some_and(|it| it.hash.is_some() && !it.coherent)
+}
 
 /// The indices of each kernel's cached arguments.
 pub(super) fn cached_arguments(binary: &Binary) -> Vec<Vec<usize>> {
     let manifest = binary.manifest();
-    let are_unstated = manifest.hardware.as_ref().is_some_and(|it| it.hash.is_some() && !it.coherent);
+    let are_unstated = hides_caches(manifest);
     let report = binary.section(Section::Report).map(String::from_utf8_lossy);
     let of_kernel = |kernel: &Kernel| {
         let is_cached = |name: &str| match &report {

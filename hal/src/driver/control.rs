@@ -8,6 +8,7 @@ use gatecl_bitstreams::control::{CONTROL, GLOBAL_INTERRUPT_ENABLE, INTERRUPT_ENA
 
 use super::allocator::Allocator;
 use super::batch::BatchRun;
+use super::caches::hides_caches;
 use super::designs::Designs;
 use super::plan::Plan;
 use super::program::{Accepted, relies_on_state};
@@ -89,9 +90,10 @@ impl Controller {
     }
 
     /// Whether a running launch must end before this one starts.
-    pub fn must_wait(&self, plan: &Plan) -> Result<bool> {
+    pub fn must_wait(&mut self, plan: &Plan) -> Result<bool> {
         let stalled = self.standstill.as_ref().is_some_and(|it| it.length() > GRACE);
         plan.must_wait_for(self.flights.iter().map(|flight| &flight.plan), stalled)
+            .inspect_err(|_| self.referee.note_failure(plan.kernel()))
     }
 
     pub fn start(&mut self, ticket: Ticket, plans: Vec<Plan>, job: &Job) {
@@ -348,7 +350,10 @@ impl Controller {
 
     fn land(&mut self, flight: Flight, outcome: Outcome) {
         let ended = contain_panic(|| self.board.end_launch(&flight.plan.scope));
-        let outcome = outcome.and_then(|span| ended.map(|()| span));
+        let mut outcome = outcome.and_then(|span| ended.map(|()| span));
+        if flight.plan.kernel().printf.is_some() && hides_caches(flight.plan.binary.manifest()) {
+            outcome = outcome.map_err(|error| sentences::unprinted(&error));
+        }
         if let Some(error) = outcome.as_ref().err().filter(|error| error.kind != ErrorKind::Cancelled) {
             self.counts.faults += 1;
             self.counts.last_fault = Some(error.message.clone());

@@ -91,6 +91,10 @@ pub(super) fn incoherent(kernel: &Kernel, argument: &str, other: &Kernel) -> Err
     failure(kernel, cause)
 }
 
+pub(super) fn unprinted(error: &Error) -> Error {
+    error.kind.because(format!("{error}; its binary loses printf's output at a failure, so build it again"))
+}
+
 fn design_of(manifest: &Manifest) -> String {
     let name = manifest.kernels.first().map_or("", |kernel| &kernel.name);
     format!("the design with kernel `{name}`")

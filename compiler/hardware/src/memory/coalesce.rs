@@ -24,7 +24,8 @@ pub fn coalesce(graph: Graph, subject: &Subject) -> Graph {
 
 fn join(graph: &Graph, subject: &Subject, direction: Direction) -> Option<Graph> {
     let aliasing = Aliasing::new(graph, &subject.objects);
-    let families = families(&aliasing, direction, |access| Some(graph[access.node].args[0]), |_, _| true);
+    let families =
+        families(&aliasing, subject, direction, |access| Some(graph[access.node].args[0]), |_, _| true);
     let runs: Vec<Run> = families.iter().flat_map(|it| runs(it, &aliasing, subject)).collect();
     let mut homes = FxHashMap::default();
     for (run, info) in runs.iter().enumerate().filter(|(_, run)| run.members.len() > 1) {

@@ -2,9 +2,11 @@
 
 use std::hash::Hash;
 
+use gatecl_ir::Atomic;
 use rustc_hash::FxHashMap;
 
 use super::aliasing::Aliasing;
+use crate::Subject;
 use crate::graph::{Access, Action, Kind};
 
 /// Only one kind moves at a time: a load and a store that both moved could cross unseen.
@@ -24,6 +26,7 @@ impl Direction {
 /// `suits` holds for the first and each other.
 pub fn families<K: Eq + Hash>(
     aliasing: &Aliasing,
+    subject: &Subject,
     direction: Direction,
     kinship: impl Fn(&Access) -> Option<K>,
     suits: impl Fn(&Access, &Access) -> bool,
@@ -32,6 +35,13 @@ pub fn families<K: Eq + Hash>(
     let action = if direction == Direction::LoadsUp { Action::Load } else { Action::Store };
     let (mut families, mut open) = (Vec::<Vec<usize>>::new(), FxHashMap::default());
     for node in &graph.nodes {
+        // A joined access has one bounds check, which must not change sides with a call of `printf`.
+        if let Kind::Access(index) = node.kind
+            && Some(accesses[index].object) == subject.printf_buffer()
+            && accesses[index].action == Action::Atomic(Atomic::Add)
+        {
+            open.clear();
+        }
         let index = match node.kind {
             Kind::Access(index) if accesses[index].action == action && !accesses[index].volatile => index,
             Kind::First | Kind::Loop(_) | Kind::Barrier | Kind::Fence => {

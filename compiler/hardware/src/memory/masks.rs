@@ -61,7 +61,7 @@ fn runs(graph: &Graph, subject: &Subject, words: &Words, direction: Direction) -
     };
     let fewest = if direction == Direction::LoadsUp { FEWEST_LOADS } else { 2 };
     let mut runs = Vec::new();
-    for family in families(&aliasing, direction, |it| in_beats(it).then_some(it.bytes), can_move) {
+    for family in families(&aliasing, subject, direction, |it| in_beats(it).then_some(it.bytes), can_move) {
         let (bytes, place) =
             (graph.accesses[family[0]].bytes, |it: usize| aliasing.place(&graph.accesses[it]));
         let rows = family.chunk_by(|&a, &b| place(b) - place(a) == i64::from(bytes));
