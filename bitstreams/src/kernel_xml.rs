@@ -1,5 +1,7 @@
 //! Reads Vitis's description of kernels: a `kernel.xml`, or the same elements inside an xclbin.
 
+use std::collections::HashSet;
+
 use roxmltree::{Document, Node};
 
 use crate::{AddressSpace, Arg, ArgType, Control, Kernel};
@@ -27,7 +29,19 @@ pub fn read_kernel_xml(text: &str) -> Result<Vec<Kernel>, String> {
     if kernels.is_empty() {
         return Err("line 1: there is no <kernel> element".into());
     }
+    check_names_differ(document.root(), "kernel", "kernels")?;
     Ok(kernels)
+}
+
+fn check_names_differ(parent: Node, element: &'static str, what: &str) -> Result<(), String> {
+    let mut names = HashSet::new();
+    for node in elements(parent, element) {
+        let name = text(node, "name")?;
+        if !names.insert(name) {
+            return Err(mistake(node, format!("two {what} are named `{name}`")));
+        }
+    }
+    Ok(())
 }
 
 fn elements<'a, 'i>(parent: Node<'a, 'i>, name: &'static str) -> impl Iterator<Item = Node<'a, 'i>> {
@@ -65,6 +79,7 @@ fn read_kernel(node: Node) -> Result<Kernel, String> {
         return Err(mistake(node, "a <kernel> lies inside another".into()));
     }
     let mut args: Vec<_> = elements(node, "arg").map(read_arg).collect::<Result<_, _>>()?;
+    check_names_differ(node, "arg", "arguments")?;
     args.sort_by_key(|&(id, _)| id);
     if let Some(missing) =
         (0..).zip(&args).find_map(|(expected, (id, _))| (expected != *id).then_some(expected))

@@ -120,6 +120,8 @@ fn kernel_xml_gives_the_kernel_table() {
         ("Qualifier=\"1\"", "Qualifier=\"4\"", "line 3: `data` is a stream"),
         ("id=\"2\"", "id=\"5\"", "line 1: the arguments' ids"),
         ("</args>", "", "line 5:"),
+        ("\"wide\"", "\"by\"", "line 4: two arguments are named `by`"),
+        ("</root>", "\n<kernel name=\"scale\"/></root>", "line 6: two kernels are named `scale`"),
     ] {
         let error = read_kernel_xml(&xml.replace(right, wrong)).unwrap_err();
         assert!(error.starts_with(message), "{error}");
