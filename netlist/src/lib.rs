@@ -39,4 +39,4 @@ pub use primitives::*;
 pub use simplify::rewrite::{Expressions, Rewritten, rewrite};
 pub use verify::*;
 pub use verilog::{CLOCK, verilog_name};
-pub use yosys::YOSYS_PASSES;
+pub use yosys::{YOSYS_FIRST_PASSES, YOSYS_PASSES, settle_drivers};

@@ -2,22 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-#[derive(Deserialize)]
+use crate::Error;
+
+#[derive(Deserialize, Serialize)]
 pub(super) struct Design {
     pub modules: BTreeMap<String, Module>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 pub(super) struct Module {
     pub ports: BTreeMap<String, Port>,
     pub cells: BTreeMap<String, Cell>,
     pub netnames: BTreeMap<String, Wire>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Direction {
     Input,
@@ -25,7 +27,7 @@ pub(super) enum Direction {
     Inout,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(untagged)]
 pub(super) enum Bit {
     Wire(u64),
@@ -33,20 +35,20 @@ pub(super) enum Bit {
     Level(char),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 pub(super) struct Port {
     pub direction: Direction,
     pub bits: Vec<Bit>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 pub(super) struct Wire {
     pub hide_name: u8,
     pub bits: Vec<Bit>,
     pub attributes: BTreeMap<String, Value>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 pub(super) struct Cell {
     #[serde(rename = "type")]
     pub kind: String,
@@ -67,6 +69,32 @@ pub(super) fn levels(digits: &str) -> impl Iterator<Item = bool> {
     digits.bytes().rev().map(|digit| digit == b'1')
 }
 
+impl Module {
+    pub fn read(json: &[u8], top: &str) -> Result<Module, Error> {
+        let mut design: Design =
+            serde_json::from_slice(json).map_err(|error| Error::new("Yosys's JSON", error))?;
+        design.modules.remove(top).ok_or_else(|| Error::new(top, "there is no such module"))
+    }
+
+    pub fn name_of(&self, bits: &[Bit]) -> Option<&str> {
+        let bit = bits.first().filter(|bit| matches!(bit, Bit::Wire(_)))?;
+        let wires = self.netnames.iter().filter(|(_, wire)| wire.hide_name == 0 && wire.bits.contains(bit));
+        wires.map(|(name, _)| name.as_str()).min_by_key(|name| name.len())
+    }
+
+    pub fn at_cell(&self, cell: &Cell, cause: impl ToString) -> Error {
+        // A span reads `file:line.column-line.column`, and several are joined by bars.
+        let name = cell.outputs().find_map(|bits| self.name_of(bits));
+        let attributes =
+            [&cell.attributes].into_iter().chain(name.map(|name| &self.netnames[name].attributes));
+        let span = attributes.filter_map(|it| text(it, "src").split('|').next()?.rsplit_once(':')).next();
+        let line = span.map(|(file, rest)| format!("{file}:{}", rest.split('.').next().unwrap_or(rest)));
+        let name = name.map(|name| format!("`{name}`"));
+        let place: Vec<_> = line.into_iter().chain(name).collect();
+        Error::new(if place.is_empty() { "the design".into() } else { place.join(": ") }, cause)
+    }
+}
+
 impl Cell {
     pub fn port(&self, name: &str) -> &[Bit] {
         self.connections.get(name).map_or(&[], Vec::as_slice)
@@ -80,8 +108,15 @@ impl Cell {
         self.number(name) != 0
     }
 
+    pub fn inputs(&self) -> impl Iterator<Item = &[Bit]> {
+        self.ports(Direction::Input)
+    }
+
     pub fn outputs(&self) -> impl Iterator<Item = &[Bit]> {
-        let outputs = self.port_directions.iter().filter(|(_, direction)| **direction == Direction::Output);
-        outputs.map(|(name, _)| self.port(name))
+        self.ports(Direction::Output)
+    }
+
+    fn ports(&self, direction: Direction) -> impl Iterator<Item = &[Bit]> {
+        self.port_directions.iter().filter(move |(_, it)| **it == direction).map(|(name, _)| self.port(name))
     }
 }

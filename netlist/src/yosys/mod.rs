@@ -2,20 +2,30 @@
 //! Undefined and undriven bits are zero, as they are on an FPGA at power-on.
 
 mod cells;
+mod drivers;
 mod json;
 mod state;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::json::{Bit, Cell, Design, Direction, Module, levels, text};
+pub use self::drivers::settle_drivers;
+use self::json::{Bit, Cell, Direction, Module, levels, text};
 use crate::{CLOCK, Circuit, Error, Netlist, Op, Signal};
 
-/// What Yosys must do between reading a design and writing its JSON.
+/// Turns processes into cells, and optimises nothing. [`settle_drivers`] takes the result.
 ///
-/// Words may feed themselves where no bit does, as in a decoder of Gray code: such cells become
-/// gates. So does a memory with more write ports than a RAM has.
-pub const YOSYS_PASSES: &str = "proc; flatten; delete t:$print t:$check t:$scopeinfo; \
-    opt -nosdff; memory -nomap -nordff -nowiden; memory_map r:WR_PORTS>2; demuxmap; bwmuxmap; \
+/// The first of a `case`'s items that matches wins, whatever its attributes say.
+pub const YOSYS_FIRST_PASSES: &str = "attrmap -remove parallel_case; proc_clean; tribuf; proc -noopt; \
+    flatten; delete t:$print t:$check t:$scopeinfo; memory_collect";
+
+/// What Yosys must do next, before it writes the JSON that becomes a netlist.
+///
+/// It would give each undefined value whatever makes the logic simpler, so all are made zero first: constants,
+/// undriven wires, the start of registers and memories, and a select past the end.
+/// Words may feed themselves where no bit does, as in a decoder of Gray code: such cells become gates.
+pub const YOSYS_PASSES: &str = "chtype -map $shiftx $shift; \
+    setundef -zero -undriven -init -params; setattr -set was_register 1 t:$adff t:$aldff; \
+    opt -nosdff; memory -nomap -nordff -nowiden; demuxmap; bwmuxmap; \
     scc -set_attr feeds_itself 1; techmap a:feeds_itself; techmap t:$fa t:$alu t:$lcu; opt_clean";
 
 type Read<T> = Result<T, String>;
@@ -32,9 +42,7 @@ struct Reader<'a, 'c> {
 impl Netlist {
     /// The module `top`, after [`YOSYS_PASSES`], simplified. Its input [`CLOCK`] becomes the clock.
     pub fn from_yosys(json: &[u8], top: &str) -> Result<Netlist, Error> {
-        let design: Design =
-            serde_json::from_slice(json).map_err(|error| Error::new("Yosys's JSON", error))?;
-        let module = design.modules.get(top).ok_or_else(|| Error::new(top, "there is no such module"))?;
+        let module = &Module::read(json, top)?;
         let circuit = Circuit::default();
         let (places, initially_set) = Default::default();
         Reader { circuit: &circuit, module, clock: None, places, initially_set }.read()?;
@@ -74,11 +82,11 @@ impl<'c> Reader<'_, 'c> {
         for cell in module.cells.values() {
             for bits in cell.outputs().filter(|bits| !bits.is_empty()) {
                 self.place(bits, circuit.wire(bits.len() as u32))
-                    .map_err(|cause| self.at_cell(cell, cause))?;
+                    .map_err(|cause| module.at_cell(cell, cause))?;
             }
         }
         for cell in module.cells.values() {
-            self.cell(cell).map_err(|cause| self.at_cell(cell, cause))?;
+            self.cell(cell).map_err(|cause| module.at_cell(cell, cause))?;
         }
         for (name, port) in ports().filter(|(_, port)| port.direction == Direction::Output) {
             circuit.output(name, self.word(&port.bits).map_err(|cause| at_port(name, cause))?);
@@ -94,22 +102,6 @@ impl<'c> Reader<'_, 'c> {
             }
         }
         Ok(())
-    }
-
-    fn name_of(&self, bits: &[Bit]) -> Option<&str> {
-        let bit = bits.first().filter(|bit| matches!(bit, Bit::Wire(_)))?;
-        let wires =
-            self.module.netnames.iter().filter(|(_, wire)| wire.hide_name == 0 && wire.bits.contains(bit));
-        wires.map(|(name, _)| name.as_str()).min_by_key(|name| name.len())
-    }
-
-    fn at_cell(&self, cell: &Cell, cause: String) -> Error {
-        // A span reads `file:line.column-line.column`, and several are joined by bars.
-        let span = text(&cell.attributes, "src").split('|').next().and_then(|span| span.rsplit_once(':'));
-        let line = span.map(|(file, rest)| format!("{file}:{}", rest.split('.').next().unwrap_or(rest)));
-        let name = cell.outputs().find_map(|bits| self.name_of(bits)).map(|name| format!("`{name}`"));
-        let place: Vec<_> = line.into_iter().chain(name).collect();
-        Error::new(if place.is_empty() { "the design".into() } else { place.join(": ") }, cause)
     }
 
     fn place(&mut self, bits: &[Bit], signal: Signal<'c>) -> Read<()> {
@@ -149,6 +141,7 @@ impl<'c> Reader<'_, 'c> {
     fn cell(&self, cell: &Cell) -> Read<()> {
         match &*cell.kind {
             "$dff" | "$dffe" | "$adff" | "$adffe" | "$aldff" | "$aldffe" => self.register(cell),
+            "$dlatch" if cell.attributes.contains_key("was_register") => self.register(cell),
             "$mem_v2" => self.memory(cell),
             _ => {
                 let width = cell.port("Y").len() as u32;

@@ -20,7 +20,8 @@ fn lane_enables(enable: &[Bit]) -> Vec<Bit> {
 impl<'c> Reader<'_, 'c> {
     fn check_clock(&self, clock: &[Bit], rising: bool) -> Read<()> {
         if clock.first().copied() != self.clock {
-            let name = self.name_of(clock).map_or("a derived clock".into(), |name| format!("`{name}`"));
+            let name =
+                self.module.name_of(clock).map_or("a derived clock".into(), |name| format!("`{name}`"));
             return Err(format!("it is clocked by {name}, and the only clock is the input {CLOCK}"));
         }
         if rising { Ok(()) } else { Err("a falling clock edge is not supported".into()) }
@@ -34,7 +35,12 @@ impl<'c> Reader<'_, 'c> {
     }
 
     pub(super) fn register(&self, cell: &Cell) -> Read<()> {
-        self.check_clock(cell.port("CLK"), cell.flag("CLK_POLARITY"))?;
+        // Yosys makes a latch of a register that only its asynchronous reset changes.
+        let is_latch = cell.kind == "$dlatch";
+        if !is_latch {
+            self.check_clock(cell.port("CLK"), cell.flag("CLK_POLARITY"))?;
+        }
+        let (load, loaded) = if is_latch { ("EN", "D") } else { ("ALOAD", "AD") };
         let (circuit, width) = (self.circuit, cell.port("Q").len() as u32);
         if width == 0 {
             return Ok(());
@@ -46,9 +52,7 @@ impl<'c> Reader<'_, 'c> {
                 let bits = levels(text(&cell.parameters, "ARST_VALUE")).take(width as usize).collect();
                 (reset, circuit.op(Op::Const(bits), width, &[]))
             }
-            None => {
-                (self.control(cell, "ALOAD")?.unwrap_or(never), self.word(cell.port("AD"))?.resize(width))
-            }
+            None => (self.control(cell, load)?.unwrap_or(never), self.word(cell.port(loaded))?.resize(width)),
         };
         self.word(cell.port("Q"))?.drive(forced.mux(to, value));
         let next = forced.mux(to, self.word(cell.port("D"))?.resize(width)).net;
@@ -72,7 +76,7 @@ impl<'c> Reader<'_, 'c> {
         if is("RD_CLK_ENABLE") || is("RD_WIDE_CONTINUATION") || is("WR_WIDE_CONTINUATION") || width == 0 {
             return Err("a memory with ports of this kind is not supported".into());
         }
-        let address = |bits| self.word(bits).map(|it| it - it.like(cell.number("OFFSET") as i32 as u128));
+        let address = |bits| self.address(bits, cell.number("OFFSET") as i32, depth);
         let words = text(&cell.parameters, "INIT").as_bytes().rchunks(width as usize);
         let mut initial: Vec<Bits> =
             words.map(|word| word.iter().rev().map(|&it| it == b'1').collect()).collect();
@@ -103,8 +107,63 @@ impl<'c> Reader<'_, 'c> {
             let data = self.word(cell.port("RD_DATA"))?;
             data.drive(circuit.concat(&results).resize(data.width()));
         }
-        let copies = read_ports.chunks(2).map(|pair| Ram { reads: pair.into(), ..ram.clone() });
-        circuit.netlist().rams.extend(copies);
+        if writes > 2 {
+            self.registers_for(&Ram { reads: read_ports, ..ram });
+        } else {
+            let copies = read_ports.chunks(2).map(|pair| Ram { reads: pair.into(), ..ram.clone() });
+            circuit.netlist().rams.extend(copies);
+        }
         Ok(())
+    }
+
+    /// Counts from the memory's first word, in enough bits that no address outside wraps round into it.
+    fn address(&self, bits: &[Bit], first: i32, depth: u32) -> Read<Signal<'c>> {
+        // Negative addresses come with 32 bits, and Yosys pads them with zeros to the widest port's.
+        let used = bits.iter().rposition(|&bit| bit != Bit::Level('0')).map_or(0, |last| last + 1);
+        let address = self.word(&bits[..used])?;
+        if first == 0 {
+            return Ok(address);
+        }
+        let reach = (u64::from(first.unsigned_abs()) + u64::from(depth)).ilog2() + 2;
+        let width = if first < 0 { 32 } else { reach };
+        let wide = address.resize(address.width().max(width));
+        Ok(wide - wide.like(i128::from(first) as u128))
+    }
+
+    /// A register for each word, where there are more write ports than a RAM has.
+    fn registers_for(&self, ram: &Ram) {
+        let (circuit, never) = (self.circuit, self.circuit.bit(false));
+        let word = |index: u32| {
+            let value = circuit.wire(ram.width).named(&format!("{}[{index}]", ram.name));
+            let next = ram.writes.iter().fold(value, |old, port| {
+                let [address, enable, data] =
+                    [port.address, port.enable, port.data].map(|it| circuit.signal(it));
+                let chosen = address.resize(address.width().max(32)).is(index.into());
+                let size = ram.width / enable.width();
+                let lane = |at| {
+                    (chosen & enable.at(at)).mux(data.slice(at * size, size), old.slice(at * size, size))
+                };
+                circuit.concat(&(0..enable.width()).map(lane).collect::<Vec<_>>())
+            });
+            let initial = ram.initial.get(index as usize).cloned().unwrap_or_default();
+            let register = Register {
+                value: value.net,
+                next: next.net,
+                enable: (!never).net,
+                reset: never.net,
+                initial,
+            };
+            circuit.netlist().registers.push(register);
+            value
+        };
+        let words: Vec<_> = (0..ram.depth).map(word).collect();
+        for port in &ram.reads {
+            let address = circuit.signal(port.address);
+            let address = address.resize(ram.depth.next_power_of_two().ilog2().max(1));
+            let chosen = (0..address.width()).fold(words.clone(), |choices, bit| {
+                choices.chunks(2).map(|pair| address.at(bit).mux(pair[pair.len() - 1], pair[0])).collect()
+            });
+            circuit.signal(port.data).drive(chosen[0]);
+        }
     }
 }

@@ -24,7 +24,9 @@ fn the_verilog_does_what_the_netlist_does() {
         let mut design = random_design(seed);
         design.inputs.sort_by_key(|port| verilog_name(&port.name));
         design.outputs.sort_by_key(|port| verilog_name(&port.name));
-        let script = format!("read_verilog design.v; hierarchy -auto-top; {YOSYS_PASSES}");
+        let script = format!(
+            "read_verilog design.v; hierarchy -auto-top; proc; opt_clean; {YOSYS_FIRST_PASSES}; {YOSYS_PASSES}"
+        );
         let mut read = through_yosys(&design.to_verilog().unwrap(), "module", &script);
         read.inputs.sort_by_key(|port| port.name.clone());
         assert!(trace(&read, seed, 60) == trace(&design, seed, 60), "seed {seed}");
@@ -38,7 +40,11 @@ fn cells_mean_what_yosys_maps_them_to() {
         "proc; memory -nordff; async2sync; dffunmap; techmap t:$dff %n; techmap t:$dff %n; opt_clean";
     let gates = through(&format!("read_verilog design.v; {to_gates}"));
     for reader in ["read_verilog", "read_slang"] {
-        for (cycle, wanted) in through(&format!("{reader} design.v; {YOSYS_PASSES}")).iter().zip(&gates) {
+        for (cycle, wanted) in
+            through(&format!("{reader} design.v; proc; opt_clean; {YOSYS_FIRST_PASSES}; {YOSYS_PASSES}"))
+                .iter()
+                .zip(&gates)
+        {
             assert_eq!(cycle, wanted, "{reader}");
         }
     }

@@ -1,11 +1,19 @@
 //! Packs people's own Verilog and SystemVerilog: through Yosys, into the same netlist as any kernel.
 
+mod declarations;
+mod elaborate;
+mod mend;
 mod ports;
+mod readmem;
+mod sources;
+mod survey;
+mod tokens;
+mod tree;
+mod unsupported;
 mod yosys;
 
 use gatecl_bitstreams::{Key, Manifest, ManifestError, Section};
 use gatecl_client::{Pack, Response};
-use gatecl_netlist::Netlist;
 
 use crate::build::{self, failure};
 
@@ -23,9 +31,8 @@ pub fn pack(request: &Pack, progress: &mut dyn FnMut(&str)) -> Response {
     }
 
     progress("reading the RTL with Yosys");
-    let (json, mut log) = yosys::elaborate(&hardware, &request.directory)
+    let (netlist, mut log) = elaborate::elaborate(&hardware, &request.directory)
         .map_err(|failed| yosys::unknown_name(&hardware, &failed.log).map_or(failed, mistake))?;
-    let netlist = Netlist::from_yosys(&json, top).map_err(failure)?;
     let ports = ports::check(&netlist, &manifest.kernels).map_err(mistake)?;
     log.extend(ports.warnings.iter().map(|warning| format!("warning: {warning}\n")));
     hardware.polled |= !ports.has_interrupt;
