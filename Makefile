@@ -19,7 +19,7 @@ once = [ "$$(cat "$(TOOLS)/$1.done" 2>/dev/null)" = "$2" ] \
 	|| { echo "Installing $(TOOLS)/$1" && $3 && echo "$2" > "$(TOOLS)/$1.done"; }
 conda = $(call once,$1,$2,$(CONDA) "$(TOOLS)/$1" $2)
 
-.PHONY: build area piglit random-kernels demo check test lint bench packages python eda test-tools peers
+.PHONY: build area piglit random-kernels random-rtl demo check test lint bench packages python eda test-tools peers
 .NOTPARALLEL:
 
 build: packages
@@ -102,6 +102,9 @@ random-hosts: build python
 	$(EXEC) $(PYTHON) -B -m tests.random_hosts 0 2000 --situations --device accelerator
 	$(EXEC) $(PYTHON) -B -m tests.random_hosts 0 5000 --situations
 	$(WITH_DAEMON) $(EXEC) $(PYTHON) -B -m tests.random_hosts 5000 2000 --situations
+
+random-rtl: build eda
+	$(PYTHON) -B -m tests.rtl_judge random 0 1000
 
 area: build eda
 	$(PYTHON) -B tests/area.py
