@@ -114,6 +114,7 @@ bench: build eda peers
 	$(ACCEPTANCE)/measure.py --options=-gatecl-lanes=4 vadd mandelbrot nbody option_price
 	$(ACCEPTANCE)/measure.py --suite tests/hardware_suite/hardware_suite.py
 	$(WITH_PEERS) $(EXEC) $(PYTHON) -B tests/build_times.py
+	$(PYTHON) -B tests/build_scaling.py
 	$(ACCEPTANCE)/engines.py --against interpreter vadd gemm sobel mandelbrot spmv
 	$(ACCEPTANCE)/engines.py
 	$(EXEC) $(PYTHON) scripts/first_result.py

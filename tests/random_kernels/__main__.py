@@ -22,7 +22,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m tests.random_kernels", description=__doc__)
     parser.add_argument("seed", type=int, help="the first seed")
     parser.add_argument("count", type=int, nargs="?", default=1, help="how many kernels (default: 1)")
-    parser.add_argument("--generator", choices=GENERATORS, help="only this one (default: a mix, without channels)")
+    parser.add_argument("--generator", choices=GENERATORS, help="only this one (default: a mix)")
     parser.add_argument("--channels", dest="generator", action="store_const", const="channels", help="that generator")
     parser.add_argument(
         "--device", action="append", help="`[PLATFORM:]KIND [BUILD OPTIONS]`; may repeat (default: accelerator and cpu)"

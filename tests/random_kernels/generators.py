@@ -13,6 +13,7 @@ GENERATORS: dict[str, Callable[[int, frozenset[str]], Case]] = {
     "ranges": partial(generate_nest, "range"),
     "launches": partial(generate_nest, "launches"),
     "control": generate,
+    "long": partial(generate, length=12),
     "channels": generate_network,
 }
 # The seeds go round these. Their number is odd, so that each meets both even seeds and odd ones.

@@ -127,7 +127,7 @@ class KernelMaker:
         body = code.block(Scope(variables, jumps=frozenset(["return a;"]), passes=3, depth=1))
         return function("uint helper(uint a, uint hash)", ["const uint count = 2;"], code, body, "return hash + a;")
 
-    def make(self) -> Case:
+    def make(self, length: int) -> Case:
         random, code = self.random, self.code
         self.buffer("result", "uint", prod(self.size))
         self.arguments.append(Argument("uint count", value=random.getrandbits(32)))
@@ -156,7 +156,7 @@ class KernelMaker:
             passes=max(8, min(200, 1500 // prod(self.size))),
         )
 
-        code.budget = random.randint(4, 16)
+        code.budget = random.randint(4, 16) * length
         body: list[Statement] = []
         while code.budget > 0:
             # No barrier follows the last statements, so there each work-item may return by itself.
@@ -173,5 +173,6 @@ class KernelMaker:
         return Case(self.seed, (launch,), lanes, tuple(self.arguments), (*helpers, kernel))
 
 
-def generate(seed: int, without: frozenset[str] = frozenset()) -> Case:
-    return KernelMaker(seed, without).make()
+def generate(seed: int, without: frozenset[str] = frozenset(), length: int = 1) -> Case:
+    """With `length` times the usual statements."""
+    return KernelMaker(seed, without).make(length)

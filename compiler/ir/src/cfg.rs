@@ -1,5 +1,7 @@
 //! The shape of a kernel's control flow: order, dominators and loops.
 
+use std::ops::Range;
+
 use crate::{BlockId, Kernel};
 
 /// An index in [`Cfg::loops`].
@@ -32,6 +34,8 @@ pub struct Cfg {
     predecessors: Vec<Vec<BlockId>>,
     position: Vec<usize>,
     dominator: Vec<Option<BlockId>>,
+    /// Numbered in preorder of the dominator tree: the block itself, and then all that it dominates.
+    dominated: Vec<Range<usize>>,
     innermost: Vec<Option<LoopId>>,
 }
 
@@ -46,6 +50,7 @@ impl Cfg {
             predecessors: vec![Vec::new(); count],
             position: vec![UNREACHABLE; count],
             dominator: vec![None; count],
+            dominated: vec![0..0; count],
             innermost: vec![None; count],
         };
         for (position, &block) in cfg.order.iter().enumerate() {
@@ -55,6 +60,7 @@ impl Cfg {
             }
         }
         cfg.find_dominators();
+        cfg.number_dominator_tree();
         cfg.find_loops(kernel);
         cfg
     }
@@ -79,12 +85,9 @@ impl Cfg {
     }
 
     /// A block dominates itself.
-    pub fn dominates(&self, above: BlockId, mut below: BlockId) -> bool {
-        while self.position(below) > self.position(above) {
-            let Some(next) = self.dominator(below) else { return false };
-            below = next;
-        }
-        above == below
+    pub fn dominates(&self, above: BlockId, below: BlockId) -> bool {
+        let number = self.dominated[below.0 as usize].start;
+        above == below || self.is_reachable(below) && self.dominated[above.0 as usize].contains(&number)
     }
 
     /// The lowest block that dominates both.
@@ -120,7 +123,28 @@ impl Cfg {
             let block = self.order[position];
             let forward =
                 self.predecessors(block).iter().copied().filter(|&from| self.position(from) < position);
-            self.dominator[block.0 as usize] = forward.reduce(|a, b| self.common_dominator(a, b));
+            // From the last edge back, so that a row of early returns is climbed only once.
+            self.dominator[block.0 as usize] = forward.rev().reduce(|a, b| self.common_dominator(a, b));
+        }
+    }
+
+    fn number_dominator_tree(&mut self) {
+        let mut sizes = vec![1; self.dominator.len()];
+        for &block in self.order.iter().rev() {
+            if let Some(above) = self.dominator(block) {
+                sizes[above.0 as usize] += sizes[block.0 as usize];
+            }
+        }
+        // For each block, the first number that none of its children has taken yet.
+        let mut free = vec![0; sizes.len()];
+        for &block in &self.order {
+            let (at, size) = (block.0 as usize, sizes[block.0 as usize]);
+            let start = self.dominator[at].map_or(0, |above| {
+                free[above.0 as usize] += size;
+                free[above.0 as usize] - size
+            });
+            free[at] = start + 1;
+            self.dominated[at] = start..start + size;
         }
     }
 

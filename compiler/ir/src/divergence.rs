@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use rustc_hash::FxHashSet;
+
 use crate::{BlockId, Cfg, Kernel, Op, Query, Space, Terminator, Type};
 
 pub struct Divergence {
@@ -57,7 +59,7 @@ impl Divergence {
         // A loop is followed all the way round before its exits. The kernel's end comes last.
         let front =
             |block: BlockId| (Reverse(cfg.loop_of(block).map_or(0, |id| cfg[id].depth)), cfg.position(block));
-        let mut seen = vec![false; kernel.blocks.len()];
+        let mut seen = FxHashSet::default();
         let mut fronts: BTreeSet<_> = kernel[branch].terminator.successors().map(front).collect();
         while let Some(&block) = fronts.pop_first().and_then(|(_, position)| cfg.order.get(position)) {
             let at = block.0 as usize;
@@ -65,11 +67,12 @@ impl Divergence {
                 self.joins[at] = true;
                 return;
             }
-            (seen[at], self.blocks[at]) = (true, true);
+            seen.insert(block);
+            self.blocks[at] = true;
             if kernel[block].terminator == Terminator::Return {
                 fronts.insert((Reverse(0), usize::MAX));
             }
-            fronts.extend(kernel[block].terminator.successors().filter(|it| !seen[it.0 as usize]).map(front));
+            fronts.extend(kernel[block].terminator.successors().filter(|it| !seen.contains(it)).map(front));
         }
     }
 }

@@ -36,6 +36,10 @@ impl Kernel {
         let exists = |value: &Value| (value.0 as usize) < self.insts.len();
         for value in self.values() {
             ensure(self[value].op.operands().iter().all(exists), value, "uses a value that does not exist")?;
+            if let Op::Phi(incoming) = &self[value].op {
+                let are_blocks = incoming.iter().all(|entry| (entry.0.0 as usize) < self.blocks.len());
+                ensure(are_blocks, value, "names a block that does not exist")?;
+            }
         }
         self.block_ids().try_for_each(|id| {
             let block = &self[id];
@@ -72,8 +76,9 @@ impl Kernel {
                 in_phis &= matches!(op, Op::Phi(_));
                 let sound = if let Op::Phi(incoming) = op {
                     let from = cfg.predecessors(block);
-                    let once_each = incoming.len() == from.len()
-                        && from.iter().all(|&from| incoming.iter().any(|entry| entry.0 == from));
+                    let mut named: Vec<BlockId> = incoming.iter().map(|entry| entry.0).collect();
+                    named.sort_by_key(|&block| cfg.position(block));
+                    let once_each = named == from;
                     ensure(in_phis && once_each, value, "must lead its block, with a value for each edge")?;
                     incoming.iter().all(|&(from, operand)| reaches(operand, from))
                 } else {

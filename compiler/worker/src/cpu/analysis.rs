@@ -84,7 +84,8 @@ impl Analysis {
         let of_region = |region: &Region| {
             Shapes::new(&region.body, |value| {
                 let origin = region.origin[value.0 as usize];
-                let is_input = region.body[value].op == Op::Undefined && region.inputs.contains(&value);
+                let is_input =
+                    region.body[value].op == Op::Undefined && region.inputs.binary_search(&value).is_ok();
                 if is_input { Some(whole.of(origin)) } else { self.given(origin, lanes) }
             })
         };

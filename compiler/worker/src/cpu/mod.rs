@@ -7,6 +7,8 @@ mod analysis;
 mod debug;
 mod emit;
 mod packing;
+mod paths;
+mod pieces;
 mod plan;
 mod pointers;
 mod prepare;
@@ -91,16 +93,24 @@ fn assemble(
     module.verify().map_err(|error| error.to_string())?;
     for (name, role) in functions {
         let function = module.get_function(name).expect("it was written");
-        let passes = if options.optimise { passes(*role) } else { "mem2reg" };
-        function
-            .run_passes(passes, &machine, PassBuilderOptions::create())
-            .map_err(|error| error.to_string())?;
+        let run = |passes: &str| {
+            function
+                .run_passes(passes, &machine, PassBuilderOptions::create())
+                .map_err(|error| error.to_string())
+        };
+        run(if options.optimise { passes(*role) } else { "mem2reg" })?;
+        if options.optimise && *role == Role::Scalar {
+            let loops = if paths::has_too_many(function) { "" } else { "loop-vectorize," };
+            run(&format!("{loops}{AFTER_LOOP_VECTORISER}"))?;
+        }
     }
     llvm::dump_module("cpu-optimised", &module);
     let object = llvm::emit_object(&module, &machine)?;
     llvm::dump("cpu.o", || &object);
     Ok(object)
 }
+
+const AFTER_LOOP_VECTORISER: &str = "simplifycfg,slp-vectorizer,vector-combine,instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg,adce";
 
 /// The front end has optimised the work-item, so what is left is the loops around it. Vector code
 /// is spared `instcombine`, which would narrow its masks.
@@ -113,8 +123,7 @@ fn passes(role: Role) -> &'static str {
         }
         Role::Scalar => {
             "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),\
-             loop(indvars,loop-unroll-full),gvn,infer-alignment,loop-vectorize,simplifycfg,slp-vectorizer,\
-             vector-combine,instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg,adce"
+             loop(indvars,loop-unroll-full),gvn,infer-alignment"
         }
     }
 }

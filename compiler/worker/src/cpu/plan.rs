@@ -15,6 +15,8 @@ const MAX_VECTORISED: usize = 20_000;
 const MAX_PRIVATE_BYTES: u64 = 1 << 20;
 /// The most instructions, counted once for each register that they span.
 const MAX_UNROLLED: usize = 3_000;
+/// The loops around the code between two barriers cost as much to compile as so many instructions.
+const BARRIER_SIZE: usize = 40;
 const MAX_SHORT_BODY: usize = 64;
 const FEWEST_IN_FORMULA: usize = 20;
 const MAX_LANES: u32 = 32;
@@ -260,7 +262,8 @@ impl Estimate<'_> {
             Some(3..=8) => 2,
             Some(_) => 1,
         };
-        let by_size = (MAX_UNROLLED / kernel.insts.len().max(1)).max(1);
+        let size = kernel.insts.len() + BARRIER_SIZE * (self.analysis.regions.len() - 1);
+        let by_size = (MAX_UNROLLED / size.max(1)).max(1);
         // A long body would spill, and going lane by lane keeps the units busy as it is.
         let is_busy = |blocks: &[BlockId]| {
             let varying = blocks

@@ -3,7 +3,7 @@
 //! A region is a kernel of its own, in loop-closed form: a value leaves a loop only through a phi.
 
 use gatecl_ir::{BlockId, Cfg, Kernel, Location, LoopId, Op, Terminator, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The most operations that are done again after a barrier, to save keeping their result.
 const MAX_RECOMPUTED: u32 = 16;
@@ -13,7 +13,7 @@ pub struct Region {
     pub body: Kernel,
     /// For each value of the body, the value of the whole kernel that it stands for.
     pub origin: Vec<Value>,
-    /// Leaves of the body that hold what an earlier region saved.
+    /// Leaves of the body that hold what an earlier region saved, in rising order.
     pub inputs: Vec<Value>,
     /// The returning blocks that stand for a barrier.
     pub pauses: FxHashMap<BlockId, Pause>,
@@ -135,6 +135,19 @@ impl<'a> Cutter<'a> {
         (body, copies)
     }
 
+    /// The values that the blocks make or use.
+    fn named_in(&self, blocks: impl Iterator<Item = BlockId>) -> FxHashSet<Value> {
+        let mut named = FxHashSet::default();
+        for block in blocks.map(|id| &self.whole[id]) {
+            named.extend(block.terminator.condition());
+            for &value in &block.insts {
+                named.insert(value);
+                named.extend(self.whole[value].op.operands());
+            }
+        }
+        named
+    }
+
     fn region(&self, start: BlockId) -> Region {
         let (body, copies) = self.skeleton(start);
         let cfg = Cfg::new(&body);
@@ -146,21 +159,25 @@ impl<'a> Cutter<'a> {
             leaves: FxHashMap::default(),
             homes: Vec::new(),
         };
-        for &value in &self.live[start.0 as usize] {
+        // What the region neither uses nor makes stays where it is kept, at no cost.
+        let named = self.named_in(copies.iter().map(|copy| copy.0));
+        let live =
+            |block: BlockId| self.live[block.0 as usize].iter().copied().filter(|it| named.contains(it));
+        for value in live(start) {
             filler.resume(value, self.is_recomputed(value));
         }
         let resumed = filler.names[0].clone();
         for &block in &cfg.order {
             if block != BlockId(0) {
-                filler.join(&cfg, block, &self.live[source(block).0 as usize]);
+                filler.join(&cfg, block, live(source(block)));
             }
             filler.copy(block, source(block));
             if let Some(&next) = self.barriers.get(&source(block)) {
                 let after = self.whole[source(block)].terminator.successors();
-                let saves = (after.flat_map(|after| &self.live[after.0 as usize]))
-                    .filter(|&&value| !self.is_recomputed(value))
-                    .map(|value| (value, filler.names[block.0 as usize][value]))
-                    .filter_map(|(value, name)| (resumed.get(value) != Some(&name)).then_some(name))
+                let saves = (after.flat_map(live))
+                    .filter(|&value| !self.is_recomputed(value))
+                    .map(|value| (value, filler.names[block.0 as usize][&value]))
+                    .filter_map(|(value, name)| (resumed.get(&value) != Some(&name)).then_some(name))
                     .collect();
                 filler.region.pauses.insert(block, Pause { next, saves });
             }
@@ -250,13 +267,13 @@ impl Filler<'_> {
     }
 
     /// Names the live values, with a phi where two names meet or where one leaves its loop.
-    fn join(&mut self, cfg: &Cfg, block: BlockId, live: &[Value]) {
+    fn join(&mut self, cfg: &Cfg, block: BlockId, live: impl Iterator<Item = Value>) {
         let forward: Vec<_> = cfg
             .predecessors(block)
             .iter()
             .filter(|&&from| cfg.position(from) < cfg.position(block))
             .collect();
-        for &origin in live {
+        for origin in live {
             let incoming = forward.iter().map(|&&from| (from, self.names[from.0 as usize][&origin]));
             let name = self.names[forward[0].0 as usize][&origin];
             let home_loop = self.homes[name.0 as usize].and_then(|home| cfg.loop_of(home));

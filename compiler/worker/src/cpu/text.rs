@@ -1,5 +1,6 @@
 //! A typed writer of LLVM's assembly language, for one function at a time.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write};
 
 use gatecl_ir::{Type, mask};
@@ -114,9 +115,13 @@ pub fn commas<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 
 #[derive(Default)]
 pub struct Text {
-    allocations: String,
-    body: String,
-    names: u32,
+    /// The allocations that stay in memory.
+    pub(super) arrays: String,
+    /// Those that are only ever set and got whole.
+    pub(super) cells: BTreeMap<u32, Ty>,
+    pub(super) body: String,
+    /// By the number of a register. Labels take numbers too.
+    pub(super) types: Vec<Ty>,
     /// What follows each instruction: its place in the source, for a debugger.
     pub annotation: String,
 }
@@ -124,12 +129,19 @@ pub struct Text {
 impl Text {
     /// `head` is all that comes before the function's opening brace.
     pub fn finish(self, head: &str) -> String {
-        format!("{head} {{\n{}{}}}\n", self.allocations, self.body)
+        let cells: String =
+            self.cells.iter().map(|(name, ty)| format!("  %v{name} = alloca {ty}\n")).collect();
+        format!("{head} {{\n{}{cells}{}}}\n", self.arrays, self.body)
+    }
+
+    /// A number that no register or label has. 0 is kept for the first block.
+    fn number(&mut self, ty: Ty) -> u32 {
+        self.types.resize(self.types.len().max(1) + 1, ty);
+        self.types.len() as u32 - 1
     }
 
     pub fn fresh(&mut self, ty: Ty) -> Reg {
-        self.names += 1;
-        Reg { ty, name: Name::Local(self.names) }
+        Reg { ty, name: Name::Local(self.number(ty)) }
     }
 
     pub fn statement(&mut self, text: fmt::Arguments) {
@@ -143,8 +155,7 @@ impl Text {
     }
 
     pub fn label(&mut self) -> Label {
-        self.names += 1;
-        Label(self.names)
+        Label(self.number(Ty::scalar(Type::Unit)))
     }
 
     /// Starts a block. The one before it must have ended.
@@ -175,13 +186,20 @@ impl Text {
 
     pub fn allocate(&mut self, bytes: u64, align: u64) -> Reg {
         let address = self.fresh(Ty::PTR);
-        self.allocations += &format!("  {address:#} = alloca [{bytes} x i8], align {align}\n");
+        self.arrays += &format!("  {address:#} = alloca [{bytes} x i8], align {align}\n");
         address
     }
 
     pub fn cell(&mut self, ty: Ty) -> Cell {
+        let number = self.number(Ty::PTR);
+        self.cells.insert(number, ty);
+        Cell { address: Reg { ty: Ty::PTR, name: Name::Local(number) }, ty }
+    }
+
+    /// One whose lanes are also reached by their addresses, and so stays in memory.
+    pub fn indexed_cell(&mut self, ty: Ty) -> Cell {
         let address = self.fresh(Ty::PTR);
-        self.allocations += &format!("  {address:#} = alloca {ty}\n");
+        self.arrays += &format!("  {address:#} = alloca {ty}\n");
         Cell { address, ty }
     }
 

@@ -10,7 +10,7 @@ use super::raw::{Module, Val};
 use super::shifts::Shifts;
 use super::signature::Signature;
 use super::vendors::Annotations;
-use super::{Error, autorun, ivdep, prepare, unroll};
+use super::{Error, autorun, ivdep, long_loops, prepare, unroll};
 
 const INLINE: &str = "function(sroa,early-cse),always-inline,globaldce";
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
@@ -60,6 +60,13 @@ pub fn optimise_and_lower(
             unrolled.into_iter().for_each(|it: usize| _ = kernels[it].remarks.insert(Remark::Unrolled));
             kernels.iter_mut().for_each(|kernel| Shifts::find(kernel).apply(kernel));
             return Ok(output);
+        }
+        let mut takes_two_steps = false;
+        for &it in &marked {
+            takes_two_steps |= long_loops::prepare(module, &kernels[it], &terminators[it])?;
+        }
+        if takes_two_steps {
+            module.run(&format!("function({UNROLL})"));
         }
         unrolled.extend(marked);
         module.run(&format!(

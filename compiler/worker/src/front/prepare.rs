@@ -10,8 +10,8 @@ use super::lower::{BARRIER, PRINTF, is_identity, query};
 use super::raw::{Builder, FUNCTION, Linkage, Module, Opcode, Val};
 use super::signature::Signature;
 
-/// The most LLVM instructions that a kernel may have with everything inlined.
-const MOST_INSTRUCTIONS: u64 = 2_000_000;
+/// The most LLVM instructions that a kernel may have with everything inlined and unrolled.
+pub const MOST_INSTRUCTIONS: u64 = 2_000_000;
 
 pub fn prepare(module: &Module, kernels: &[Signature]) -> Result<(), Error> {
     let is_kernel = |function| kernels.iter().any(|kernel| kernel.function == function);

@@ -110,9 +110,7 @@ impl Kernel<'_> {
                 format!("the attributes ask for {lanes} lanes, and a kernel may have 1 to {MOST_LANES}");
             return Err(Error::at(Some(function), message));
         }
-        if attributes.max_group_size == Some(0) {
-            return Err(Error::at(Some(function), "`max_work_group_size` must be at least 1"));
-        }
+        let attributes = super::group_size::check(function, attributes)?;
         let source_types = DebugType::of_params(function);
         let source_type = |index: u32| source_types.get(index as usize).copied().flatten();
         let described =

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::raw::Val;
 use super::shifts::{Shifts, only_moves};
 
-const FULLY: &str = "llvm.loop.unroll.full";
+pub const FULLY: &str = "llvm.loop.unroll.full";
 const IF_POSSIBLE: &str = "llvm.loop.unroll.enable";
 /// A loop that may be a shift register's waits, unseen by LLVM, until the others are unrolled.
 const HELD: &str = "gatecl.held";

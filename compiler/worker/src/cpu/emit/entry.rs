@@ -75,12 +75,12 @@ impl Module {
                 _ => (&plan.view, Role::Vector),
             };
             let name = name(&format!("{}{width}", if variant.is_masked() { "upto" } else { "by" }));
-            let (text, bytes) =
+            let group::Function { text, pieces, context_bytes: bytes } =
                 group::function(&unit, view.as_ref().expect("each width has a view"), variant, &name);
             self.text += &text;
             (vector_bytes, item_bytes) =
                 (bytes.max(vector_bytes), bytes.div_ceil(fewest.into()).max(item_bytes));
-            self.functions.push((name.clone(), role));
+            self.functions.extend(pieces.into_iter().chain([name.clone()]).map(|name| (name, role)));
             calls.push((variant, name));
         }
         let (text, local_bytes) = unit.entry_point(&name("entry"), &calls);
@@ -129,6 +129,11 @@ impl Unit<'_> {
             first: shape.has_first().then_some(Ty::scalar(ty)),
             vector: shape.exact_stride(ty).is_none().then(|| self.vector_type(ty, width)),
         }
+    }
+
+    /// Whether a debugger is to find its variables, which a function that is cut into pieces would hide.
+    pub(super) fn is_for_debugger(&self) -> bool {
+        self.debug.is_some_and(|(_, described)| !described.is_empty())
     }
 
     /// Returns what the function's head says to a debugger.

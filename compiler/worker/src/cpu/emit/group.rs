@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Emitter, Forms, Unit};
 use crate::cpu::analysis::View;
+use crate::cpu::pieces;
 use crate::cpu::plan::Variant;
 use crate::cpu::pointers::Root;
 use crate::cpu::text::{Cell, Label, Reg, Text, Ty, commas};
@@ -120,8 +121,15 @@ pub(super) fn tile_field(out: &mut Text, tile: Reg, offset: usize, dimension: u8
     out.compute(Ty::I64, format_args!("load i64, {address}, align 8"))
 }
 
-/// Returns the function, and the bytes of scratch memory that each of its vectors needs.
-pub(super) fn function(unit: &Unit, view: &View, variant: Variant, name: &str) -> (String, u64) {
+pub(super) struct Function {
+    pub text: String,
+    /// The names of the functions that a very long one was cut into.
+    pub pieces: Vec<String>,
+    /// The scratch memory that each of its vectors needs.
+    pub context_bytes: u64,
+}
+
+pub(super) fn function(unit: &Unit, view: &View, variant: Variant, name: &str) -> Function {
     let mut out = Text::default();
     let scope = unit.enter_function(&mut out);
     let (arguments, declared) = unit.declare_arguments(&mut out);
@@ -141,10 +149,10 @@ pub(super) fn function(unit: &Unit, view: &View, variant: Variant, name: &str) -
     }
     out.start(end);
     out.statement(format_args!("ret void"));
-    (
-        out.finish(&format!("define hidden void @\"{name}\"({}) noinline #0{scope}", commas(declared))),
-        frame.context_bytes,
-    )
+    let head = format!("define hidden void @\"{name}\"({}) noinline #0{scope}", commas(declared));
+    let cut = if unit.is_for_debugger() { None } else { pieces::cut(&out, name, &head) };
+    let (text, pieces) = cut.unwrap_or_else(|| (out.finish(&head), Vec::new()));
+    Function { text, pieces, context_bytes: frame.context_bytes }
 }
 
 fn work_items(out: &mut Text, unit: &Unit, frame: &Frame, view: &View, index: usize, variant: Variant) {

@@ -224,8 +224,11 @@ impl Emitter<'_> {
             return (!results.is_empty()).then(|| self.out.concatenate(&results));
         };
         let pointers = self.pointers(place);
-        let cells: Vec<_> =
-            [pointers].iter().chain(vectors).map(|&vector| (self.out.cell(vector.ty), vector)).collect();
+        let cells: Vec<_> = [pointers]
+            .iter()
+            .chain(vectors)
+            .map(|&vector| (self.out.indexed_cell(vector.ty), vector))
+            .collect();
         cells.iter().for_each(|&(cell, vector)| self.out.set(cell, vector));
         let bits = self.bits_of(mask);
         let (waiting, top) = (self.out.cell(Ty::I64), self.out.label());
@@ -247,7 +250,7 @@ impl Emitter<'_> {
             })
             .collect();
         let results = body(self, elements[0], &elements[1..]).map(|result| {
-            let cell = self.out.cell(result.ty.times(self.width));
+            let cell = self.out.indexed_cell(result.ty.times(self.width));
             let address = element_of(self, cell);
             self.out.store(result, address);
             cell

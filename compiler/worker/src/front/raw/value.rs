@@ -208,6 +208,11 @@ impl Val {
         ffi!(LLVMSetMetadata(self.0, kind, properties.0))
     }
 
+    /// A property with a constant or another property, for [`Val::set_loop_properties`].
+    pub fn loop_property(self, tag: &str, value: Val) -> Val {
+        self.wrap(self.node(&mut [self.string(tag), ffi!(LLVMValueAsMetadata(value.0))]))
+    }
+
     /// Adds an entry to one of an instruction's lists of metadata. It has the form of an alias scope.
     pub fn add_to_list(self, list: &str, entry: &str) {
         let domain = self.node(&mut [self.string("gatecl")]);
