@@ -22,10 +22,10 @@ def cases(generator, count=200):
 
 @pytest.mark.slow
 def test_both_devices_are_right_and_every_optimisation_is_reached():
-    output = compare(0, 300, "--without", "ivdep", "wrapping", "atomics")
+    output = compare(0, 300)
     reached = {name for line in re.findall(r"reached: (.*)", output) for name in re.findall(r"(\w+) \d+", line)}
     known = set(re.findall(r'^    \w+ "(\w+)",$', (ROOT / "compiler/ir/src/remark.rs").read_text(), re.MULTILINE))
-    assert reached == known - {"ivdep", "safelen"}
+    assert reached == known
 
 
 @pytest.mark.slow
