@@ -34,7 +34,7 @@ RESOURCES: dict[str, tuple[str, dict[str, float]]] = {
     "bram": ("block RAMs", {"RAMB18E2": 0.5, "RAMB36E2": 1}),
     "uram": ("URAMs", {"URAM288": 1}),
 }
-OTHER_CELLS = re.compile(r"FD[RSCP]E|CARRY[48]|MUXF[789]|BUFG|.*\$o\d+")
+OTHER_CELLS = re.compile(r"FD[RSCP]E|CARRY[48]|MUXF[789]|BUFG|.*gatecl_design_.*")
 
 
 def synthesise(folder: Path) -> dict[str, int]:

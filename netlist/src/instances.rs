@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Circuit, Net, Netlist};
+use crate::{Circuit, Driver, Net, Netlist, Node, Tap};
 
 /// The top, or one of [`Netlist::instances`]. An instance comes after its parent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -57,6 +57,34 @@ impl Netlist {
         self.nets[net.index()].instance
     }
 
+    /// The same design as one instance in a new top, which has the same ports.
+    pub fn within(mut self, kind: &str, name: &str) -> Netlist {
+        let ports = self.inputs.iter().chain(&self.outputs);
+        let names = ports.map(|it| Name { name: it.name.clone(), net: it.net, instance: InstanceId::TOP });
+        self.names.splice(..0, names);
+        self.nets.iter_mut().for_each(|node| node.instance.0 += 1);
+        self.names.iter_mut().for_each(|name| name.instance.0 += 1);
+        self.instances.iter_mut().for_each(|instance| instance.parent.0 += 1);
+        self.inputs.iter().for_each(|port| self.nets[port.net.index()].instance = InstanceId::TOP);
+        self.instances.insert(0, Instance { kind: kind.into(), name: name.into(), parent: InstanceId::TOP });
+        self
+    }
+
+    /// Gives each named step a named net, which shows its result when that is ready: for waveforms.
+    pub fn tap_named_steps(&mut self) {
+        for pipeline in &mut self.pipelines {
+            let Some(instance) = pipeline.taps.first().map(|tap| self.nets[tap.net.index()].instance) else {
+                continue;
+            };
+            for (&index, name) in &pipeline.names {
+                let (step, net) = (&pipeline.steps[index as usize], Net(self.nets.len() as u32));
+                self.nets.push(Node { width: step.width, driver: Driver::Outside, instance });
+                self.names.push(Name { name: name.clone(), net, instance });
+                pipeline.taps.push(Tap { net, time: step.ready(), step: Some(index) });
+            }
+        }
+    }
+
     pub(crate) fn add_instance(&mut self, instance: Instance) -> InstanceId {
         self.instances.push(instance);
         InstanceId(self.instances.len() as u32)
@@ -67,7 +95,7 @@ impl Netlist {
 #[derive(Default)]
 pub(crate) struct Cursor {
     pub current: Cell<InstanceId>,
-    /// By parent and name: the latest such instance, and how many there are.
+    /// By parent and name: the first such instance, and how many there are.
     children: RefCell<FxHashMap<(InstanceId, String), (InstanceId, u32)>>,
 }
 
@@ -92,14 +120,15 @@ impl Circuit {
     pub fn instance(&self, kind: &str, name: &str) -> Inside<'_> {
         let parent = self.cursor.current.get();
         let mut children = self.cursor.children.borrow_mut();
-        let (latest, count) = children.entry((parent, name.into())).or_default();
-        let name = if *count == 0 { name.into() } else { format!("{name}_{count}") };
-        *latest = self.netlist().add_instance(Instance { kind: kind.into(), name, parent });
-        *count += 1;
-        self.enter(*latest)
+        let key = (parent, name.to_owned());
+        let count = children.get(&key).map_or(0, |it| it.1);
+        let name = if count == 0 { name.into() } else { format!("{name}_{count}") };
+        let instance = self.netlist().add_instance(Instance { kind: kind.into(), name, parent });
+        children.entry(key).or_insert((instance, 0)).1 += 1;
+        self.enter(instance)
     }
 
-    /// Goes on with the current instance's latest child of this name.
+    /// Goes on with the current instance's first child of this name.
     #[track_caller]
     pub fn reopen(&self, name: &str) -> Inside<'_> {
         let key = (self.cursor.current.get(), name.into());

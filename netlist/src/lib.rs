@@ -2,6 +2,7 @@
 //! It knows nothing of OpenCL, of boards or of buses.
 //!
 //! A [`Netlist`] has one clock. Every net is an unsigned word of at least one bit, with two states.
+//! It is flat, and each net knows its instance; a [`Hierarchy`] is the same design as modules.
 
 mod area;
 mod bits;
@@ -10,6 +11,7 @@ mod builder;
 mod encoding;
 mod error;
 mod evaluate;
+mod hierarchy;
 mod instances;
 mod lower;
 mod netlist;
@@ -27,8 +29,9 @@ mod yosys;
 pub use area::Area;
 pub use bits::{Bits, mask};
 pub use builder::{Circuit, Queue, Signal};
-pub use error::Error;
+pub use error::{Error, Mistake, Violation};
 pub use evaluate::Value;
+pub use hierarchy::{Hierarchy, Instantiation, Module, ModuleId};
 pub use instances::{Inside, Instance, InstanceId, Name};
 pub use netlist::*;
 pub use op::*;

@@ -66,6 +66,7 @@ pub struct Netlist {
     pub pipelines: Vec<Pipeline>,
     pub names: Vec<Name>,
     pub probes: Vec<Probe>,
+    /// Not stored: a [`Hierarchy`](crate::Hierarchy) says the same with modules.
     #[serde(skip)]
     pub instances: Vec<Instance>,
 }

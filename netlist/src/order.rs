@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Error, Net, Netlist, Origin, Pipeline, Source};
+use crate::{Error, Net, Netlist, Origin, Pipeline, Source, Violation};
 
 /// Something that gets a value in each cycle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,6 +114,6 @@ impl Netlist {
         let open = stack.iter().rev().filter(|(_, mark)| *mark == Mark::Done).map(|&(unit, _)| unit);
         let path = open.take_while(|&it| it != unit).chain([unit]).take(SHOWN);
         let path: Vec<_> = path.map(describe).collect();
-        Error::new(describe(unit), format!("it is in a combinational loop, through {}", path.join(", ")))
+        Violation::Loop(path).at(describe(unit))
     }
 }

@@ -51,30 +51,30 @@ impl Netlist {
     }
 
     /// Replaces every mention of a net, but for those in [`Netlist::nets`].
-    pub(crate) fn map_connections(&mut self, map: impl Fn(Net) -> Net) {
-        let visit = |net: &mut Net| *net = map(*net);
+    pub(crate) fn map_connections(&mut self, mut map: impl FnMut(Net) -> Net) {
+        let mut visit = |net: &mut Net| *net = map(*net);
         self.inputs.iter_mut().chain(&mut self.outputs).for_each(|port| visit(&mut port.net));
         self.names.iter_mut().for_each(|name| visit(&mut name.net));
         for it in &mut self.registers {
-            [&mut it.value, &mut it.next, &mut it.enable, &mut it.reset].into_iter().for_each(visit);
+            [&mut it.value, &mut it.next, &mut it.enable, &mut it.reset].into_iter().for_each(&mut visit);
         }
         for ram in &mut self.rams {
             for it in &mut ram.reads {
-                [&mut it.address, &mut it.data].into_iter().chain(&mut it.enable).for_each(visit);
+                [&mut it.address, &mut it.data].into_iter().chain(&mut it.enable).for_each(&mut visit);
             }
             ram.writes
                 .iter_mut()
                 .flat_map(|it| [&mut it.address, &mut it.enable, &mut it.data])
-                .for_each(visit);
+                .for_each(&mut visit);
         }
         for it in &mut self.fifos {
             [&mut it.push, &mut it.pop, &mut it.clear, &mut it.not_empty, &mut it.full]
                 .into_iter()
-                .for_each(visit);
-            it.fields.iter_mut().flat_map(|it| [&mut it.input, &mut it.head]).for_each(visit);
+                .for_each(&mut visit);
+            it.fields.iter_mut().flat_map(|it| [&mut it.input, &mut it.head]).for_each(&mut visit);
         }
         for it in &mut self.pipelines {
-            [&mut it.enter, &mut it.clear].into_iter().for_each(visit);
+            [&mut it.enter, &mut it.clear].into_iter().for_each(&mut visit);
             it.taps.iter_mut().for_each(|tap| visit(&mut tap.net));
             for step in &mut it.steps {
                 if let Source::Input(net) | Source::Steady(net) = &mut step.source {
@@ -83,7 +83,7 @@ impl Netlist {
             }
         }
         for probe in &mut self.probes {
-            probe.waits.iter_mut().map(|(_, net)| net).chain([&mut probe.busy]).for_each(visit);
+            probe.waits.iter_mut().map(|(_, net)| net).chain([&mut probe.busy]).for_each(&mut visit);
         }
     }
 

@@ -52,6 +52,9 @@ pub struct WritePort {
     pub data: Net,
 }
 
+/// Deeper FIFOs go to block RAM, which reads only at the clock's edge.
+pub(crate) const DEEPEST_IN_LUTS: u32 = 64;
+
 /// A queue whose oldest entry is on show. What is pushed shows in the next cycle.
 /// A design never pushes when it is full, nor pops when it is empty.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -87,7 +90,6 @@ pub struct Pipeline {
     pub steps: Vec<Step>,
     pub taps: Vec<Tap>,
     /// What Verilog and waveforms call some of the steps, by their indices.
-    #[serde(skip)]
     pub names: BTreeMap<u32, String>,
 }
 

@@ -15,21 +15,43 @@ pub const MAX_NETS: usize = 1 << 22;
 pub const MAX_PIPELINE_LENGTH: u32 = 1 << 14;
 /// The 64-bit words that hold all nets, RAMs, queues and tokens: 1 GiB.
 pub const MAX_WORDS: u64 = 1 << 27;
+pub const MAX_INSTANCES: usize = 1 << 20;
+/// Of instances within instances.
+pub const MAX_NESTING: usize = 64;
+/// By how much a stored design may grow when each instance gets a copy of its module.
+pub const MAX_REPEATED_BYTES: u64 = 64 << 20;
 
-type Check = Result<(), String>;
+type Check = Result<(), Violation>;
 
-macro_rules! require {
-    ($holds:expr, $($cause:tt)*) => {
-        let holds: bool = $holds;
-        if !holds {
-            return Err(format!($($cause)*));
-        }
-    };
+fn require(holds: bool, violation: Violation) -> Check {
+    if holds { Ok(()) } else { Err(violation) }
 }
 
 fn check_width(width: u32) -> Check {
-    require!((1..=MAX_WIDTH).contains(&width), "it has {width} bits, and the limits are 1 and {MAX_WIDTH}");
-    Ok(())
+    require((1..=MAX_WIDTH).contains(&width), Violation::Width(width))
+}
+
+/// What the limits on a whole design count.
+#[derive(Clone, Copy)]
+pub(crate) struct Size {
+    nets_and_steps: u64,
+    words: u64,
+}
+
+impl Size {
+    pub fn plus(self, other: Size) -> Size {
+        let nets_and_steps = self.nets_and_steps.saturating_add(other.nets_and_steps);
+        Size { nets_and_steps, words: self.words.saturating_add(other.words) }
+    }
+
+    pub fn without_net(self, width: u32) -> Size {
+        Size { nets_and_steps: self.nets_and_steps - 1, words: self.words - u64::from(width.div_ceil(64)) }
+    }
+
+    pub fn check(self) -> Check {
+        require(self.nets_and_steps <= MAX_NETS as u64, Violation::Nets(self.nets_and_steps))?;
+        require(self.words <= MAX_WORDS, Violation::State(self.words))
+    }
 }
 
 fn float_fits(op: FloatOp, format: Format, width: u32, operands: &[u32]) -> bool {
@@ -63,12 +85,11 @@ fn check_op(op: &Op, width: u32, operands: &[u32]) -> Check {
         (&Op::Float(op, format), _) => float_fits(op, format, width, operands),
         _ => false,
     };
-    require!(fits, "{op:?} cannot give {width} bits from operands of {operands:?} bits");
-    require!(
-        width <= MAX_ARITHMETIC_WIDTH || !matches!(op, Op::Mul { .. } | Op::Div { .. } | Op::Rem { .. }),
-        "it multiplies or divides {width} bits, and the limit is {MAX_ARITHMETIC_WIDTH}"
-    );
-    Ok(())
+    if !fits {
+        return Err(Violation::Operands { op: op.clone(), width, operands: operands.into() });
+    }
+    let is_quadratic = matches!(op, Op::Mul { .. } | Op::Div { .. } | Op::Rem { .. });
+    require(width <= MAX_ARITHMETIC_WIDTH || !is_quadratic, Violation::ArithmeticWidth(width))
 }
 
 /// Checks each item of a list, and names the first that fails.
@@ -77,7 +98,7 @@ fn each<T>(
     place: impl Fn(usize, &T) -> String,
     check: impl Fn(&T) -> Check,
 ) -> Result<(), Error> {
-    let at = |(index, item)| check(item).map_err(|cause| Error::new(place(index, item), cause));
+    let at = |(index, item)| check(item).map_err(|it| it.at(place(index, item)));
     items.iter().enumerate().try_for_each(at)
 }
 
@@ -88,6 +109,16 @@ impl Netlist {
     }
 
     pub(crate) fn verified_order(&self) -> Result<Vec<Unit>, Error> {
+        self.check_parts()?;
+        self.check_ports_and_probes()?;
+        let whole = self.check_instances().and(self.size().check());
+        whole.map_err(|it| it.at(format!("design {}", self.name)))?;
+        self.check_drivers([])?;
+        self.order()
+    }
+
+    /// Each net, primitive and name by itself.
+    pub(crate) fn check_parts(&self) -> Result<(), Error> {
         let net = |index, _: &Node| self.describe(Net(index as u32));
         each(&self.nets, net, |node| check_width(node.width))?;
         each(&self.nets, net, |node| self.check_node(node))?;
@@ -102,8 +133,12 @@ impl Netlist {
             self.check_pipeline(it)?;
         }
         for (name, net) in self.ports_and_names() {
-            self.known_width(net).map_err(|cause| Error::new(format!("the name {name}"), cause))?;
+            self.known_width(net).map_err(|it| it.at(format!("the name {name}")))?;
         }
+        Ok(())
+    }
+
+    pub(crate) fn check_probes(&self) -> Result<(), Error> {
         each(
             &self.probes,
             |_, it| format!("the probe of {}", it.unit),
@@ -111,14 +146,29 @@ impl Netlist {
                 probe.waits.iter().try_for_each(|(cause, net)| self.expect(cause, *net, 1))?;
                 self.expect("busy", probe.busy, 1)
             },
-        )?;
+        )
+    }
+
+    pub(crate) fn check_ports_and_probes(&self) -> Result<(), Error> {
         let mut seen = FxHashSet::default();
-        if let Some(port) = self.inputs.iter().chain(&self.outputs).find(|port| !seen.insert(&port.name)) {
-            return Err(Error::new(format!("port {}", port.name), "another port has this name"));
+        match self.inputs.iter().chain(&self.outputs).find(|port| !seen.insert(&port.name)) {
+            Some(port) => Err(Violation::PortName.at(format!("port {}", port.name))),
+            None => self.check_probes(),
         }
-        self.check_size().map_err(|cause| Error::new(format!("design {}", self.name), cause))?;
-        self.check_drivers()?;
-        self.order()
+    }
+
+    fn check_instances(&self) -> Check {
+        let count = self.instances.len();
+        require(count <= MAX_INSTANCES, Violation::Instances(count as u64))?;
+        let mut depths = vec![0];
+        for instance in &self.instances {
+            let depth = depths.get(instance.parent.index()).ok_or(Violation::NoSuchInstance)? + 1;
+            require(depth <= MAX_NESTING, Violation::Nesting)?;
+            depths.push(depth);
+        }
+        let mut owners =
+            self.nets.iter().map(|it| it.instance).chain(self.names.iter().map(|it| it.instance));
+        require(owners.all(|it| it.index() <= count), Violation::NoSuchInstance)
     }
 
     /// The rules that a netlist which is right in every other way breaks by its size.
@@ -126,23 +176,25 @@ impl Netlist {
         each(&self.rams, |_, it| format!("RAM {}", it.name), |it| check_width(it.width))?;
         each(&self.nets, |index, _| self.describe(Net(index as u32)), |node| check_width(node.width))?;
         each(&self.pipelines, |_, it| format!("pipeline {}", it.name), |it| check_time(it.length()))?;
-        self.check_size().map_err(|cause| Error::new(format!("design {}", self.name), cause))
+        self.size().check().map_err(|it| it.at(format!("design {}", self.name)))
     }
 
-    fn known_width(&self, net: Net) -> Result<u32, String> {
-        self.nets.get(net.index()).map(|node| node.width).ok_or_else(|| format!("there is no net %{}", net.0))
+    fn known_width(&self, net: Net) -> Result<u32, Violation> {
+        self.nets.get(net.index()).map(|node| node.width).ok_or(Violation::NoSuchNet(net))
     }
 
-    fn expect(&self, role: &str, net: Net, width: u32) -> Check {
+    pub(crate) fn expect(&self, role: &str, net: Net, width: u32) -> Check {
         let found = self.known_width(net)?;
-        require!(found == width, "its {role}, {}, has {found} bits and not {width}", self.describe(net));
-        Ok(())
+        if found == width {
+            Ok(())
+        } else {
+            Err(Violation::WrongWidth { role: role.into(), net, found, wanted: width })
+        }
     }
 
     fn expect_lanes(&self, enable: Net, width: u32) -> Check {
         let lanes = self.known_width(enable)?;
-        require!(width.is_multiple_of(lanes), "an enable of {lanes} bits does not divide its {width} bits");
-        Ok(())
+        require(width.is_multiple_of(lanes), Violation::UnevenLanes { lanes, width })
     }
 
     fn check_node(&self, node: &Node) -> Check {
@@ -158,7 +210,7 @@ impl Netlist {
 
     fn check_register(&self, register: &Register) -> Check {
         let width = self.known_width(register.value)?;
-        require!(register.initial.fits(width), "its initial value has more than {width} bits");
+        require(register.initial.fits(width), Violation::InitialContents)?;
         self.expect("next value", register.next, width)?;
         self.expect("reset", register.reset, 1)?;
         self.expect_lanes(register.enable, width)
@@ -166,14 +218,14 @@ impl Netlist {
 
     fn check_ram(&self, ram: &Ram) -> Check {
         check_width(ram.width)?;
-        require!(ram.depth > 0, "it has no words");
-        require!(ram.reads.len() <= 2 && ram.writes.len() <= 2, "it has more than two ports");
-        require!(
+        require(ram.depth > 0, Violation::NoWords)?;
+        require(ram.reads.len() <= 2 && ram.writes.len() <= 2, Violation::RamPorts)?;
+        require(
             ram.initial.len() <= ram.depth as usize && ram.initial.iter().all(|word| word.fits(ram.width)),
-            "its initial words do not fit it"
-        );
+            Violation::InitialContents,
+        )?;
         let check_port = |address, data| {
-            require!(self.known_width(address)? <= 64, "an address has more than 64 bits");
+            require(self.known_width(address)? <= 64, Violation::AddressWidth)?;
             self.expect("data", data, ram.width)
         };
         for port in &ram.reads {
@@ -189,7 +241,7 @@ impl Netlist {
 
     fn check_fifo(&self, fifo: &Fifo) -> Check {
         let Fifo { depth, push, pop, clear, not_empty, full, .. } = *fifo;
-        require!(depth >= 2 && depth.is_power_of_two(), "its depth, {depth}, is not a power of two from 2");
+        require(depth >= 2 && depth.is_power_of_two(), Violation::FifoDepth(depth))?;
         for (role, net) in
             [("push", push), ("pop", pop), ("clear", clear), ("not_empty", not_empty), ("full", full)]
         {
@@ -199,11 +251,13 @@ impl Netlist {
     }
 
     fn check_pipeline(&self, pipeline: &Pipeline) -> Result<(), Error> {
-        let Pipeline { name, enter, clear, steps, taps, .. } = pipeline;
+        let Pipeline { name, enter, clear, steps, taps, names } = pipeline;
         let controls = self.expect("enter", *enter, 1).and(self.expect("clear", *clear, 1));
-        controls.map_err(|cause| Error::new(format!("pipeline {name}"), cause))?;
+        let stray = names.range(steps.len() as u32..).next();
+        let named = stray.map_or(Ok(()), |(&step, _)| Err(Violation::NoSuchStep(step)));
+        controls.and(named).map_err(|it| it.at(format!("pipeline {name}")))?;
         for (index, step) in steps.iter().enumerate() {
-            let place = |cause| Error::new(format!("step {index} of pipeline {name}"), cause);
+            let place = |it: Violation| it.at(format!("step {index} of pipeline {name}"));
             self.check_step(step, &steps[..index]).map_err(place)?;
         }
         each(
@@ -228,9 +282,8 @@ impl Netlist {
         }
     }
 
-    fn check_size(&self) -> Check {
+    pub(crate) fn size(&self) -> Size {
         let nets = self.nets.len() + self.pipelines.iter().map(|it| it.steps.len()).sum::<usize>();
-        require!(nets <= MAX_NETS, "it has {nets} nets and steps, and the limit is {MAX_NETS}");
         let words = |width: u32| u128::from(width.div_ceil(64));
         let mut total: u128 = self.nets.iter().map(|node| words(node.width)).sum();
         total += self.rams.iter().map(|ram| words(ram.width) * u128::from(ram.depth)).sum::<u128>();
@@ -243,36 +296,28 @@ impl Netlist {
                 |(step, last_use): (&Step, u32)| words(step.width) * u128::from(last_use - step.start + 1);
             total += it.steps.iter().zip(it.last_uses()).map(held).sum::<u128>() + u128::from(it.length());
         }
-        require!(
-            total <= MAX_WORDS.into(),
-            "it holds {} MiB, and the limit is {}",
-            total >> 17,
-            MAX_WORDS >> 17
-        );
-        Ok(())
+        Size { nets_and_steps: nets as u64, words: total.try_into().unwrap_or(u64::MAX) }
     }
 
-    fn check_drivers(&self) -> Result<(), Error> {
+    /// `by_instances` are the nets that a module's instances drive.
+    pub(crate) fn check_drivers(&self, by_instances: impl IntoIterator<Item = Net>) -> Result<(), Error> {
         let mut counts: Vec<u32> =
             self.nets.iter().map(|node| (node.driver != Driver::Outside).into()).collect();
         self.for_each_driven(|net, _| counts[net.index()] += 1);
+        by_instances.into_iter().for_each(|net| counts[net.index()] += 1);
         let Some(index) = counts.iter().position(|&count| count != 1) else { return Ok(()) };
         let (net, count) = (Net(index as u32), counts[index]);
-        Err(Error::new(
-            self.describe(net),
-            format!("it has {count} drivers for its {} bits", self.width(net)),
-        ))
+        Err(Violation::Drivers { count, width: self.width(net) }.at(self.describe(net)))
     }
 }
 
 fn check_time(time: u32) -> Check {
-    require!(time <= MAX_PIPELINE_LENGTH, "it is {time} cycles deep, and the limit is {MAX_PIPELINE_LENGTH}");
-    Ok(())
+    require(time <= MAX_PIPELINE_LENGTH, Violation::Latency(time))
 }
 
 /// The width of a step that must be ready by `time`.
-fn width_at(steps: &[Step], index: u32, time: u32) -> Result<u32, String> {
-    let step = steps.get(index as usize).ok_or_else(|| format!("no step {index} comes before it"))?;
-    require!(step.ready() <= time, "it reads step {index} at time {time}, before {}", step.ready());
+fn width_at(steps: &[Step], index: u32, time: u32) -> Result<u32, Violation> {
+    let step = steps.get(index as usize).ok_or(Violation::NoSuchStep(index))?;
+    require(step.ready() <= time, Violation::TooEarly { step: index, time, ready: step.ready() })?;
     Ok(step.width)
 }

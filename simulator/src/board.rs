@@ -114,7 +114,8 @@ impl Simulator {
         if let Some(spare) = spare.and_then(|index| self.spares.remove(index)) {
             return Ok(spare);
         }
-        let design = Design::decode(encoded).map_err(|cause| ErrorKind::InvalidBinary.because(cause))?;
+        let design = Design::decode(encoded, self.settings.waves.is_some())
+            .map_err(|cause| ErrorKind::InvalidBinary.because(cause))?;
         let Settings { engine, waves, profile, .. } = &self.settings;
         let variant = Variant { observe: waves.is_some(), profile: profile.is_some(), check: false };
         let engine = Engine::new(&design, *engine, variant).map_err(unavailable)?;

@@ -1,7 +1,7 @@
 //! A netlist that the simulator can clock.
 
 use gatecl_netlist::Netlist;
-use gatecl_plan::{Interpreter, Layout, Plan, Variant};
+use gatecl_plan::{Interpreter, Layout, Plan, Variant, simulated_netlist};
 
 pub struct Design {
     pub netlist: Netlist,
@@ -11,8 +11,9 @@ pub struct Design {
 }
 
 impl Design {
-    pub fn decode(encoded: &[u8]) -> Result<Design, String> {
-        let netlist = Netlist::from_bytes(encoded).map_err(|error| error.to_string())?;
+    /// Its engine must observe just if it is `observed`.
+    pub fn decode(encoded: &[u8], observed: bool) -> Result<Design, String> {
+        let netlist = simulated_netlist(encoded, observed).map_err(|error| error.to_string())?;
         Ok(Design { layout: Layout::of(&netlist)?, netlist, encoded: encoded.into() })
     }
 

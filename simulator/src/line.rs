@@ -30,7 +30,7 @@ impl Line {
         }
         let mut netlist = circuit.finish("line");
         netlist.simplify().map_err(|error| error.to_string())?;
-        let design = Design::decode(&netlist.to_bytes())?;
+        let design = Design::decode(&netlist.to_bytes(), false)?;
         let mut engine =
             Engine::new(&design, choice, Variant { observe: false, profile: false, check: false })?;
         engine.power_on();

@@ -47,7 +47,8 @@ fn units(bench: &Bench) -> Vec<String> {
         let rest = lines.split_off(MAX_UNITS).len();
         lines.push(format!("{rest} more units wait or are busy"));
     }
-    for (name, _, slot) in &design.layout.observed {
+    for (slot, it) in &design.layout.observed {
+        let name = [design.netlist.path(it.instance), vec![&it.name]].concat().join(".");
         tracing::debug!("cycle {}: {name} = 0x{}", bench.cycle, hexadecimal(slot.bytes(shown)));
     }
     lines

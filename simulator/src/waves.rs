@@ -1,5 +1,6 @@
 //! A launch's waveform, as an FST file.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::BufWriter;
 use std::path::PathBuf;
@@ -8,6 +9,7 @@ use fst_writer::{
     FstBodyWriter, FstFileType, FstInfo, FstScopeType, FstSignalId, FstSignalType, FstVarDirection,
     FstVarType,
 };
+use gatecl_netlist::{InstanceId, Name};
 use gatecl_plan::Slot;
 
 use crate::bench::Bench;
@@ -29,10 +31,14 @@ pub struct Waves {
 
 /// Each signal's scopes and name. Without `inside`, only the buses' pins.
 fn signals(design: &Design, inside: bool) -> Vec<(Vec<String>, Slot)> {
-    let is_pin = |name: &str| design.layout.interface.pins.iter().any(|pin| pin.name == name);
-    let named = design.layout.observed.iter().filter(|(name, ..)| inside || is_pin(name));
-    let mut signals: Vec<_> =
-        named.map(|(name, _, slot)| (name.split('.').map(Into::into).collect(), *slot)).collect();
+    let is_pin = |it: &Name| {
+        it.instance == InstanceId::TOP && design.layout.interface.pins.iter().any(|pin| pin.name == it.name)
+    };
+    let path = |it: &Name| {
+        design.netlist.path(it.instance).into_iter().chain(it.name.split('.')).map(Into::into).collect()
+    };
+    let named = design.layout.observed.iter().filter(|(_, name)| inside || is_pin(name));
+    let mut signals: Vec<(Vec<String>, Slot)> = named.map(|(slot, name)| (path(name), *slot)).collect();
     for (probe, slots) in design.netlist.probes.iter().zip(&design.layout.observed_probes).filter(|_| inside)
     {
         let names =
@@ -44,6 +50,11 @@ fn signals(design: &Design, inside: bool) -> Vec<(Vec<String>, Slot)> {
     // Viewers take a space for the start of a range of bits, and a dot for a scope.
     let plain = |name: &String| name.chars().take(200).collect::<String>().replace([' ', '.', '\0'], "_");
     signals.iter_mut().for_each(|(path, _)| *path = path.iter().map(plain).collect());
+    let mut counts = BTreeMap::new();
+    for (path, _) in &mut signals {
+        let count = counts.entry(path.clone()).and_modify(|count| *count += 1).or_insert(0);
+        path.last_mut().into_iter().filter(|_| *count > 0).for_each(|name| *name += &format!("_{count}"));
+    }
     signals.sort_by(|(a, _), (b, _)| a[..a.len() - 1].cmp(&b[..b.len() - 1]));
     signals
 }

@@ -10,7 +10,7 @@ use gatecl_bitstreams::{Binary, Section};
 use gatecl_boards::BoardSpec;
 use gatecl_client::{Build, Request, Source, Target};
 use gatecl_hal::{Argument, Device, Driver, Job, Launch, NdRange, Slice, Work};
-use gatecl_netlist::Netlist;
+use gatecl_netlist::{FloatOp, Netlist, Op, Step};
 use gatecl_simulator::{EngineChoice, Settings, Simulator};
 
 const ITEMS: u64 = 256;
@@ -27,6 +27,11 @@ kernel void gather(global const uint *in, global float *out) {
 type Trace = Vec<BTreeMap<String, String>>;
 
 fn trace(binary: &Arc<Binary>, engine: EngineChoice, seed: u64) -> Trace {
+    read_ports(&waveform(binary, engine, seed).path().join("0001-gather.fst"))
+}
+
+/// The folder that holds it.
+fn waveform(binary: &Arc<Binary>, engine: EngineChoice, seed: u64) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     let settings = Settings { engine, stalls: Some(seed), waves: Some(folder.path().into()), profile: None };
     let board = Simulator::with_settings(BoardSpec::reference(), settings).unwrap();
@@ -39,7 +44,7 @@ fn trace(binary: &Arc<Binary>, engine: EngineChoice, seed: u64) -> Trace {
         (device.load(binary).unwrap(), [input, output].map(|it| Argument::Buffer(Some(it))).into());
     let launch = Launch { program, kernel: 0, range: NdRange::linear(ITEMS), args, printf: None };
     device.run(Work::Launch(launch), &Job::new()).unwrap();
-    read_ports(&folder.path().join("0001-gather.fst"))
+    folder
 }
 
 fn read_ports(path: &std::path::Path) -> Trace {
@@ -110,13 +115,52 @@ fn with_longer_latency(binary: &Binary) -> Arc<Binary> {
     Arc::new(Binary::new(binary.manifest().clone(), [(Section::Netlist, netlist.to_bytes())]).unwrap())
 }
 
+fn built() -> Arc<Binary> {
+    let target = Target::Board(BoardSpec::reference().into());
+    gatecl_client::build(&Request::Build(Build::new(Source::OpenClC(SOURCE.into()), "", target)))
+        .unwrap()
+        .binary
+}
+
+#[test]
+fn a_waveform_s_scopes_are_the_instances_and_it_shows_named_steps() {
+    let binary = built();
+    let mut netlist = Netlist::from_bytes(binary.section(Section::Netlist).unwrap()).unwrap();
+    for pipeline in &mut netlist.pipelines {
+        let adds =
+            |step: &Step| matches!(step.source, gatecl_netlist::Source::Op(Op::Float(FloatOp::Add, _), _));
+        let step = pipeline.steps.iter().position(adds);
+        pipeline.names.extend(step.map(|step| (step as u32, "named_step".into())));
+    }
+    let binary = Binary::new(binary.manifest().clone(), [(Section::Netlist, netlist.to_bytes())]).unwrap();
+    let folder = waveform(&Arc::new(binary), EngineChoice::Compiled, 0);
+    let file = std::fs::File::open(folder.path().join("0001-gather.fst")).unwrap();
+    let mut reader = FstReader::open(BufReader::new(file)).unwrap();
+    let (mut scopes, mut signals) = (Vec::new(), BTreeMap::new());
+    let declared = |entry| match entry {
+        FstHierarchyEntry::Scope { name, .. } => scopes.push(name),
+        FstHierarchyEntry::UpScope => _ = scopes.pop(),
+        FstHierarchyEntry::Var { name, handle, .. } => {
+            assert!(signals.insert(format!("{}.{name}", scopes.join(".")), handle).is_none(), "{name} twice");
+        }
+        _ => {}
+    };
+    reader.read_hierarchy(declared).unwrap();
+    assert!(signals.contains_key("design.gather.controller.active"), "{:?}", signals.keys());
+    let (path, step) = signals.into_iter().find(|it| it.0.ends_with(".named_step")).unwrap();
+    assert!(path.starts_with("design.gather.lane0.stage") && path.contains("_line"), "{path}");
+    let mut changes = 0;
+    let changed = |_, _, _: FstSignalValue| {
+        changes += 1;
+        Ok::<_, ()>(())
+    };
+    reader.read_signals(&FstFilter::filter_signals(vec![step]), changed).unwrap();
+    assert!(changes > ITEMS / 2, "{changes} changes");
+}
+
 #[test]
 fn the_buses_are_verilator_s_in_every_cycle_and_a_changed_latency_shows() {
-    let target = Target::Board(BoardSpec::reference().into());
-    let binary =
-        gatecl_client::build(&Request::Build(Build::new(Source::OpenClC(SOURCE.into()), "", target)))
-            .unwrap()
-            .binary;
+    let binary = built();
     let mutant = with_longer_latency(&binary);
     for seed in 0..4 {
         let judge = trace(&binary, EngineChoice::Verilator, seed);

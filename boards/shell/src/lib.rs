@@ -11,7 +11,7 @@ mod uart;
 
 use gatecl_boards::frames::{HEADER_WORDS, Operation};
 use gatecl_boards::{BoardSpec, Link};
-use gatecl_netlist::{Circuit, Netlist, counter, flag, later};
+use gatecl_netlist::{Circuit, Netlist, counter, flag, later, named};
 
 use crate::memory::Host;
 use crate::socket::Socket;
@@ -19,13 +19,19 @@ use crate::socket::Socket;
 /// The shell's Verilog module.
 const NAME: &str = "gatecl_shell";
 
+/// Builds an instance of its own.
+fn part<T>(circuit: &Circuit, name: &str, build: impl FnOnce() -> T) -> T {
+    let _inside = circuit.instance(name, name);
+    build()
+}
+
 /// The design in its shell, with the inputs `locked` (the clock is steady) and `receive`, and the
 /// output `transmit`.
 pub fn enclose(design: Netlist, board: &BoardSpec) -> Result<Netlist, String> {
     let Some(Link::Serial(serial)) = &board.link else {
         return Err(format!("the board `{}` has no serial link", board.name));
     };
-    let circuit = Circuit::from(design);
+    let circuit = Circuit::from(design.within("design", "core"));
     let socket = Socket::new(&circuit)?;
     let rate = uart::Rate::new(serial.baud, board.clock_mhz);
 
@@ -34,7 +40,9 @@ pub fn enclose(design: Netlist, board: &BoardSpec) -> Result<Netlist, String> {
     let reset = !age.at(4);
 
     let busy = circuit.wire(1);
-    let request = request::receive(uart::receive(circuit.input("receive", 1), rate, reset), busy, reset);
+    named!(age, reset, busy);
+    let bytes = part(&circuit, "uart_receiver", || uart::receive(circuit.input("receive", 1), rate, reset));
+    let request = part(&circuit, "request_reader", || request::receive(bytes, busy, reset));
     let is = |operation| request.is(operation);
 
     // These operations take a cycle for each of their count.
@@ -48,7 +56,7 @@ pub fn enclose(design: Netlist, board: &BoardSpec) -> Result<Netlist, String> {
 
     let design_reset = later(reset | stepping & is(Operation::Reset), 1);
     socket.drive("ap_rst_n", !design_reset);
-    let control = control::master(&socket, &request, reset);
+    let control = part(&circuit, "control_master", || control::master(&socket, &request, reset));
 
     let (fetch, fetch_index) = (circuit.wire(1), circuit.wire(24));
     let host = Host {
@@ -60,14 +68,17 @@ pub fn enclose(design: Netlist, board: &BoardSpec) -> Result<Netlist, String> {
         data: is(Operation::WriteMemory).mux(request.word, request.word.like(0)),
         rights: request.rights,
     };
-    let memory = memory::serve(&socket, &host, board.memory.bytes, design_reset);
+    let memory = part(&circuit, "memory", || memory::serve(&socket, &host, board.memory.bytes, design_reset));
 
     let interrupt = later(socket.output_or("interrupt", 1, 0), 1);
     let status = circuit.concat(&[interrupt, memory.stray, memory.stray_write, control.refused]);
     let at_once = request.start & (is(Operation::Status) | is(Operation::ReadMemory));
     let contents =
         reply::Contents { status, value: control.value, stray: memory.stray_address, word: memory.word };
-    let reply = reply::send(at_once | swept | control.done, &request, &contents, rate, reset);
+    let replies = at_once | swept | control.done;
+    let reply = part(&circuit, "reply_writer", || reply::send(replies, &request, &contents, rate, reset));
+    named!(step, sweeping, swept, stepping, index, design_reset, fetch, fetch_index, status, replies);
+    named!(request.start, request.value, request.address, request.word, request.rights, request.word_index);
     fetch.drive(reply.fetch);
     fetch_index.drive(reply.fetch_index);
     busy.drive(flag(request.start, reset | reply.done));

@@ -20,7 +20,7 @@ impl<'c> Socket<'c> {
         let by_name = |ports: Vec<Port>| {
             let mut named = BTreeMap::new();
             for Port { name, net } in ports {
-                let (mut key, signal) = (name.to_ascii_lowercase(), circuit.signal(net));
+                let (mut key, signal) = (name.to_ascii_lowercase(), circuit.signal(net).named(&name));
                 if let Some((_, last)) = key.rsplit_once('_').filter(|_| key.starts_with("m_axi")) {
                     key = format!("m_axi_{last}");
                 }

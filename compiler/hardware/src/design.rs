@@ -104,8 +104,9 @@ pub fn compile(program: &Program, board: &BoardSpec, manifest: &mut Manifest) ->
 
     let hash_net = hash.net;
     let mut netlist = circuit.finish(TOP_MODULE);
-    let hash =
-        u32::from_le_bytes(*blake3::hash(&netlist.to_bytes()).as_bytes().first_chunk().expect("a long hash"));
+    let hash = u32::from_le_bytes(
+        *blake3::hash(&netlist.fingerprint()).as_bytes().first_chunk().expect("a long hash"),
+    );
     netlist.nets[hash_net.index()].driver =
         Driver::Op(Op::Const(u128::from(hash).into()), Default::default());
     netlist.simplify().map_err(|error| match netlist.check_limits() {

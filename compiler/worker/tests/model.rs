@@ -72,7 +72,7 @@ fn compare(design: &Netlist, observe: bool, cycles: usize, mut input: impl FnMut
             interpreter.step(&mut shown)
         }
         for (port, wanted) in design.outputs.iter().zip(reference.cycle(&inputs)) {
-            let slot = layout.observed.iter().find(|(name, ..)| *name == port.name).unwrap().2;
+            let slot = layout.observed.iter().find(|(_, it)| it.name == port.name).unwrap().0;
             for (engine, state) in [("interpreter", &states[0]), ("model", &shown)] {
                 let (found, node) = (Bits::from_le_bytes(slot.bytes(state)), &design.nets[port.net.index()]);
                 assert!(

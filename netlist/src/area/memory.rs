@@ -1,4 +1,4 @@
-//! The room of RAMs, each in the kind of memory that synthesis finds cheapest.
+//! The resources of RAMs, each in the kind of memory that synthesis finds cheapest.
 
 use super::Area;
 use crate::{Netlist, Ram};

@@ -1,4 +1,4 @@
-//! Estimates the room that a design takes on an UltraScale+ part, without lowering it.
+//! Estimates the resources that a design takes on an UltraScale+ part, without lowering it.
 //! The figures are fitted to Yosys's `synth_xilinx`, and `make area` checks them against it.
 
 mod logic;
@@ -9,7 +9,7 @@ use std::iter::Sum;
 use std::ops::Add;
 
 use self::logic::{Cell, Cells};
-use crate::lower::fifo::DEEPEST_IN_LUTS;
+use crate::primitives::DEEPEST_IN_LUTS;
 use crate::{Driver, Fifo, Net, Netlist, Pipeline, Source};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

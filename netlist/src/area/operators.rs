@@ -1,4 +1,4 @@
-//! The room of the operators that have bodies.
+//! The resources of the operators that have bodies.
 
 use super::Area;
 use crate::bodies::DSP_PORTS;

@@ -27,6 +27,18 @@ impl Op {
 }
 
 impl Operator {
+    /// What its module is called, such as `f32.add` or `mul.u.32.by_constant`.
+    fn kind(&self) -> String {
+        let mut kind = self.op.mnemonic();
+        if !matches!(self.op, Op::Float(..)) {
+            kind += &format!(".{}", self.operands.iter().map(|it| it.0).fold(self.width, u32::max));
+        }
+        if self.operands.iter().any(|it| it.1.is_some()) {
+            kind += ".with_constant";
+        }
+        kind
+    }
+
     /// Logic and registers, with an input for each operand that is not constant, and one output.
     /// The multipliers in it each fit a DSP.
     pub fn body(&self) -> Result<Netlist, Error> {
@@ -46,7 +58,7 @@ impl Operator {
             _ => unreachable!("{:?} has no body", self.op),
         };
         circuit.output("result", result);
-        let mut logic = circuit.finish(&self.op.mnemonic());
+        let mut logic = circuit.finish(&self.kind());
         logic.simplify()?;
         let mut body = stages::cut(&logic, self.latency);
         body.simplify()?;

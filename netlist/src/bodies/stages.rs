@@ -53,6 +53,7 @@ pub(super) fn cut(logic: &Netlist, latency: u32) -> Netlist {
             _ => circuit.input(&inputs.next().expect("only inputs come from outside").name, node.width),
         });
     }
+    logic.names.iter().for_each(|it| _ = signals[it.net.index()].named(&it.name));
     for port in &logic.outputs {
         circuit.output(&port.name, delays.by(signals[port.net.index()], latency - stages[port.net.index()]));
     }

@@ -1,7 +1,6 @@
-//! Replaces FIFOs, pipelines and large operators by their gate-level bodies, cycle for cycle.
+//! Replaces pipelines and large operators by their gate-level bodies, cycle for cycle.
 
 pub(crate) mod delays;
-pub(crate) mod fifo;
 mod pipeline;
 
 use std::collections::hash_map::Entry;
@@ -10,36 +9,23 @@ use std::mem::take;
 use rustc_hash::FxHashMap;
 
 use crate::bodies::Operator;
-use crate::{Circuit, Driver, Error, MAX_NETS, Net, Netlist, Op, Port, Signal};
+use crate::hierarchy::naming::Stems;
+use crate::hierarchy::split::split;
+use crate::*;
 
-/// A use of a body.
-pub(crate) struct Instance {
-    pub body: usize,
-    pub operands: Vec<Net>,
-    pub result: Net,
-}
-
-/// Logic, registers and RAMs, with each distinct body kept apart so that tools handle it once.
-/// The instances' results are the nets of `top` that nothing in it drives.
-pub(crate) struct Hierarchy {
-    pub top: Netlist,
-    pub bodies: Vec<Netlist>,
-    pub instances: Vec<Instance>,
-}
-
+/// Each distinct body is a module, so that tools handle it once.
 #[derive(Default)]
 struct Bodies {
-    known: FxHashMap<Operator, usize>,
-    /// In all of `bodies`.
+    known: FxHashMap<Operator, ModuleId>,
+    /// In all of `modules`.
     nets: usize,
-    bodies: Vec<Netlist>,
-    instances: Vec<Instance>,
+    modules: Vec<Module>,
+    uses: Vec<(InstanceId, Instantiation)>,
 }
 
 /// A few large operators or long delays can stand for any number of gates.
 fn check_size(nets: usize) -> Result<(), Error> {
-    let cause = || format!("as gates it has more than {MAX_NETS} nets, which is the limit");
-    if nets <= MAX_NETS { Ok(()) } else { Err(Error::new("the design", cause())) }
+    if nets <= MAX_NETS { Ok(()) } else { Err(Violation::Gates.at("the design")) }
 }
 
 impl Bodies {
@@ -51,78 +37,69 @@ impl Bodies {
         operands: &[Signal<'c>],
     ) -> Result<Signal<'c>, Error> {
         let shapes = operands.iter().map(|it| (it.width(), it.as_constant())).collect();
-        let body = match self.known.entry(Operator { op: op.clone(), width, latency, operands: shapes }) {
+        let module = match self.known.entry(Operator { op: op.clone(), width, latency, operands: shapes }) {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(new) => {
                 let body = new.key().body()?;
                 self.nets += body.nets.len();
                 check_size(self.nets)?;
-                self.bodies.push(body);
-                *new.insert(self.bodies.len() - 1)
+                self.modules.push(Module { body, instances: Vec::new() });
+                *new.insert(ModuleId(self.modules.len() as u32 - 1))
             }
         };
-        let result = operands[0].circuit.wire(width);
-        let operands = operands.iter().filter(|it| it.as_constant().is_none()).map(|it| it.net).collect();
-        self.instances.push(Instance { body, operands, result: result.net });
+        let circuit = operands[0].circuit;
+        let result = circuit.wire(width);
+        let inputs = operands.iter().filter(|it| it.as_constant().is_none()).map(|it| it.net).collect();
+        let instance = Instantiation { name: op.mnemonic(), module, inputs, outputs: vec![result.net] };
+        self.uses.push((circuit.current_instance(), instance));
         Ok(result)
     }
 }
 
 impl Netlist {
-    /// The same design with only logic, registers and RAMs: what its Verilog holds. No probes.
+    /// The same design with only logic, registers, RAMs and FIFOs: what its Verilog holds. No probes.
     pub fn lowered(&self) -> Result<Netlist, Error> {
-        let Hierarchy { mut top, bodies, instances } = self.hierarchy()?;
-        for instance in instances {
-            let (mut body, first) = (bodies[instance.body].clone(), top.nets.len() as u32);
-            let moved = |net: Net| Net(first + net.0);
-            body.nets.iter_mut().flat_map(|node| node.driver.operands_mut()).for_each(|it| *it = moved(*it));
-            body.map_connections(moved);
-            top.nets.extend(body.nets);
-            check_size(top.nets.len())?;
-            top.registers.extend(body.registers);
-            for (port, operand) in body.inputs.iter().zip(instance.operands) {
-                top.nets[port.net.index()].driver = Driver::Wire(operand);
-            }
-            top.nets[instance.result.index()].driver = Driver::Wire(body.outputs[0].net);
-        }
-        top.simplify()?;
-        Ok(top)
+        let mut flat = self.lowered_hierarchy()?.flatten()?;
+        flat.simplify().map(|()| flat)
     }
 
-    pub(crate) fn hierarchy(&self) -> Result<Hierarchy, Error> {
+    /// With names for all ports. In each module, an operator's operands come before it.
+    pub(crate) fn lowered_hierarchy(&self) -> Result<Hierarchy, Error> {
         let mut netlist = Netlist { probes: Vec::new(), ..self.clone() };
         netlist.simplify()?;
-        let (fifos, pipelines, count) =
-            (take(&mut netlist.fifos), take(&mut netlist.pipelines), netlist.nets.len());
+        let (pipelines, count) = (take(&mut netlist.pipelines), netlist.nets.len());
         let (circuit, mut bodies) = (Circuit::from(netlist), Bodies::default());
         for signal in (0..count as u32).map(|net| circuit.signal(Net(net))) {
-            let driver = circuit.netlist().nets[signal.net.index()].driver.clone();
+            let Node { driver, instance, width } = circuit.netlist().nets[signal.net.index()].clone();
             if let Driver::Op(op, operands) = driver
                 && op.has_body()
             {
+                let _inside = circuit.enter(instance);
                 let operands: Vec<_> = operands.iter().map(|&net| circuit.signal(net)).collect();
-                let result = Driver::Wire(bodies.place(&op, signal.width(), 0, &operands)?.net);
+                let result = Driver::Wire(bodies.place(&op, width, 0, &operands)?.net);
                 circuit.netlist().nets[signal.net.index()].driver = result;
             }
         }
-        fifos.iter().for_each(|it| fifo::lower(&circuit, it));
         pipelines.iter().try_for_each(|it| pipeline::lower(&circuit, it, &mut bodies))?;
 
-        // While the top is simplified, the instances' connections stand in as ports.
-        let Bodies { bodies, mut instances, .. } = bodies;
-        let mut top = circuit.finish(&self.name);
+        // While the rest is simplified, the bodies' connections stand in as ports.
+        let Bodies { modules, mut uses, .. } = bodies;
+        let mut flat = circuit.finish(&self.name);
         let port = |net: Net, place: usize| Port { name: format!("\0{}.{place}", net.0), net };
-        for instance in &instances {
-            top.inputs.push(port(instance.result, usize::MAX));
-            for &net in &instance.operands {
-                top.outputs.push(port(net, top.outputs.len()));
+        for (_, instance) in &uses {
+            flat.inputs.push(port(instance.outputs[0], usize::MAX));
+            for &net in &instance.inputs {
+                flat.outputs.push(port(net, flat.outputs.len()));
             }
         }
-        top.simplify()?;
-        let results = instances.iter_mut().map(|it| &mut it.result);
-        results.zip(top.inputs.drain(self.inputs.len()..)).for_each(|(net, port)| *net = port.net);
-        let operands = instances.iter_mut().flat_map(|it| &mut it.operands);
-        operands.zip(top.outputs.drain(self.outputs.len()..)).for_each(|(net, port)| *net = port.net);
-        Ok(Hierarchy { top, bodies, instances })
+        flat.simplify()?;
+        let results = uses.iter_mut().flat_map(|it| &mut it.1.outputs);
+        results.zip(flat.inputs.drain(self.inputs.len()..)).for_each(|(net, port)| *net = port.net);
+        let operands = uses.iter_mut().flat_map(|it| &mut it.1.inputs);
+        operands.zip(flat.outputs.drain(self.outputs.len()..)).for_each(|(net, port)| *net = port.net);
+
+        let stems = Stems::of(&flat);
+        stems.name_fields(&mut flat);
+        Ok(split(&flat, modules, uses, Some(&stems)).shared())
     }
 }

@@ -4,7 +4,10 @@ use super::delays::Delays;
 use super::{Bodies, check_size};
 use crate::{Circuit, Error, Pipeline, Signal, Source, later};
 
+/// The pipeline is simplified, and so has a tap.
 pub(super) fn lower(circuit: &Circuit, pipeline: &Pipeline, bodies: &mut Bodies) -> Result<(), Error> {
+    let owner = circuit.netlist().owner(pipeline.taps[0].net);
+    let _inside = circuit.enter(owner);
     let mut delays = Delays::default();
     let mut results: Vec<Signal<'_>> = Vec::with_capacity(pipeline.steps.len());
     let waited = |step: u32, time: u32| time - pipeline.steps[step as usize].ready();
@@ -20,6 +23,7 @@ pub(super) fn lower(circuit: &Circuit, pipeline: &Pipeline, bodies: &mut Bodies)
         if steady {
             delays.mark_steady(result);
         }
+        pipeline.names.get(&(results.len() as u32)).inspect(|name| _ = result.named(name));
         results.push(result);
         check_size(circuit.netlist().nets.len())?;
     }
@@ -27,7 +31,7 @@ pub(super) fn lower(circuit: &Circuit, pipeline: &Pipeline, bodies: &mut Bodies)
     let mut present = vec![circuit.signal(pipeline.enter)];
     for time in 1..=pipeline.length() {
         let token = present[time as usize - 1].delayed(circuit.signal(pipeline.clear));
-        present.push(token.named(&format!("{}.token{time}", pipeline.name)));
+        present.push(token.named(&format!("{}_valid{time}", pipeline.name)));
     }
     for tap in &pipeline.taps {
         circuit.signal(tap.net).drive(match tap.step {

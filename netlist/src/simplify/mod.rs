@@ -43,7 +43,7 @@ impl Netlist {
         Ok(())
     }
 
-    fn fold_logic(&mut self, order: &[Unit]) {
+    pub(crate) fn fold_logic(&mut self, order: &[Unit]) {
         let mut old = std::mem::take(&mut self.nets);
         let mut renamed = vec![Net(0); old.len()];
         let mut shared = FxHashMap::default();
@@ -59,13 +59,20 @@ impl Netlist {
             renamed[net.index()] = match driver {
                 Driver::Outside => push(&mut self.nets, Node { width, driver, instance }),
                 Driver::Wire(same) => same,
-                Driver::Op(op, operands) => match rewrite(&self.nets, op, width, operands) {
+                Driver::Op(op, given) => match rewrite(&self.nets, op.clone(), width, given.clone()) {
                     Rewritten::Same(same) => same,
-                    Rewritten::Op(op, operands) => {
+                    Rewritten::Op(simpler, operands) => {
+                        // Operands are sorted to find what is equal, but stay as they were written: their
+                        // numbers differ between instances that are otherwise the same.
+                        let is_swapped = simpler == op
+                            && operands.iter().eq(given.iter().rev())
+                            && operands.iter().all(|&it| self.constant(it).is_none());
+                        let kept =
+                            Driver::Op(simpler.clone(), if is_swapped { given } else { operands.clone() });
                         let instance = if operands.is_empty() { InstanceId::TOP } else { instance };
                         *shared
-                            .entry(Node { width, driver: Driver::Op(op, operands), instance })
-                            .or_insert_with_key(|node| push(&mut self.nets, node.clone()))
+                            .entry(Node { width, driver: Driver::Op(simpler, operands), instance })
+                            .or_insert_with(|| push(&mut self.nets, Node { width, driver: kept, instance }))
                     }
                 },
             };

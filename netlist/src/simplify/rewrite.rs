@@ -63,6 +63,7 @@ fn once<E: Expressions>(graph: &E, op: &Op, width: u32, operands: &[E::Id]) -> O
         (Op::And | Op::Mul { .. } | Op::Ult, &[_, b]) if zero(b) => known(Bits::default()),
         (Op::Shl | Op::LShr | Op::AShr | Op::Extract { .. }, &[a, _]) if zero(a) => known(Bits::default()),
         (Op::Xor | Op::Sub | Op::Ult | Op::Slt, &[a, b]) if a == b => known(Bits::default()),
+        (Op::Ult, &[a, _]) if ones(a) => known(Bits::default()),
         (Op::Eq, &[a, b]) if a == b => known(1.into()),
         (Op::And | Op::Or, &[a, b]) if a == b => Rewritten::Same(a),
         (Op::And, &[a, b]) if ones(b) => Rewritten::Same(a),

@@ -4,5 +4,3 @@
 mod mnemonic;
 mod parse;
 mod print;
-
-const VERSION: u32 = 1;

@@ -5,9 +5,10 @@ use std::str::FromStr;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::encoding::VERSION;
 use crate::*;
 
-type Parsed<T> = Result<T, String>;
+type Parsed<T> = Result<T, Mistake>;
 
 /// What is left of a line.
 struct Line<'a> {
@@ -36,7 +37,7 @@ impl<'a> Line<'a> {
 
     fn take<T>(&mut self, wanted: &str, read: impl FnOnce(&str) -> Option<T>) -> Parsed<T> {
         let word = self.word();
-        read(word).ok_or_else(|| format!("expected {wanted}, found `{word:.40}`"))
+        read(word).ok_or_else(|| Mistake::Expected { wanted: wanted.into(), found: word.into() })
     }
 
     fn accept(&mut self, keyword: &str) -> bool {
@@ -88,7 +89,7 @@ impl<'a> Line<'a> {
             "const" => Op::Const(self.bits()?),
             "slice" => Op::Slice { low: self.number()? },
             "extract" => Op::Extract { stride: self.number()? },
-            word => self.ops.get(word).ok_or_else(|| format!("`{word:.40}` is not an operator"))?.clone(),
+            word => self.ops.get(word).ok_or_else(|| Mistake::UnknownOperator(word.into()))?.clone(),
         };
         let mut operands = SmallVec::new();
         while !self.is_over() {
@@ -126,8 +127,31 @@ impl<'a> Line<'a> {
         Ok(Step { source, width, start, latency })
     }
 
-    fn item(&mut self, netlist: &mut Netlist) -> Parsed<()> {
+    fn item(&mut self, design: &mut Hierarchy) -> Parsed<()> {
         match self.word() {
+            "module" => {
+                let name = self.after(&design.modules.len().to_string())?.name()?;
+                design
+                    .modules
+                    .push(Module { body: Netlist { name, ..Netlist::default() }, instances: Vec::new() });
+            }
+            "probe" => design.probes.push(Probe {
+                kernel: self.name()?,
+                unit: self.name()?,
+                file: self.name()?,
+                line: self.after("line")?.number()?,
+                busy: self.after("busy")?.net()?,
+                waits: Vec::new(),
+            }),
+            "wait" => last(&mut design.probes, "probe")?.waits.push((self.name()?, self.net()?)),
+            word => self.module_item(word, last(&mut design.modules, "module")?)?,
+        }
+        Ok(())
+    }
+
+    fn module_item(&mut self, word: &str, module: &mut Module) -> Parsed<()> {
+        let netlist = &mut module.body;
+        match word {
             "net" => netlist.nets.push(self.node(netlist.nets.len())?),
             "input" => netlist.inputs.push(self.port()?),
             "output" => netlist.outputs.push(self.port()?),
@@ -191,49 +215,69 @@ impl<'a> Line<'a> {
                 time: self.after("time")?.number()?,
                 step: self.accept("step").then(|| self.step()).transpose()?,
             }),
-            "probe" => netlist.probes.push(Probe {
-                kernel: self.name()?,
-                unit: self.name()?,
-                file: self.name()?,
-                line: self.after("line")?.number()?,
-                busy: self.after("busy")?.net()?,
-                waits: Vec::new(),
+            "label" => {
+                let (name, step) = (self.name()?, self.step()?);
+                last(&mut netlist.pipelines, "pipeline")?.name_step(step, &name);
+            }
+            "instance" => module.instances.push(Instantiation {
+                name: self.name()?,
+                module: ModuleId(self.after("module")?.number()?),
+                inputs: self.after("inputs")?.nets()?,
+                outputs: self.after("outputs")?.nets()?,
             }),
-            "wait" => last(&mut netlist.probes, "probe")?.waits.push((self.name()?, self.net()?)),
-            word => return Err(format!("no line begins with `{word:.40}`")),
+            word => return Err(Mistake::UnknownItem(word.into())),
         }
         Ok(())
     }
 
-    fn read_into(&mut self, netlist: &mut Option<Netlist>) -> Parsed<()> {
-        match netlist {
+    /// As many as follow.
+    fn nets(&mut self) -> Parsed<Vec<Net>> {
+        let mut nets = Vec::new();
+        while !self.is_over() && self.rest.starts_with('%') {
+            nets.push(self.net()?);
+        }
+        Ok(nets)
+    }
+
+    fn read_into(&mut self, design: &mut Option<Hierarchy>) -> Parsed<()> {
+        match design {
             _ if self.is_over() => {}
-            Some(netlist) => self.item(netlist)?,
+            Some(design) => self.item(design)?,
             None => {
-                let name = self.after("netlist")?.after(&super::VERSION.to_string())?.name()?;
-                *netlist = Some(Netlist { name, ..Netlist::default() });
+                self.after("netlist")?.after(&VERSION.to_string())?;
+                *design = Some(Hierarchy::default());
             }
         }
         self.take("the end of the line", |word| word.is_empty().then_some(()))
     }
 }
 
-fn last<'a, T>(items: &'a mut [T], kind: &str) -> Parsed<&'a mut T> {
-    items.last_mut().ok_or_else(|| format!("no `{kind}` comes before this line"))
+fn last<'a, T>(items: &'a mut [T], kind: &'static str) -> Parsed<&'a mut T> {
+    items.last_mut().ok_or(Mistake::Outside(kind))
 }
 
-/// Also verifies.
+/// [`Hierarchy::flatten`] verifies it.
+impl FromStr for Hierarchy {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Hierarchy, Error> {
+        let ops = Op::without_numbers().map(|op| (op.mnemonic(), op)).collect();
+        let mut design = None;
+        for (rest, line) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+            Line { rest, ops: &ops }
+                .read_into(&mut design)
+                .map_err(|mistake| Error::Syntax { line, mistake })?;
+        }
+        let mistake = Mistake::Expected { wanted: "`netlist`".into(), found: String::new() };
+        design.ok_or(Error::Syntax { line: 1, mistake })
+    }
+}
+
+/// Also verifies and flattens.
 impl FromStr for Netlist {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Netlist, Error> {
-        let ops = Op::without_numbers().map(|op| (op.mnemonic(), op)).collect();
-        let mut netlist = None;
-        for (rest, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
-            let place = |cause| Error::new(format!("line {number}"), cause);
-            Line { rest, ops: &ops }.read_into(&mut netlist).map_err(place)?;
-        }
-        let netlist = netlist.ok_or_else(|| Error::new("line 1", "expected `netlist`, found nothing"))?;
-        netlist.verify().map(|()| netlist)
+        text.parse::<Hierarchy>()?.flatten()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::{Display, Formatter, Result};
 
+use crate::encoding::VERSION;
 use crate::*;
 
 impl Display for Net {
@@ -37,33 +38,20 @@ impl Display for Quoted<'_> {
     }
 }
 
+/// Of a verified netlist.
 impl Display for Netlist {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        writeln!(f, "netlist {} {}", super::VERSION, Quoted(&self.name))?;
-        for (index, Node { width, driver, .. }) in self.nets.iter().enumerate() {
-            write!(f, "net %{index} {width}")?;
-            match driver {
-                Driver::Outside => {}
-                Driver::Wire(_) => write!(f, " = wire")?,
-                Driver::Op(op, _) => write!(f, " = {op}")?,
-            }
-            driver.operands().iter().try_for_each(|net| write!(f, " {net}"))?;
-            writeln!(f)?;
+        self.named_hierarchy().fmt(f)
+    }
+}
+
+impl Display for Hierarchy {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        writeln!(f, "netlist {VERSION}")?;
+        for (index, module) in self.modules.iter().enumerate() {
+            writeln!(f, "\nmodule {index} {}", Quoted(&module.body.name))?;
+            print_module(f, module)?;
         }
-        for (kind, ports) in [("input", &self.inputs), ("output", &self.outputs)] {
-            ports.iter().try_for_each(|port| writeln!(f, "{kind} {} {}", Quoted(&port.name), port.net))?;
-        }
-        self.names.iter().try_for_each(|it| writeln!(f, "name {} {}", Quoted(&it.name), it.net))?;
-        for Register { value, next, enable, reset, initial } in &self.registers {
-            writeln!(f, "register {value} next {next} enable {enable} reset {reset} initial 0x{initial:x}")?;
-        }
-        self.rams.iter().try_for_each(|it| print_ram(f, it))?;
-        for Fifo { name, depth, push, pop, clear, not_empty, full, fields } in &self.fifos {
-            write!(f, "fifo {} depth {depth} push {push} pop {pop} clear {clear}", Quoted(name))?;
-            writeln!(f, " not_empty {not_empty} full {full}")?;
-            fields.iter().try_for_each(|it| writeln!(f, "  field {} head {}", it.input, it.head))?;
-        }
-        self.pipelines.iter().try_for_each(|it| print_pipeline(f, it))?;
         for Probe { kernel, unit, file, line, busy, waits } in &self.probes {
             writeln!(
                 f,
@@ -76,6 +64,43 @@ impl Display for Netlist {
         }
         Ok(())
     }
+}
+
+fn print_module(f: &mut Formatter<'_>, module: &Module) -> Result {
+    let body = &module.body;
+    for (index, Node { width, driver, .. }) in body.nets.iter().enumerate() {
+        write!(f, "net %{index} {width}")?;
+        match driver {
+            Driver::Outside => {}
+            Driver::Wire(_) => write!(f, " = wire")?,
+            Driver::Op(op, _) => write!(f, " = {op}")?,
+        }
+        driver.operands().iter().try_for_each(|net| write!(f, " {net}"))?;
+        writeln!(f)?;
+    }
+    for (kind, ports) in [("input", &body.inputs), ("output", &body.outputs)] {
+        ports.iter().try_for_each(|port| writeln!(f, "{kind} {} {}", Quoted(&port.name), port.net))?;
+    }
+    body.names.iter().try_for_each(|it| writeln!(f, "name {} {}", Quoted(&it.name), it.net))?;
+    for Register { value, next, enable, reset, initial } in &body.registers {
+        writeln!(f, "register {value} next {next} enable {enable} reset {reset} initial 0x{initial:x}")?;
+    }
+    body.rams.iter().try_for_each(|it| print_ram(f, it))?;
+    for Fifo { name, depth, push, pop, clear, not_empty, full, fields } in &body.fifos {
+        write!(f, "fifo {} depth {depth} push {push} pop {pop} clear {clear}", Quoted(name))?;
+        writeln!(f, " not_empty {not_empty} full {full}")?;
+        fields.iter().try_for_each(|it| writeln!(f, "  field {} head {}", it.input, it.head))?;
+    }
+    body.pipelines.iter().try_for_each(|it| print_pipeline(f, it))?;
+    for Instantiation { name, module, inputs, outputs } in &module.instances {
+        write!(f, "instance {} module {}", Quoted(name), module.0)?;
+        for (side, nets) in [("inputs", inputs), ("outputs", outputs)] {
+            write!(f, " {side}")?;
+            nets.iter().try_for_each(|net| write!(f, " {net}"))?;
+        }
+        writeln!(f)?;
+    }
+    Ok(())
 }
 
 fn print_ram(f: &mut Formatter<'_>, ram: &Ram) -> Result {
@@ -102,6 +127,7 @@ fn print_pipeline(f: &mut Formatter<'_>, pipeline: &Pipeline) -> Result {
         source.operands().iter().try_for_each(|step| write!(f, " ${step}"))?;
         writeln!(f)?;
     }
+    pipeline.names.iter().try_for_each(|(step, name)| writeln!(f, "  label {} ${step}", Quoted(name)))?;
     for Tap { net, time, step } in &pipeline.taps {
         writeln!(
             f,

@@ -1,134 +1,75 @@
-//! The one Verilog writer: plain Verilog-2005, with a module for each distinct operator body.
+//! The one Verilog writer: plain Verilog-2005, with a module for each distinct instance and
+//! operator body, and one with parameters for each kind of FIFO.
 
 mod expression;
+mod instances;
+mod module;
 mod names;
 mod state;
 
+use self::module::Writer;
+use self::names::Namespace;
 pub use self::names::verilog_name;
-
-use self::expression::literal;
-use crate::lower::{Hierarchy, Instance};
-use crate::{Bits, Driver, Error, Net, Netlist, Op};
+use crate::primitives::DEEPEST_IN_LUTS;
+use crate::{Error, Netlist, Violation};
 
 /// The port that the Verilog has beside the netlist's own.
 pub const CLOCK: &str = "ap_clk";
 
-/// Verilator's remarks on names that C++ also has, on comparisons whose operands turn out to be
-/// constant, and on long replications are of no concern in generated code.
-const HEADER: &str = "// Written by gatecl.
-// verilator lint_off SYMRSVDWORD
-// verilator lint_off CMPCONST
-// verilator lint_off UNSIGNED
-// verilator lint_off WIDTHCONCAT
+const HEADER: &str = "\
+// Written by gatecl. The first module is the top.
+// One file holds all of the design's modules, so it cannot be named after each.
+// verilator lint_off DECLFILENAME
 ";
+const FOOTER: &str = "// verilator lint_on DECLFILENAME\n";
+
+/// What an instance must know of a module that has been written.
+struct Interface {
+    name: String,
+    is_clocked: bool,
+    /// Its inputs' identifiers, and then its outputs'.
+    ports: Vec<String>,
+    identifiers: Namespace,
+}
+
+/// What every module of a design can refer to.
+struct Library {
+    top: String,
+    fifo: String,
+    token_fifo: String,
+    written: Vec<Interface>,
+}
 
 impl Netlist {
-    /// The whole design. Its top module is called [`verilog_name`] of the netlist's name.
+    /// The whole design. Its top module is called [`verilog_name`] of the netlist's name, and the
+    /// others' names begin with that.
     pub fn to_verilog(&self) -> Result<String, Error> {
         if self.inputs.iter().chain(&self.outputs).any(|port| port.name == CLOCK) {
-            return Err(Error::new(format!("port {CLOCK}"), "this name is kept for the clock"));
+            return Err(Violation::ClockName.at(format!("port {CLOCK}")));
         }
-        let Hierarchy { top, bodies, instances } = self.hierarchy()?;
-        let name = |(index, body): (usize, &Netlist)| {
-            names::private(&format!("{}_{}", self.name, body.name), 'o', index)
-        };
-        let body_names: Vec<_> = bodies.iter().enumerate().map(name).collect();
+        let modules = self.lowered_hierarchy()?.modules;
+        let mut namespace = Namespace::default();
+        let mut names = vec![namespace.exactly(&self.name)];
+        let mut name = |kind: &str| namespace.fresh(&format!("{}_{kind}", self.name));
+        let (fifo, token_fifo) = (name("fifo"), name("token_fifo"));
+        names.extend(modules.iter().rev().skip(1).map(|module| name(&module.body.name)));
 
-        let mut module = Module::begin(&top, &names::public(&self.name));
-        for (index, instance) in instances.iter().enumerate() {
-            module.instance(index, instance, &bodies[instance.body], &body_names[instance.body]);
+        let mut library = Library { top: self.name.clone(), fifo, token_fifo, written: Vec::new() };
+        let mut texts = Vec::new();
+        for name in names.into_iter().rev() {
+            let (text, interface) = Writer::write(&modules, &library, name);
+            texts.push(text);
+            library.written.push(interface);
         }
-        let mut text = HEADER.to_owned() + &module.end();
-        text.extend(bodies.iter().zip(&body_names).map(|(body, name)| Module::begin(body, name).end()));
-        Ok(text)
-    }
-}
-
-struct Module<'a> {
-    netlist: &'a Netlist,
-    /// For each net, its identifier, or its literal if it is constant.
-    names: Vec<String>,
-    text: String,
-}
-
-fn range(width: u32) -> String {
-    if width == 1 { String::new() } else { format!("[{}:0] ", width - 1) }
-}
-
-impl<'a> Module<'a> {
-    /// Writes the ports, and declares the nets.
-    fn begin(netlist: &'a Netlist, name: &str) -> Self {
-        let mut hints = vec![""; netlist.nets.len()];
-        netlist.names.iter().rev().for_each(|port| hints[port.net.index()] = &port.name);
-        let name_of = |(index, hint): (usize, &&str)| match &netlist.nets[index].driver {
-            Driver::Op(Op::Const(bits), _) => literal(netlist.nets[index].width, bits),
-            _ => names::private(hint, 'n', index),
-        };
-        let mut names: Vec<_> = hints.iter().enumerate().map(name_of).collect();
-        netlist.inputs.iter().for_each(|port| names[port.net.index()] = names::public(&port.name));
-
-        let mut text = format!("\nmodule {name} (\n    input wire {CLOCK}");
-        for (direction, ports) in [("input", &netlist.inputs), ("output", &netlist.outputs)] {
-            for port in ports {
-                let (range, name) = (range(netlist.width(port.net)), names::public(&port.name));
-                text += &format!(",\n    {direction} wire {range}{name}");
-            }
+        let mut text: String = [HEADER].into_iter().chain(texts.iter().rev().map(|it| &**it)).collect();
+        let fifos = || modules.iter().flat_map(|module| &module.body.fifos);
+        if fifos().any(|it| !it.fields.is_empty()) {
+            let fifo = include_str!("fifo.v").replace("DEEPEST_IN_LUTS", &DEEPEST_IN_LUTS.to_string());
+            text += &fifo.replace("MODULE_NAME", &library.fifo);
         }
-        let mut module = Module { netlist, names, text: text + "\n);\n" };
-        module.declare();
-        module
-    }
-
-    fn name(&self, net: Net) -> &str {
-        &self.names[net.index()]
-    }
-
-    fn line(&mut self, line: String) {
-        self.text.extend(["    ", &line, "\n"]);
-    }
-
-    fn declare(&mut self) {
-        let (netlist, zero) = (self.netlist, Bits::default());
-        let mut initial = vec![None; netlist.nets.len()];
-        netlist.registers.iter().for_each(|it| initial[it.value.index()] = Some(&it.initial));
-        let clocked_reads =
-            netlist.rams.iter().flat_map(|ram| &ram.reads).filter(|port| port.enable.is_some());
-        clocked_reads.for_each(|port| initial[port.data.index()] = Some(&zero));
-        let mut is_input = vec![false; netlist.nets.len()];
-        netlist.inputs.iter().for_each(|port| is_input[port.net.index()] = true);
-
-        for (index, node) in netlist.nets.iter().enumerate().filter(|&(index, _)| !is_input[index]) {
-            let declared = format!("{}{}", range(node.width), self.names[index]);
-            let line = match (&node.driver, initial[index]) {
-                (Driver::Op(Op::Const(_), _), _) => continue,
-                (Driver::Op(op, operands), _) => {
-                    format!("wire {declared} = {};", self.expression(Net(index as u32), op, operands))
-                }
-                (_, Some(initial)) => format!("reg {declared} = {};", literal(node.width, initial)),
-                _ => format!("wire {declared};"),
-            };
-            self.line(line);
+        if fifos().any(|it| it.fields.is_empty()) {
+            text += &include_str!("token_fifo.v").replace("MODULE_NAME", &library.token_fifo);
         }
-    }
-
-    fn instance(&mut self, index: usize, instance: &Instance, body: &Netlist, body_name: &str) {
-        let ports =
-            body.inputs.iter().chain(&body.outputs).zip(instance.operands.iter().chain([&instance.result]));
-        let connections: String =
-            ports.map(|(port, &net)| format!(", .{}({})", port.name, self.name(net))).collect();
-        self.line(format!(
-            "{body_name} {} (.{CLOCK}({CLOCK}){connections});",
-            names::private(&body.name, 'i', index)
-        ));
-    }
-
-    fn end(mut self) -> String {
-        let netlist = self.netlist;
-        netlist.registers.iter().for_each(|register| self.register(register));
-        netlist.rams.iter().enumerate().for_each(|(index, ram)| self.ram(index, ram));
-        for port in &netlist.outputs {
-            self.line(format!("assign {} = {};", names::public(&port.name), self.name(port.net)));
-        }
-        self.text + "endmodule\n"
+        Ok(text + FOOTER)
     }
 }

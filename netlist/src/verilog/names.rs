@@ -1,12 +1,19 @@
 //! Identifiers from any text.
 
-/// Verilog's and SystemVerilog's other keywords are lower-case letters and digits alone.
-const KEYWORDS_WITH_UNDERSCORES: &str = "accept_on always_comb always_ff always_latch first_match \
-    ignore_bins illegal_bins join_any join_none pulsestyle_ondetect pulsestyle_onevent reject_on s_always \
-    s_eventually s_nexttime s_until s_until_with sync_accept_on sync_reject_on until_with wait_order";
+use std::sync::LazyLock;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// The keywords of Verilog and SystemVerilog, and the few more that common tools keep.
+static KEYWORDS: LazyLock<FxHashSet<&str>> =
+    LazyLock::new(|| include_str!("keywords.txt").split_whitespace().collect());
 
 fn is_plain(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+fn starts_well(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
 }
 
 /// What tools call a port or the top module of this name: the name itself if it has only letters,
@@ -16,20 +23,48 @@ pub fn verilog_name(name: &str) -> String {
     if name.is_empty() { "_$".into() } else { name.bytes().map(spell).collect() }
 }
 
-/// [`verilog_name`], escaped if it could be taken for something else.
-pub(super) fn public(name: &str) -> String {
-    let name = verilog_name(name);
-    let bare = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-        && name.contains(|it: char| it == '_' || it.is_ascii_uppercase())
-        && !KEYWORDS_WITH_UNDERSCORES.split(' ').any(|keyword| keyword == name);
-    if bare { name } else { format!("\\{name} ") }
+/// The identifiers of one scope.
+#[derive(Clone, Default)]
+pub(super) struct Namespace {
+    /// Each with the last number that was put after it to make another.
+    taken: FxHashMap<String, u32>,
 }
 
-/// A name that no other `kind` and `index`, and no public name, can have. `kind` is a letter past `f`.
-pub(super) fn private(hint: &str, kind: char, index: usize) -> String {
-    const LONGEST_HINT: usize = 64;
-    let hint = hint.bytes().take(LONGEST_HINT).map(|byte| if is_plain(byte) { byte.into() } else { '_' });
-    let hint: String = hint.collect();
-    let start = if hint.starts_with(|first: char| !first.is_ascii_digit()) { "" } else { "_" };
-    format!("{start}{hint}${kind}{index}")
+impl Namespace {
+    pub fn contains(&self, name: &str) -> bool {
+        self.taken.contains_key(name)
+    }
+
+    /// [`verilog_name`], escaped if it could be taken for something else.
+    pub fn exactly(&mut self, name: &str) -> String {
+        let name = verilog_name(name);
+        self.taken.insert(name.clone(), 0);
+        if starts_well(&name) && !KEYWORDS.contains(&*name) { name } else { format!("\\{name} ") }
+    }
+
+    /// A new identifier, as like the hint as can be.
+    pub fn fresh(&mut self, hint: &str) -> String {
+        self.fresh_unless(hint, |_| false)
+    }
+
+    pub fn fresh_unless(&mut self, hint: &str, is_barred: impl Fn(&str) -> bool) -> String {
+        const LONGEST_HINT: usize = 100;
+        let letters =
+            hint.bytes().take(LONGEST_HINT).map(|byte| if is_plain(byte) { byte.into() } else { '_' });
+        let mut stem: String = letters.collect();
+        if !starts_well(&stem) {
+            stem.insert(0, '_');
+        }
+        if KEYWORDS.contains(&*stem) {
+            stem.push('_');
+        }
+        let mut name = stem.clone();
+        while self.contains(&name) || is_barred(&name) {
+            let count = self.taken.entry(stem.clone()).or_default();
+            *count += 1;
+            name = format!("{stem}_{count}");
+        }
+        self.taken.insert(name.clone(), 0);
+        name
+    }
 }

@@ -1,49 +1,90 @@
 //! Registers and RAMs, in the forms that synthesis recognises.
 
-use super::expression::literal;
-use super::{CLOCK, Module, names};
-use crate::{Net, Ram, Register};
+use rustc_hash::FxHashMap;
 
-impl Module<'_> {
+use super::CLOCK;
+use super::expression::literal;
+use super::module::Writer;
+use crate::{Bits, Net, Ram, Register};
+
+impl<'a> Writer<'a> {
+    /// Each net that an `always` block assigns, with its value at power-on.
+    pub fn initial_values(&self) -> impl Iterator<Item = (Net, Bits)> + use<'a> {
+        let reads = self.body.rams.iter().flat_map(|ram| &ram.reads).filter(|port| port.enable.is_some());
+        let registers = self.body.registers.iter().map(|it| (it.value, it.initial.clone()));
+        registers.chain(reads.map(|port| (port.data, Bits::default())))
+    }
+
     /// For a net of one bit that is constant.
     fn fixed(&self, net: Net) -> Option<bool> {
-        self.netlist.constant(net).filter(|_| self.netlist.width(net) == 1).map(|bits| !bits.is_zero())
+        self.body.constant(net).filter(|_| self.body.width(net) == 1).map(|bits| !bits.is_zero())
     }
 
-    /// An assignment for each lane of the enable.
-    fn guarded(&self, target: &str, data: Net, enable: Net) -> Vec<String> {
-        let lanes = self.netlist.width(enable);
-        let size = self.netlist.width(data) / lanes;
-        let lane = |lane: u32| {
-            let (guard, low) = (self.bits(enable, lane, 1), lane * size);
-            format!("if ({guard}) {target}[{}:{low}] <= {};", low + size - 1, self.bits(data, low, size))
+    fn target(&self, net: Net) -> String {
+        self.select(net, 0, self.body.width(net))
+    }
+
+    /// Assigns each target its data, in each lane that the enable allows.
+    fn guarded(&self, enable: Net, assignments: &[(String, Net)]) -> Vec<String> {
+        let lanes = self.body.width(enable);
+        let assign = |lane: u32, (target, data): &(String, Net)| {
+            let size = self.body.width(*data) / lanes;
+            let part = if lanes == 1 {
+                String::new()
+            } else {
+                format!("[{}:{}]", (lane + 1) * size - 1, lane * size)
+            };
+            format!("{target}{part} <= {};", self.bits(*data, lane * size, size))
         };
-        match lanes {
-            1 if self.fixed(enable) == Some(true) => vec![format!("{target} <= {};", self.name(data))],
-            1 => vec![format!("if ({}) {target} <= {};", self.name(enable), self.name(data))],
-            _ => (0..lanes).map(lane).collect(),
+        let statements = |lane| assignments.iter().map(|it| assign(lane, it)).collect::<Vec<_>>();
+        if self.fixed(enable) == Some(true) {
+            return statements(0);
         }
+        (0..lanes)
+            .map(|lane| format!("if ({}) {}", self.bits(enable, lane, 1), block(&statements(lane))))
+            .collect()
     }
 
-    fn clocked(&mut self, statements: &[String]) {
-        let statement = block(statements);
-        self.line(format!("always @(posedge {CLOCK}) {statement}"));
+    fn always(&mut self, statements: &[String]) {
+        self.gap();
+        self.line(format!("always @(posedge {CLOCK}) {}", compound(statements)));
     }
 
-    pub(super) fn register(&mut self, register: &Register) {
-        let name = self.name(register.value);
-        let mut statements = self.guarded(name, register.next, register.enable);
-        if self.fixed(register.reset) != Some(false) {
-            let initial = literal(self.netlist.width(register.value), &register.initial);
-            let (reset, otherwise) = (self.name(register.reset), block(&statements));
-            statements = vec![format!("if ({reset}) {name} <= {initial}; else {otherwise}")];
+    /// Those that share a reset and an enable share a block.
+    pub fn registers(&mut self) {
+        let constant = |(net, bits): (Net, Bits), operator: &str| {
+            format!("{} {operator} {};", self.target(net), literal(self.body.width(net), &bits))
+        };
+        let initial: Vec<_> = self.initial_values().map(|it| constant(it, "=")).collect();
+        let (mut groups, mut places) = (Vec::<Vec<&Register>>::new(), FxHashMap::default());
+        for it in &self.body.registers {
+            let place = *places.entry((it.reset, it.enable)).or_insert(groups.len());
+            groups.resize(groups.len().max(place + 1), Vec::new());
+            groups[place].push(it);
         }
-        self.clocked(&statements);
+        let statements = |group: &Vec<&Register>| {
+            let assignments: Vec<_> = group.iter().map(|it| (self.target(it.value), it.next)).collect();
+            let updates = self.guarded(group[0].enable, &assignments);
+            if self.fixed(group[0].reset) == Some(false) {
+                return updates;
+            }
+            let resets: Vec<_> =
+                group.iter().map(|it| constant((it.value, it.initial.clone()), "<=")).collect();
+            let (reset, space) = (self.whole(group[0].reset), if resets.len() == 1 { '\n' } else { ' ' });
+            vec![format!("if ({reset}) {}{space}else {}", block(&resets), block(&updates))]
+        };
+        let blocks: Vec<_> = groups.iter().map(statements).collect();
+        if !initial.is_empty() {
+            self.gap();
+            self.line(format!("initial {}", block(&initial)));
+        }
+        blocks.iter().for_each(|it| self.always(it));
     }
 
-    pub(super) fn ram(&mut self, index: usize, ram: &Ram) {
+    pub fn ram(&mut self, ram: &Ram) {
         let Ram { width, depth, .. } = *ram;
-        let (name, at) = (names::private(&ram.name, 'm', index), names::private("word", 'w', index));
+        let name = self.namespace.fresh(&ram.name);
+        self.gap();
         self.line(format!("reg [{}:0] {name} [0:{}];", width - 1, depth - 1));
         let first_zero = ram.initial.len();
         for (address, word) in ram.initial.iter().enumerate() {
@@ -52,47 +93,51 @@ impl Module<'_> {
         if first_zero < depth as usize {
             // Yosys's time for this loop grows with the square of its length.
             let is_long = ram.initial.is_empty() && depth > 1024;
-            is_long.then(|| self.line("`ifndef GATECL_RAM_STARTS_AT_ZERO".into()));
+            let at = self.namespace.fresh(&format!("{name}_index"));
+            is_long.then(|| self.line("`ifndef GATECL_RAM_STARTS_AT_ZERO"));
             self.line(format!("integer {at};"));
-            self.line(format!(
-                "initial for ({at} = {first_zero}; {at} < {depth}; {at} = {at} + 1) {name}[{at}] = {width}'h0;"
-            ));
-            is_long.then(|| self.line("`endif".into()));
+            self.line(format!("initial for ({at} = {first_zero}; {at} < {depth}; {at} = {at} + 1)"));
+            self.line(format!("    {name}[{at}] = {width}'d0;"));
+            is_long.then(|| self.line("`endif"));
         }
 
         let address_width = depth.next_power_of_two().ilog2().max(1);
         let word =
-            |module: &Self, address| format!("{name}[{}]", module.resized(address, address_width, false));
+            |writer: &Self, address| format!("{name}[{}]", writer.resized(address, address_width, false));
         let mut statements = Vec::new();
         for port in &ram.reads {
-            let (data, word) = (self.name(port.data), word(self, port.address));
+            let (data, word) = (self.target(port.data), word(self, port.address));
             match port.enable {
-                Some(enable) => statements.push(format!("if ({}) {data} <= {word};", self.name(enable))),
+                Some(enable) => statements.push(format!("if ({}) {data} <= {word};", self.whole(enable))),
                 None => self.line(format!("assign {data} = {word};")),
             }
         }
         for port in &ram.writes {
-            let lanes = self.guarded(&word(self, port.address), port.data, port.enable);
-            let bits = self.netlist.width(port.address);
+            let lanes = self.guarded(port.enable, &[(word(self, port.address), port.data)]);
+            let bits = self.body.width(port.address);
             if bits < 32 && 1 << bits <= depth {
                 statements.extend(lanes);
             } else {
                 statements.push(format!(
                     "if ({} < {bits}'d{depth}) {}",
-                    self.name(port.address),
+                    self.whole(port.address),
                     block(&lanes)
                 ));
             }
         }
         if !statements.is_empty() {
-            self.clocked(&statements);
+            self.always(&statements);
         }
     }
+}
+
+fn compound(statements: &[String]) -> String {
+    format!("begin\n    {}\nend", statements.join("\n").replace('\n', "\n    "))
 }
 
 fn block(statements: &[String]) -> String {
     match statements {
         [only] => only.clone(),
-        _ => format!("begin\n        {}\n    end", statements.join("\n        ")),
+        _ => compound(statements),
     }
 }

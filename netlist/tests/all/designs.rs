@@ -118,6 +118,7 @@ impl<'c> Designer<'c> {
             it.taps.push(Tap { net: present.net, time, step: None });
             self.show(value, present);
         }
+        it.name_step(it.steps.len() as u32 / 2, "half way");
         self.circuit.netlist().pipelines.push(it);
     }
 }
@@ -129,7 +130,15 @@ pub fn random_design(seed: u64) -> Netlist {
     let mut designer = Designer { circuit: &circuit, rng: Rng::with_seed(seed), pool };
     let states = [1, 8, 8, 136].map(|width| circuit.wire(width).named("state.of it"));
     designer.pool.extend(states);
+    let mut places = Rng::with_seed(!seed);
+    let mut instances = vec![InstanceId::TOP];
     for _ in 0..40 {
+        // Chosen apart from the design, so that a seed's logic does not depend on it.
+        let _outer = circuit.enter(instances[places.usize(..instances.len())]);
+        let _inner = (places.u8(..4) == 0).then(|| circuit.instance("a kind", "module"));
+        instances.push(circuit.current_instance());
+        designer.pool[places.usize(..designer.pool.len())]
+            .named(places.choice(["reg", "module", "é 1"]).unwrap());
         match designer.rng.u8(..20) {
             0 => designer.ram(),
             1 => designer.fifo(),

@@ -4,6 +4,7 @@ mod bodies;
 mod clocked;
 mod designs;
 mod gates;
+mod hierarchy;
 mod meaning;
 mod passes;
 mod refusals;

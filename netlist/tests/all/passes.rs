@@ -1,4 +1,4 @@
-//! Passes and stored forms keep what a design does.
+//! Passes keep what a design does.
 
 use gatecl_netlist::*;
 
@@ -13,45 +13,13 @@ fn simplifying_and_lowering_keep_every_cycle() {
         design.simplify().unwrap();
         design.verify().unwrap();
         assert!(trace(&design, seed, 60) == wanted, "simplified, seed {seed}");
-        assert!(lowered.fifos.is_empty() && lowered.pipelines.is_empty());
+        assert!(lowered.pipelines.is_empty());
         assert!(trace(&lowered, seed, 60) == wanted, "lowered, seed {seed}");
     }
 }
 
-#[test]
-fn a_queue_in_block_ram_fills_drains_and_wraps() {
-    let circuit = Circuit::default();
-    let (never, time, push) = (circuit.bit(false), circuit.wire(12), circuit.wire(1));
-    time.latch(time.plus(1), circuit.bit(true), never);
-    let (queue, dice) = (circuit.fifo("queue", 128, push, &[time], never), circuit.input("dice", 2));
-    push.drive((dice.at(0) | time.at(9)) & !queue.full);
-    queue.pop.drive((dice.at(1) | !time.at(9)) & queue.not_empty);
-    circuit.output("full", queue.full);
-    circuit.output("head", queue.not_empty.mux(queue.head[0], time.like(0)));
-    let design = circuit.finish("queue");
-    let wanted = trace(&design, 0, 3000);
-    assert!(wanted.iter().any(|cycle| !cycle[0].is_zero()), "it never fills");
-    assert!(trace(&design.lowered().unwrap(), 0, 3000) == wanted);
-}
-
-#[test]
-fn text_and_bytes_give_the_design_back() {
-    for seed in 0..50 {
-        let mut design = random_design(seed);
-        let (busy, file) = (design.inputs[1].net, "C:\\a b#.cl".into());
-        let waits = vec![("memory".into(), busy)];
-        design.probes.push(Probe { kernel: "k".into(), unit: "loop".into(), file, line: 3, busy, waits });
-        let text = design.to_string();
-        assert_eq!(text.parse().as_ref(), Ok(&design));
-        assert_eq!(
-            format!("\u{feff}{}", text.replace('\n', " # note\r\n\r\n")).parse().as_ref(),
-            Ok(&design)
-        );
-        assert_eq!(Netlist::from_bytes(&design.to_bytes()), Ok(design));
-    }
-}
-
-const WITH_WASTE: &str = r#"netlist 1 "waste"
+const WITH_WASTE: &str = r#"netlist 2
+module 0 "waste"
 net %0 8
 net %1 1
 net %2 8 = const 0x0
@@ -96,5 +64,5 @@ fn a_long_chain_needs_no_deep_stack() {
     let circuit = Circuit::default();
     let input = circuit.input("a", 8);
     circuit.output("b", (0..50_000).fold(input, |value, _| !value + input));
-    assert!(circuit.finish("chain").to_verilog().unwrap().lines().count() > 100_000);
+    assert!(circuit.finish("chain").to_verilog().unwrap().matches('~').count() == 50_000);
 }

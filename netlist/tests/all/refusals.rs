@@ -5,16 +5,16 @@ use gatecl_netlist::Netlist;
 
 use crate::designs::random_design;
 
-const START: &str = "netlist 1 \"bad\"\nnet %0 1\ninput \"a\" %0\n";
+const START: &str = "netlist 2\nmodule 0 \"bad\"\nnet %0 1\ninput \"a\" %0\n";
 const PIPELINE: &str = "net %1 1\npipeline \"p\" enter %0 clear %0\n";
 
 #[test]
 fn each_mistake_is_named() {
     let pipeline = |rest: &str| format!("{PIPELINE}{rest}");
     for (lines, message) in [
-        ("net %1 1 = nand %0 %0", "line 4: `nand` is not an operator"),
-        ("net %2 1", "line 4: expected `%1`, found `%2`"),
-        ("word 0x1", "line 4: no `ram` comes before this line"),
+        ("net %1 1 = nand %0 %0", "line 5: `nand` is not an operator"),
+        ("net %2 1", "line 5: expected `%1`, found `%2`"),
+        ("word 0x1", "line 5: no `ram` comes before this line"),
         ("net %1 0", "net %1: it has 0 bits"),
         ("net %1 70000 = zext %0", "the limits are 1 and 65536"),
         ("net %1 2 = add %0 %0", "net %1: Add cannot give 2 bits from operands of [1, 1] bits"),
@@ -48,11 +48,15 @@ fn damaged_bytes_are_refused_or_else_safe() {
     assert!((0..bytes.len()).step_by(7).all(|length| Netlist::from_bytes(&bytes[..length]).is_err()));
     let mut newer = bytes.clone();
     newer[6] += 1;
-    assert!(Netlist::from_bytes(&newer).unwrap_err().cause.contains("version 2"));
+    assert!(Netlist::from_bytes(&newer).unwrap_err().to_string().contains("version 3"));
+    // Damage under the compression, whose checksum would find nearly all of it.
+    let plain = miniz_oxide::inflate::decompress_to_vec_zlib(&bytes[7..]).unwrap();
     for _ in 0..3000 {
-        let mut damaged = bytes.clone();
-        damaged[rng.usize(..bytes.len())] = rng.u8(..);
+        let mut damaged = plain.clone();
+        damaged[rng.usize(..plain.len())] = rng.u8(..);
+        let damaged = [&bytes[..7], &miniz_oxide::deflate::compress_to_vec_zlib(&damaged, 0)].concat();
         if let Ok(mut netlist) = Netlist::from_bytes(&damaged) {
+            Netlist::from_bytes(&netlist.to_bytes()).unwrap();
             netlist.simplify().unwrap();
             netlist.verify().unwrap();
         }

@@ -34,6 +34,29 @@ fn the_verilog_does_what_the_netlist_does() {
 }
 
 #[test]
+fn each_kind_of_fifo_fills_drains_and_wraps() {
+    for (depth, has_data) in [(2, false), (16, false), (2, true), (64, true), (128, true)] {
+        let circuit = Circuit::default();
+        let (never, time, push) = (circuit.bit(false), circuit.wire(12), circuit.wire(1));
+        time.latch(time.plus(1), circuit.bit(true), never);
+        let (queue, dice) = (
+            circuit.fifo("queue", depth, push, &Vec::from_iter(has_data.then_some(time)), never),
+            circuit.input("dice", 2),
+        );
+        push.drive((dice.at(0) | time.at(9)) & !queue.full);
+        queue.pop.drive((dice.at(1) | !time.at(9)) & queue.not_empty);
+        circuit.output("full", queue.full);
+        circuit.output("head", queue.not_empty.mux(*queue.head.first().unwrap_or(&time), time.like(0)));
+        let design = circuit.finish("queue");
+        let wanted = trace(&design, 0, 3000);
+        assert!(wanted.iter().any(|cycle| !cycle[0].is_zero()), "it never fills");
+        let script = format!("read_verilog design.v; hierarchy -auto-top; {YOSYS_PASSES}");
+        let read = through_yosys(&design.to_verilog().unwrap(), "queue", &script);
+        assert!(trace(&read, 0, 3000) == wanted, "depth {depth}");
+    }
+}
+
+#[test]
 fn cells_mean_what_yosys_maps_them_to() {
     let through = |script: &str| trace(&through_yosys(include_str!("cells.v"), "cells", script), 0, 400);
     let to_gates =

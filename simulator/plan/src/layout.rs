@@ -1,6 +1,6 @@
 //! Where everything that holds state lies in the one block of memory.
 
-use gatecl_netlist::{Bits, Net, Netlist};
+use gatecl_netlist::{Bits, InstanceId, Name, Net, Netlist};
 
 use crate::pipelines::PipelineLayout;
 use crate::{BusPins, Interface, Place, Value};
@@ -80,7 +80,7 @@ pub struct Layout {
     /// For each probe, the cycles busy and then the cycles of each wait, in 64 bits.
     pub counters: Vec<Vec<Slot>>,
     /// The nets that have names, ports first.
-    pub observed: Vec<(String, Net, Slot)>,
+    pub observed: Vec<(Slot, Name)>,
     /// For each probe, whether it is busy and then whether each wait holds.
     pub observed_probes: Vec<Vec<Slot>>,
     /// Counts cycles, to index the pipelines' rings.
@@ -125,8 +125,7 @@ impl Layout {
                 .map(|it| (0..=it.waits.len()).map(|_| next.one(width)).collect())
                 .collect()
         });
-        let observed =
-            named_nets(netlist).map(|(name, net)| (name, net, next.one(netlist.width(net)))).collect();
+        let observed = named_nets(netlist).map(|name| (next.one(netlist.width(name.net)), name)).collect();
         if next.0 == MAX_BYTES {
             return Err(format!("the design holds more than {} GiB of state", MAX_BYTES >> 30));
         }
@@ -167,13 +166,21 @@ impl Layout {
     }
 }
 
-fn named_nets(netlist: &Netlist) -> impl Iterator<Item = (String, Net)> {
+fn named_nets(netlist: &Netlist) -> impl Iterator<Item = Name> {
     let ports = netlist.inputs.iter().chain(&netlist.outputs);
-    let names = netlist.names.iter().map(|it| (it.name.clone(), it.net));
-    let fifos = netlist.fifos.iter().flat_map(|fifo| {
+    let ports = ports.map(|port| Name { name: port.name.clone(), net: port.net, instance: InstanceId::TOP });
+    let pin = |primitive: &str, pin: &str, net, output| Name {
+        name: format!("{primitive}.{pin}"),
+        net,
+        instance: netlist.owner(output),
+    };
+    let fifos = netlist.fifos.iter().flat_map(move |fifo| {
         [("push", fifo.push), ("pop", fifo.pop), ("not_empty", fifo.not_empty), ("full", fifo.full)]
-            .map(|(pin, net)| (format!("{}.{pin}", fifo.name), net))
+            .map(|(name, net)| pin(&fifo.name, name, net, fifo.not_empty))
     });
-    let pipelines = netlist.pipelines.iter().map(|it| (format!("{}.enter", it.name), it.enter));
-    ports.map(|port| (port.name.clone(), port.net)).chain(names).chain(fifos).chain(pipelines)
+    let pipelines = netlist
+        .pipelines
+        .iter()
+        .filter_map(move |it| Some(pin(&it.name, "enter", it.enter, it.taps.first()?.net)));
+    ports.chain(netlist.names.iter().cloned()).chain(fifos).chain(pipelines)
 }

@@ -20,4 +20,4 @@ pub use layout::{Layout, Slot, storage_bytes};
 pub use lower::fifo_fault;
 pub use pins::{AddressPins, Bus, BusPins, Header, Interface, Pin};
 pub use plan::*;
-pub use request::{Machine, model_request, read_model_request};
+pub use request::{Machine, model_request, read_model_request, simulated_netlist};

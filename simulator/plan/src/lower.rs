@@ -338,15 +338,16 @@ impl Lowering<'_> {
                 }
             }
         }
-        for &(_, net, slot) in layout.observed.iter().filter(|_| variant.observe) {
-            effects.store(always, slot.shown_place(), self.net(net));
+        for (slot, name) in layout.observed.iter().filter(|_| variant.observe) {
+            effects.store(always, slot.shown_place(), self.net(name.net));
         }
     }
 }
 
 /// The fault that an [`attention`](Header::attention) of 2 or more stands for.
 pub fn fifo_fault(netlist: &Netlist, attention: u64) -> String {
-    let name = &netlist.fifos[(attention as usize - 2) / 2].name;
+    let fifo = &netlist.fifos[(attention as usize - 2) / 2];
+    let name = [netlist.path(netlist.owner(fifo.not_empty)), vec![&fifo.name]].concat().join(".");
     let fault = ["overflows: it is pushed while full", "underflows: it is popped while empty"];
     format!("the FIFO `{name}` {}", fault[attention as usize % 2])
 }

@@ -5,7 +5,7 @@ use gatecl_netlist::Netlist;
 use crate::{Layout, Plan, Variant};
 
 /// Changes with the layout of the state, on which a model and its simulator must agree.
-const VERSION: u8 = 2;
+const VERSION: u8 = 3;
 
 /// What runs the model. The worker may be on another machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +30,15 @@ impl Machine {
     }
 }
 
+/// Decodes a design. Its named steps cost time and state to show, so only one that is `observed` does.
+pub fn simulated_netlist(encoded: &[u8], observed: bool) -> Result<Netlist, gatecl_netlist::Error> {
+    let mut netlist = Netlist::from_bytes(encoded)?;
+    if observed {
+        netlist.tap_named_steps();
+    }
+    Ok(netlist)
+}
+
 /// `netlist` is as [`Netlist::to_bytes`] gives it.
 pub fn model_request(netlist: &[u8], layout: &Layout, variant: Variant) -> Vec<u8> {
     [&[VERSION, Machine::here() as u8, variant.to_bits()][..], &(layout.bytes as u64).to_le_bytes(), netlist]
@@ -43,11 +52,12 @@ pub fn read_model_request(request: &[u8]) -> Result<(Plan, Machine), String> {
     else {
         return Err(mismatch());
     };
-    let netlist = Netlist::from_bytes(netlist).map_err(|error| error.to_string())?;
+    let variant = Variant::from_bits(variant);
+    let netlist = simulated_netlist(netlist, variant.observe).map_err(|error| error.to_string())?;
     let layout = Layout::of(&netlist)?;
     if u64::from_le_bytes(*bytes) != layout.bytes as u64 {
         return Err(mismatch());
     }
     let machine = [Machine::X86, Machine::X86Level3, Machine::Aarch64][usize::from(machine)];
-    Ok((Plan::new(&netlist, &layout, Variant::from_bits(variant)), machine))
+    Ok((Plan::new(&netlist, &layout, variant), machine))
 }

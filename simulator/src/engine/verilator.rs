@@ -107,7 +107,7 @@ fn sources(design: &Design) -> Result<[(&'static str, String); 3], String> {
             true => writeln!(outputs, "give({port}, state + {offset});"),
             false => writeln!(inputs, "take({port}, state + {offset}, {});", pin.width),
         };
-        _ = writeln!(shown, "show({port}, state + {});", layout.observed[index].2.offset);
+        _ = writeln!(shown, "show({port}, state + {});", layout.observed[index].0.offset);
         if pin.is_output && pin.is_valid {
             _ = write!(valids, " | {port}");
         }

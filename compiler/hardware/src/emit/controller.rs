@@ -86,6 +86,7 @@ impl<'c> Controller<'c> {
     ) -> Attachment<'c> {
         let Environment { circuit, clear, start, draining, frozen, memory } = self.env;
         let _inside = circuit.reopen("controller");
+        window.port.shown.named("other_read_data");
         let Activity { mut readers, mut writers, .. } = activity;
         let reset = window.port.reset;
         let halting = circuit.wire(1);

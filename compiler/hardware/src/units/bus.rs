@@ -99,6 +99,7 @@ impl<'c> Bus<'c> {
         room: Signal<'c>,
     ) -> (Arbiter<'c>, Signal<'c>) {
         let (circuit, beat_bits) = (self.circuit, self.memory.beat_bytes().ilog2());
+        named!(self.idle);
         let offer = Step::new("address", self.reset);
         let wanted: Vec<_> = bursts.iter().map(|burst| burst.wanted).collect();
         let turn = Arbiter::new(&wanted, offer.open & room, self.idle);

@@ -1,9 +1,9 @@
 //! Addition, multiplication, division and the square root.
 
 use super::number::{Exact, Float, Special, shift_with_sticky};
-use crate::Signal;
 use crate::bodies::integer::{self, add_or_subtract, leading_zeros, long_divide, negate_if, sign};
 use crate::bodies::shift::{any_set, raised, top};
+use crate::{Signal, named};
 
 /// The shift that normalises a sum whose first bit is a carry.
 fn cancelled(sum: Signal<'_>) -> Signal<'_> {
@@ -30,6 +30,9 @@ pub(super) fn add<'c>(a: Float<'c>, b: Float<'c>, subtract: bool) -> Signal<'c> 
     let payload = large.bits.resize(layout.fraction - 1);
     let fraction = circuit.concat(&[nan.mux(payload, payload.like(0)), nan]);
     let special = Special { chosen: a.is_special() | b.is_special(), sign: large_sign | invalid, fraction };
+    large.bits.named("larger");
+    small.bits.named("smaller");
+    named!(opposite, swap, large_sign, distance, addend, invalid, nan);
     let (sign, sticky) = (large_sign & !(opposite & word.is(0)), circuit.bit(false));
     Exact { sign, exponent: large.exponent(), word, zeros: cancelled(word), sticky, may_underflow: false }
         .pack(layout, special)
@@ -76,6 +79,7 @@ pub(super) fn multiply_add<'c>(a: Float<'c>, b: Float<'c>, c: Float<'c>) -> Sign
     let special =
         Special::of(&[a, b, c], invalid, infinite | c.is_special(), infinite.mux(product_sign, c.sign()));
     let sign = (product_sign ^ negative) & !(opposite & sum.is(0));
+    named!(product_sign, product, opposite, addend_leads, distance, addend, sum, negative, infinite);
     let exponent = addend_leads.mux(c.exponent(), exponent);
     Exact { sign, exponent, word, zeros: cancelled(word), sticky: sign.like(0), may_underflow: false }
         .pack(layout, special)
@@ -86,6 +90,7 @@ pub(super) fn divide<'c>(a: Float<'c>, b: Float<'c>) -> Signal<'c> {
     let ((a_exponent, dividend), (b_exponent, divisor)) = (a.normalised(), b.normalised());
     let (word, rest) =
         long_divide(dividend.above(1), raised(dividend.at(0), layout.precision() + 1), divisor);
+    named!(a_exponent, b_exponent, dividend, divisor);
     let exponent = a_exponent.plus(layout.bias() - 1) - b_exponent;
     // Anything finite over infinity underflows to zero.
     let exponent = b.is_special().mux(exponent.like(layout.bias().wrapping_neg()), exponent);
@@ -102,8 +107,8 @@ fn integer_root(radicand: Signal<'_>) -> Signal<'_> {
     for pair in (0..radicand.width() / 2).rev() {
         let trial = circuit.concat(&[circuit.bit(true), !fitted, root]);
         rest = circuit.concat(&[radicand.slice(2 * pair, 2), rest.resize(root.width())]);
-        rest = add_or_subtract(rest, trial, fitted);
-        fitted = !sign(rest);
+        rest = add_or_subtract(rest, trial, fitted).named("remainder");
+        fitted = (!sign(rest)).named("root_bit");
         root = circuit.concat(&[fitted, root]);
     }
     root

@@ -1,8 +1,8 @@
 //! Takes floats apart, and rounds and packs results.
 
-use crate::Signal;
 use crate::bodies::integer::{leading_zeros, sign};
 use crate::bodies::shift::{self, any_set, raised};
+use crate::{Signal, named};
 
 /// The widths of a format's fields.
 #[derive(Clone, Copy)]
@@ -77,11 +77,11 @@ impl<'c> Float<'c> {
 
     /// Infinite or a NaN.
     pub fn is_special(self) -> Signal<'c> {
-        self.exponent_field().is(u128::MAX)
+        self.exponent_field().is(u128::MAX).named("is_infinite_or_nan")
     }
 
     pub fn is_nan(self) -> Signal<'c> {
-        self.is_special() & any_set(self.fraction())
+        (self.is_special() & any_set(self.fraction())).named("is_nan")
     }
 }
 
@@ -138,6 +138,9 @@ impl<'c> Exact<'c> {
         } else {
             shift::left(self.word, denormal.mux(room, zeros).resize(self.zeros.width()), keep)
         };
+        self.word.named("exact");
+        exponent.named("exact_exponent");
+        named!(self.sign, self.zeros, spare, denormal, lost);
         let exponent = denormal.mux(exponent.like(1), exponent - zeros);
         Exact { exponent, word, sticky: self.sticky | lost, ..self }
     }
@@ -157,6 +160,11 @@ impl<'c> Exact<'c> {
             beyond.mux(circuit.concat(&[special.fraction, circuit.ones(layout.exponent)]), finite);
         // Rounding up carries into the exponent, and from the largest number into infinity.
         let rounded = magnitude + up.resize(magnitude.width());
+        word.named("normalised");
+        special.chosen.named("is_special");
+        special.sign.named("special_sign");
+        up.named("round_up");
+        named!(carry, hidden, guarded, sticky, exponent, beyond, magnitude, rounded);
         circuit.concat(&[rounded, special.chosen.mux(special.sign, sign)])
     }
 }
