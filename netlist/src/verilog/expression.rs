@@ -151,26 +151,52 @@ impl Writer<'_> {
         }
     }
 
-    /// A part-select past the end is undefined in Verilog, so the word is padded first.
     fn extract(&mut self, name: &str, width: u32, word: Net, index: Net, stride: u32) -> String {
         let [word_width, index_width] = [word, index].map(|it| self.body.width(it));
         if stride == 0 {
             return self.resized(word, width, false);
         }
         let stride = stride.min(word_width);
-        let used = word_width.div_ceil(stride).next_power_of_two().ilog2().clamp(1, index_width);
-        let padded_width = word_width.max(((1 << used) - 1) * stride + width);
-        let mut padded = self.resized(word, padded_width, false);
-        if padded_width > word_width || !matches!(self.forms[word.index()], Form::Declared(_)) {
-            let wire = self.namespace.fresh(&format!("{name}_padded"));
-            self.line(format!("wire [{}:0] {wire} = {padded};", padded_width - 1));
-            padded = wire;
+        if let Some(index) = self.body.constant(index) {
+            let low = if index.length() < 32 { index.word(0) * u64::from(stride) } else { u64::MAX };
+            let low = low.min(word_width.into()) as u32;
+            let inside = width.min(word_width - low);
+            let zeros = (inside < width).then(|| literal(width - inside, &Bits::default()));
+            return joined(&Vec::from_iter(
+                zeros.into_iter().chain((inside > 0).then(|| self.bits(word, low, inside))),
+            ));
         }
-        let part =
-            format!("{padded}[{{{}'d0, {}}} * {stride} +: {width}]", 32 - used, self.bits(index, 0, used));
+        let used = word_width.div_ceil(stride).next_power_of_two().ilog2().clamp(1, index_width);
+        // The bits that so many of the index's low bits can choose from.
+        let reach = |index_bits: u32| ((1 << index_bits) - 1) * stride + width;
+        // A part-select past the end is undefined in Verilog, so the word is padded first.
+        let mut window = self.resized(word, reach(used), false);
+        if reach(used) != word_width || !matches!(self.forms[word.index()], Form::Declared(_)) {
+            window = self.declare(&format!("{name}_padded"), reach(used), &window);
+        }
+        let part = if width <= stride {
+            format!("{window}[{{{}'d0, {}}} * {stride} +: {width}]", 32 - used, self.bits(index, 0, used))
+        } else {
+            // Parts overlap. Taking the longest step first halves the window each time, and with it the logic.
+            let step = |writer: &Self, window: &str, bit: u32| {
+                let (select, kept) = (writer.bits(index, bit, 1), reach(bit));
+                format!("{select} ? {window}[{} +: {kept}] : {window}[0 +: {kept}]", stride << bit)
+            };
+            for bit in (1..used).rev() {
+                window = self.declare(&format!("{name}_window{bit}"), reach(bit), &step(self, &window, bit));
+            }
+            step(self, &window, 0)
+        };
         match index_width - used {
             0 => part,
             rest => format!("|{} ? {width}'d0 : {part}", self.bits(index, used, rest)),
         }
+    }
+
+    /// A wire that is no net's. It is a vector even with one bit, so that bits of it can be selected.
+    fn declare(&mut self, hint: &str, width: u32, value: &str) -> String {
+        let name = self.namespace.fresh(hint);
+        self.line(format!("wire [{}:0] {name} = {value};", width - 1));
+        name
     }
 }

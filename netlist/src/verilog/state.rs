@@ -112,7 +112,10 @@ impl<'a> Writer<'a> {
                 None => self.line(format!("assign {data} = {word};")),
             }
         }
-        for port in &ram.writes {
+        let is_past_the_end = |address: &Bits| address.word(0) >= depth.into();
+        for port in
+            ram.writes.iter().filter(|it| !self.body.constant(it.address).is_some_and(is_past_the_end))
+        {
             let lanes = self.guarded(port.enable, &[(word(self, port.address), port.data)]);
             let bits = self.body.width(port.address);
             if bits < 32 && 1 << bits <= depth {

@@ -1,4 +1,4 @@
-//! The Verilog writer and the reader of Yosys's JSON, with Yosys as the judge.
+//! The Verilog writer and the reader of Yosys's JSON, with Yosys and Verilator as the judges.
 
 use std::process::Command;
 
@@ -57,6 +57,26 @@ fn each_kind_of_fifo_fills_drains_and_wraps() {
 }
 
 #[test]
+fn each_shape_of_extract_is_written_right() {
+    let circuit = Circuit::default();
+    let (word, index) = (circuit.input("a", 70), circuit.input("b", 5));
+    for (shape, (index_bits, stride, width)) in
+        [(5, 8, 8), (4, 8, 24), (2, 8, 24), (5, 3, 7), (5, 1, 2), (1, 80, 75), (3, 16, 4)]
+            .into_iter()
+            .enumerate()
+    {
+        circuit.output(&format!("part{shape}"), word.extract(index.resize(index_bits), stride, width));
+    }
+    for (name, at) in [("straddling", 7), ("within", 2), ("zero", 9)] {
+        circuit.output(name, word.extract(index.like(at), 8, 24));
+    }
+    let design = circuit.finish("parts");
+    let script = format!("read_verilog design.v; {YOSYS_PASSES}");
+    let read = through_yosys(&design.to_verilog().unwrap(), "parts", &script);
+    assert!(trace(&read, 0, 300) == trace(&design, 0, 300));
+}
+
+#[test]
 fn cells_mean_what_yosys_maps_them_to() {
     let through = |script: &str| trace(&through_yosys(include_str!("cells.v"), "cells", script), 0, 400);
     let to_gates =
@@ -71,4 +91,20 @@ fn cells_mean_what_yosys_maps_them_to() {
             assert_eq!(cycle, wanted, "{reader}");
         }
     }
+}
+
+#[test]
+fn verilator_s_lint_finds_nothing_in_random_designs() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut findings = String::new();
+    for seed in 0..std::env::var("VERILOG_SEEDS").map_or(4, |count| count.parse().unwrap()) {
+        std::fs::write(folder.path().join("design.v"), random_design(seed).to_verilog().unwrap()).unwrap();
+        let mut verilator = Command::new("verilator");
+        let output = verilator.current_dir(&folder).args(["--lint-only", "-Wall", "design.v"]).output();
+        let output = output.expect("`make eda` installs Verilator");
+        if !output.status.success() {
+            findings += &format!("seed {seed}: {}", String::from_utf8_lossy(&output.stderr));
+        }
+    }
+    assert!(findings.is_empty(), "{findings}");
 }
