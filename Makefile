@@ -83,7 +83,8 @@ fuzz: packages
 
 lint: packages python
 	cargo fmt --check
-	rustfmt --check --edition 2024 examples/rust/src/main.rs packaging/cargo/build.rs packaging/cargo/src/lib.rs
+	rustfmt --check --edition 2024 examples/rust/src/main.rs packaging/cargo/build.rs packaging/cargo/src/lib.rs \
+		compiler/hardware/src/passes/*.rs
 	cargo clippy --release --locked --all-targets -- -D warnings
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy

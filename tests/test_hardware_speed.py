@@ -1,7 +1,7 @@
 """Cycles on the reference board, which repeat exactly, and what the report says of them."""
 
 import json
-from statistics import geometric_mean
+import tomllib
 
 import numpy as np
 import pyopencl as cl
@@ -10,34 +10,14 @@ from conftest import ROOT, acceptance
 from kernels import build, launch, log_of
 
 SUITE = ROOT / "tests/hardware_suite/hardware_suite.py"
-
-
-def measured(*arguments, **settings):
-    return json.loads(acceptance("measure.py", "--json", "--seed=1", *arguments, **settings).stdout)
-
-
-@pytest.fixture(scope="module")
-def twelve():
-    return measured()
+PINNED = tomllib.loads((ROOT / "tests/pinned_cycles.toml").read_text())
 
 
 @pytest.mark.slow
-def test_the_twelve_take_about_a_cycle_a_step(twelve):
-    paces = [row["cycles/step"] for row in twelve.values()]
-    assert len(paces) == 12 and max(paces) <= 1.2
-
-
-@pytest.mark.slow
-def test_four_lanes_take_a_third_of_the_cycles(twelve):
-    wide = measured("vadd", "mandelbrot", "nbody", "option_price", "--options=-gatecl-lanes=4")
-    assert len(wide) == 4 and all(row["cycles"] * 3 <= twelve[name]["cycles"] for name, row in wide.items()), wide
-
-
-@pytest.mark.slow
-def test_harder_kinds_keep_their_pace():
-    paces = {name: row["cycles/step"] for name, row in measured("--suite", SUITE).items()}
-    assert geometric_mean(paces.values()) <= 1.7
-    assert {name for name, pace in paces.items() if pace > 2.6} <= {"dot_product", "edit_distance"}
+@pytest.mark.parametrize("suite", PINNED.values(), ids=PINNED)
+def test_each_workload_takes_its_pinned_cycles(suite):
+    done = acceptance("measure.py", "--json", "--seed=1", *suite["arguments"], *suite["cycles"], cwd=ROOT)
+    assert {name: round(row["cycles"]) for name, row in json.loads(done.stdout).items()} == suite["cycles"]
 
 
 def report(queue, source, options=""):
@@ -45,10 +25,10 @@ def report(queue, source, options=""):
 
 
 @pytest.mark.parametrize(("kernel", "says"), [
-    ("dot_product", [":4: 4 cycles a pass", "limited by the value from line 5"]),
-    ("tally", [":6: 1 cycle a pass", "memory counts: private; 1 bank of 256 x 32 bits"]),
-    ("butterfly", [":6: 2 cycles a pass", "the accesses that share the port of tile"]),
-    ("search", [":4: 1 cycle a pass", "work-items interleaved", "load with a cache of 32768 bytes"]),
+    ("dot_product", [":4: initiation interval 4", "trip count count", "dependence on sum from line 5"]),
+    ("tally", [":6: initiation interval 1", "memory counts: private; 1 bank of 256 x 32 bits"]),
+    ("butterfly", [":6: initiation interval 2", "the accesses that share the port of tile"]),
+    ("search", [":4: initiation interval 1", "work-items interleaved", "load with a cache of 32768 bytes"]),
 ])
 def test_the_report_gives_each_loop_and_memory(accelerator_queue, kernel, says):
     text = report(accelerator_queue, (SUITE.parent / f"kernels/{kernel}.cl").read_text())

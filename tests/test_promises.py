@@ -100,7 +100,7 @@ def test_a_promise_covers_what_it_names(cpu_queue, accelerator_queue, declaratio
         {pragmas}
         for (i = 0; i < n; i++) out[i] = {array}[i + n] = LATE({array}[i]);
         else out[0] = 0; }}""")
-    assert "remark: k: ivdep" in log and "warning" not in log and "may depend on" not in log, log
+    assert "remark: k: ivdep" in log and "warning" not in log and "loop-carried" not in log, log
 
 
 def test_a_name_that_is_not_declared_is_an_error(queue):

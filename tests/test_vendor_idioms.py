@@ -290,5 +290,5 @@ def test_what_only_tunes_a_vendor_s_compiler_is_ignored_with_a_warning(cpu_queue
                 #pragma max_concurrency 1
                 #pragma unroll 1
                 out[i] = sum += __fpga_reg(__fpga_reg(in[i])); } }""")
-    assert "passes overlapped" in report and pace < 1.1
+    assert "pipelined;" in report and pace < 1.1
     assert len(re.findall("warning: unknown .* ignored", report)) == 9, report

@@ -23,15 +23,24 @@ pub enum Section {
     /// Machine code for a CPU.
     Object = 2,
     Bitstream = 3,
-    /// Text for people: loops, memories and room.
+    /// Text for people: loops, memories and resources.
     Report = 4,
     /// LLVM bitcode of a compiled object or a library.
     Bitcode = 5,
+    /// The report as JSON, with a `format` of its own.
+    ReportData = 6,
 }
 
 impl Section {
-    pub const ALL: [Self; 6] =
-        [Self::Manifest, Self::Netlist, Self::Object, Self::Bitstream, Self::Report, Self::Bitcode];
+    pub const ALL: [Self; 7] = [
+        Self::Manifest,
+        Self::Netlist,
+        Self::Object,
+        Self::Bitstream,
+        Self::Report,
+        Self::Bitcode,
+        Self::ReportData,
+    ];
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

@@ -67,6 +67,7 @@ fn parts(binary: &Binary) -> Result<Vec<(&'static str, Vec<u8>)>> {
             Section::Object => "program.o",
             Section::Bitstream => "design.bit",
             Section::Report => "report.txt",
+            Section::ReportData => "report.json",
             Section::Bitcode => "program.bc",
         };
         parts.push((name, bytes.to_vec()));

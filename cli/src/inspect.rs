@@ -17,6 +17,9 @@ pub struct Inspect {
     /// Write the manifest, the report, the Verilog, Vivado's files and the bitstream into a folder
     #[arg(long, value_name = "DIR")]
     extract: Option<PathBuf>,
+    /// Print the manifest and the report as JSON
+    #[arg(long, conflicts_with = "extract")]
+    json: bool,
 }
 
 impl Inspect {
@@ -24,6 +27,7 @@ impl Inspect {
         let binary = pack::read_binary(&self.binary, || Ok(gatecl_devices::board_to_build_for(None)?))?;
         match &self.extract {
             Some(folder) => extract(&binary, &self.binary, folder),
+            None if self.json => show_json(&binary),
             None => show(&binary),
         }
     }
@@ -42,4 +46,16 @@ fn show(binary: &Binary) -> Result<()> {
         writeln!(out, "{}", format!("# {line}").trim_end())?;
     }
     Ok(())
+}
+
+/// `report` is null for a binary that has no hardware from gatecl's compiler, or only its report's text.
+fn show_json(binary: &Binary) -> Result<()> {
+    let report: Option<serde_json::Value> =
+        binary.section(Section::ReportData).map(serde_json::from_slice).transpose()?;
+    let whole = serde_json::json!({
+        "manifest": binary.manifest(),
+        "report": report,
+        "report_text": binary.section(Section::Report).map(String::from_utf8_lossy),
+    });
+    Ok(writeln!(std::io::stdout(), "{whole:#}")?)
 }

@@ -67,25 +67,31 @@ fn float_fits(op: FloatOp, format: Format, width: u32, operands: &[u32]) -> bool
     }
 }
 
-fn check_op(op: &Op, width: u32, operands: &[u32]) -> Check {
-    let fits = match (op, operands) {
-        (Op::Const(bits), []) => bits.fits(width),
-        (Op::Not, &[a]) | (Op::Shl | Op::LShr | Op::AShr, &[a, _]) => a == width,
-        (Op::And | Op::Or | Op::Xor | Op::Add | Op::Sub | Op::Div { .. } | Op::Rem { .. }, _) => {
-            operands == [width; 2]
+impl Op {
+    /// Whether it gives `width` bits from operands of these widths.
+    pub fn fits(&self, width: u32, operands: &[u32]) -> bool {
+        match (self, operands) {
+            (Op::Const(bits), []) => bits.fits(width),
+            (Op::Not, &[a]) | (Op::Shl | Op::LShr | Op::AShr, &[a, _]) => a == width,
+            (Op::And | Op::Or | Op::Xor | Op::Add | Op::Sub | Op::Div { .. } | Op::Rem { .. }, _) => {
+                operands == [width; 2]
+            }
+            (Op::Mul { .. } | Op::Extract { .. }, [_, _]) => true,
+            (Op::Eq | Op::Ult | Op::Slt, &[a, b]) => width == 1 && a == b,
+            (Op::Mux, _) => operands == [1, width, width],
+            (&Op::Slice { low }, &[a]) => low.saturating_add(width) <= a,
+            (Op::Concat, _) => operands.iter().fold(0, |sum: u32, &part| sum.saturating_add(part)) == width,
+            (Op::Replicate, &[a]) => width.is_multiple_of(a),
+            (Op::ZExt | Op::SExt, &[a]) => a <= width,
+            (Op::LeadingZeros | Op::CountOnes, &[a]) => a.ilog2() < width,
+            (&Op::Float(op, format), _) => float_fits(op, format, width, operands),
+            _ => false,
         }
-        (Op::Mul { .. } | Op::Extract { .. }, [_, _]) => true,
-        (Op::Eq | Op::Ult | Op::Slt, &[a, b]) => width == 1 && a == b,
-        (Op::Mux, _) => operands == [1, width, width],
-        (&Op::Slice { low }, &[a]) => low.saturating_add(width) <= a,
-        (Op::Concat, _) => operands.iter().fold(0, |sum: u32, &part| sum.saturating_add(part)) == width,
-        (Op::Replicate, &[a]) => width.is_multiple_of(a),
-        (Op::ZExt | Op::SExt, &[a]) => a <= width,
-        (Op::LeadingZeros | Op::CountOnes, &[a]) => a.ilog2() < width,
-        (&Op::Float(op, format), _) => float_fits(op, format, width, operands),
-        _ => false,
-    };
-    if !fits {
+    }
+}
+
+fn check_op(op: &Op, width: u32, operands: &[u32]) -> Check {
+    if !op.fits(width, operands) {
         return Err(Violation::Operands { op: op.clone(), width, operands: operands.into() });
     }
     let is_quadratic = matches!(op, Op::Mul { .. } | Op::Div { .. } | Op::Rem { .. });

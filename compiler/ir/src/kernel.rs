@@ -1,7 +1,9 @@
 //! Kernels, their blocks and what they declare.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
+
+use serde::{Deserialize, Serialize};
 
 use crate::{Op, Remark};
 
@@ -151,7 +153,7 @@ pub struct Variable {
 }
 
 /// How the source asks for an array to be split into memories: they take `stride` bytes in turn.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Banks {
     pub count: u32,
     pub stride: u32,
@@ -179,6 +181,8 @@ pub struct Kernel {
     pub insts: Vec<Inst>,
     /// The first is the entry.
     pub blocks: Vec<Block>,
+    /// The source's variables that values were assigned to.
+    pub names: BTreeMap<Value, String>,
     pub remarks: BTreeSet<Remark>,
 }
 
@@ -211,4 +215,11 @@ pub struct Program {
     pub files: Vec<String>,
     pub channels: Vec<Channel>,
     pub kernels: Vec<Kernel>,
+}
+
+impl Program {
+    /// Empty where it is not known.
+    pub fn file(&self, at: Location) -> &str {
+        self.files.get(at.file as usize).map_or("", String::as_str)
+    }
 }

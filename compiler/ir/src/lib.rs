@@ -7,6 +7,7 @@
 mod cfg;
 mod divergence;
 mod fold;
+mod induction;
 mod kernel;
 mod op;
 mod operands;
@@ -14,13 +15,16 @@ mod parse;
 mod print;
 mod remark;
 mod simplify;
+mod sums;
 mod verify;
 mod wrapping;
 
 pub use cfg::*;
 pub use divergence::Divergence;
 pub use fold::{mask, signed};
+pub use induction::{InductionVariable, Inductions, TripCount, Unrolling};
 pub use kernel::*;
 pub use op::*;
 pub use remark::Remark;
+pub use sums::{Product, Sum, Sums};
 pub use wrapping::{Residue, Wrapping};

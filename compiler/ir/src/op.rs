@@ -1,5 +1,7 @@
 //! What instructions do. The type of the result is [`crate::Inst::ty`].
 
+use serde::{Deserialize, Serialize};
+
 use crate::{BlockId, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -188,7 +190,8 @@ pub enum Cast {
     FloatToUnsigned,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Atomic {
     Add,
     Sub,

@@ -97,6 +97,12 @@ impl Kernel {
         (0..self.insts.len() as u32).map(Value)
     }
 
+    /// The leaves, and then the rest in reverse postorder. Only a phi's operands may come after it.
+    pub fn values_in_order<'a>(&'a self, cfg: &'a Cfg) -> impl Iterator<Item = Value> {
+        let leaves = self.values().filter(|&it| self[it].op.is_leaf());
+        leaves.chain(cfg.order.iter().flat_map(|&block| self[block].insts.iter().copied()))
+    }
+
     pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
         (0..self.blocks.len() as u32).map(BlockId)
     }

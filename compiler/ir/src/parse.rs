@@ -112,7 +112,11 @@ impl Line<'_> {
             while kernel.insts.len() <= value.0 as usize {
                 kernel.add_inst(Op::Undefined, Type::Unit, Location::default());
             }
-            kernel[value] = Inst { ty, op: self.op()?, at: self.at() };
+            let op = self.op()?;
+            if self.has("named") {
+                kernel.names.insert(value, self.0.next()?.into());
+            }
+            kernel[value] = Inst { ty, op, at: self.at() };
             if !kernel[value].op.is_leaf() {
                 kernel.blocks.last_mut()?.insts.push(value);
             }

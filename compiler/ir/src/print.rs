@@ -155,6 +155,17 @@ impl Display for ParamKind {
     }
 }
 
+impl Kernel {
+    /// What the source calls the value, as far as is known.
+    pub fn name_of(&self, value: Value) -> String {
+        match self[value].op {
+            Op::Param(index) => self.params[index as usize].name.clone(),
+            Op::Query(query, dimension) => format!("get_{}({dimension})", query.word()),
+            _ => self.names.get(&value).cloned().unwrap_or_else(|| format!("(line:{})", self[value].at.line)),
+        }
+    }
+}
+
 impl Display for Kernel {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         write!(f, "kernel {}", self.name)?;
@@ -177,7 +188,9 @@ impl Display for Kernel {
             writeln!(f, "{}", At(*at))?;
         }
         let line = |f: &mut Formatter, value: Value| {
-            writeln!(f, "  {value} {} = {}{}", self[value].ty, self[value].op, At(self[value].at))
+            write!(f, "  {value} {} = {}", self[value].ty, self[value].op)?;
+            self.names.get(&value).map_or(Ok(()), |name| write!(f, " named {name}"))?;
+            writeln!(f, "{}", At(self[value].at))
         };
         self.values().filter(|&value| self[value].op.is_leaf()).try_for_each(|value| line(f, value))?;
         for id in self.block_ids() {

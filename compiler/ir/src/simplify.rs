@@ -39,6 +39,8 @@ impl Kernel {
         for value in self.blocks.iter_mut().flat_map(|block| &mut block.insts) {
             *value = renumbered[value.0 as usize];
         }
+        let names = std::mem::take(&mut self.names).into_iter().filter(|(value, _)| used[value.0 as usize]);
+        self.names = names.map(|(value, name)| (renumbered[value.0 as usize], name)).collect();
         for promise in self.blocks.iter_mut().flat_map(|block| &mut block.promises) {
             promise.accesses.retain(|(access, _)| used[access.0 as usize]);
             promise.accesses.iter_mut().for_each(|(access, _)| *access = renumbered[access.0 as usize]);

@@ -1,14 +1,34 @@
 //! What is known of integers and addresses as whole numbers, given that arithmetic may wrap around.
 
+use std::num::ParseIntError;
+
 use num_integer::Integer;
+use serde::{Deserialize, Serialize};
 
 use crate::{Binary, Cast, Cfg, Kernel, NoWrap, Op, Value, signed};
 
 /// The whole numbers that leave `rest` when divided by `modulus`. A modulus of 0 leaves `rest` alone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Residue {
     pub modulus: i128,
     pub rest: i128,
+}
+
+/// As in `12n+4`.
+impl From<Residue> for String {
+    fn from(Residue { modulus, rest }: Residue) -> String {
+        format!("{modulus}n{rest:+}")
+    }
+}
+
+impl TryFrom<String> for Residue {
+    type Error = ParseIntError;
+
+    fn try_from(text: String) -> Result<Residue, ParseIntError> {
+        let (modulus, rest) = text.split_once('n').unwrap_or(("0", &text));
+        Ok(Residue { modulus: modulus.parse()?, rest: rest.parse()? })
+    }
 }
 
 impl Residue {
@@ -47,7 +67,7 @@ impl Residue {
     }
 
     fn is_small(&self) -> bool {
-        self.modulus.max(self.rest.abs()) <= 1 << 64
+        self.modulus.max(self.rest.abs()) <= u64::MAX.into()
     }
 }
 
@@ -80,9 +100,8 @@ impl Wrapping {
             needed_bits: kernel.insts.iter().map(|inst| inst.ty.bits()).collect(),
             may_wrap: vec![false; count],
         };
-        let leaves = kernel.values().filter(|&it| kernel[it].op.is_leaf());
         let mut users = vec![Vec::new(); count];
-        for value in leaves.chain(cfg.order.iter().flat_map(|&block| kernel[block].insts.iter().copied())) {
+        for value in kernel.values_in_order(cfg) {
             this.needed_bits[value.0 as usize] = this.bits_needed_by(kernel, value);
             if let Some(readings) = this.derive(kernel, value) {
                 this.readings[value.0 as usize] = readings;

@@ -2,10 +2,11 @@
 
 use gatecl_bitstreams::{Binary, CpuKernel, CpuTarget, Manifest, Section, Stage};
 use gatecl_client::{Build, Failure, FailureKind, Link, Output, Response, Source, Target, after_log};
+use gatecl_hardware::Design;
 use gatecl_ir::Remark;
 
 use crate::front::{self, Lowered, Options, clang};
-use crate::{cpu, route};
+use crate::{cpu, llvm, route};
 
 fn parse_options(text: &str) -> Result<Options, Failure> {
     Options::parse(text)
@@ -64,7 +65,8 @@ fn finish(
     };
     let marked = marked.as_deref();
     let objects = if marked.is_some() { marked.as_slice() } else { objects };
-    let Lowered { program, manifest, warnings } = front::lower(objects, options)?;
+    let unrolls = if cpu.is_some() { cpu::unrolls } else { gatecl_hardware::explore::unrolls };
+    let Lowered { program, manifest, warnings } = front::lower(objects, options, unrolls)?;
     let manifest = Manifest { cpu, board, ..manifest };
     after_log(
         &warnings,
@@ -102,15 +104,20 @@ fn for_board(
     board: &gatecl_boards::BoardSpec,
     options: &Options,
 ) -> Response {
-    let design = gatecl_hardware::compile(program, board, &mut manifest)
-        .map_err(|line| Failure::program(line + "\n"))?;
-    let warnings: String = design.warnings.iter().map(|warning| format!("warning: {warning}\n")).collect();
-    let log = warnings + &remarks(program, design.remarks, options) + &design.report;
-    pack(
-        manifest,
-        vec![(Section::Netlist, design.netlist.to_bytes()), (Section::Report, design.report.into())],
-        log,
-    )
+    let mut keep = |file: &str, text: &dyn Fn() -> String| llvm::dump(&format!("5-{file}"), text);
+    let Design { netlist, report } =
+        gatecl_hardware::compile(program, board, &mut manifest, llvm::is_dumping().then_some(&mut keep))
+            .map_err(|error| Failure::program(format!("{error}\n")))?;
+    let warnings: String = report.warnings().iter().map(|warning| format!("warning: {warning}\n")).collect();
+    let optimisations = report.kernels.iter().map(|kernel| kernel.optimisations.iter().copied());
+    let text = report.to_string();
+    let log = warnings + &remarks(program, optimisations, options) + &text;
+    let sections = vec![
+        (Section::Netlist, netlist.to_bytes()),
+        (Section::Report, text.into()),
+        (Section::ReportData, serde_json::to_vec(&report).map_err(failure)?),
+    ];
+    pack(manifest, sections, log)
 }
 
 /// The log's lines for `-gatecl-remarks`. `back_end` has an entry for each kernel.

@@ -66,6 +66,10 @@ pub fn bitcode(module: &Module) -> Vec<u8> {
     module.write_bitcode_to_memory().as_slice().to_vec()
 }
 
+pub fn is_dumping() -> bool {
+    std::env::var_os("GATECL_DUMP").is_some()
+}
+
 /// Keeps a stage of a build as `file` in the folder that `GATECL_DUMP` names, if it names one.
 pub fn dump<T: AsRef<[u8]>>(file: &str, contents: impl FnOnce() -> T) {
     let Some(folder) = std::env::var_os("GATECL_DUMP").map(PathBuf::from) else { return };

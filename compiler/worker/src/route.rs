@@ -36,11 +36,12 @@ pub fn complete(output: Output, board: &BoardSpec, progress: &mut dyn FnMut(&str
         .map_err(|cause| gatecl_client::Failure::program(format!("{}error: {cause}\n", output.log)))?;
     hardware.clock_mhz = Some(board.clock_mhz);
     let report = [binary.section(Section::Report).unwrap_or_default(), summary.as_bytes()].concat();
-    let sections = vec![
+    let mut sections = vec![
         (Section::Netlist, netlist.to_vec()),
         (Section::Bitstream, bitstream),
         (Section::Report, report),
     ];
+    sections.extend(binary.section(Section::ReportData).map(|data| (Section::ReportData, data.to_vec())));
     pack(manifest, sections, output.log + &summary)
 }
 

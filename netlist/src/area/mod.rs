@@ -4,12 +4,12 @@
 mod logic;
 mod memory;
 mod operators;
+mod parts;
 
 use std::iter::Sum;
 use std::ops::Add;
 
 use self::logic::{Cell, Cells};
-use crate::primitives::DEEPEST_IN_LUTS;
 use crate::{Driver, Fifo, Net, Netlist, Pipeline, Source};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub struct Area {
 }
 
 impl Area {
-    fn of_luts(luts: impl Into<u64>) -> Area {
+    pub fn of_luts(luts: impl Into<u64>) -> Area {
         Area { luts: luts.into(), ..Area::default() }
     }
 }
@@ -44,11 +44,6 @@ impl Sum for Area {
     fn sum<I: Iterator<Item = Area>>(areas: I) -> Area {
         areas.fold(Area::default(), Area::add)
     }
-}
-
-/// A LUT delays one bit by up to 32 cycles. Short delays stay in flip-flops.
-fn shift_register(bits: u32, cycles: u32) -> Area {
-    Area::of_luts(if cycles < 3 { 0 } else { bits * cycles.div_ceil(32) })
 }
 
 impl Netlist {
@@ -115,18 +110,12 @@ fn pipeline_cells<'a>(pipeline: &'a Pipeline, nets: &Cells<'_>) -> (Cells<'a>, A
             cells.sample(step);
         }
         for &(_, next) in uses {
-            delays = delays + shift_register(cells.varying(step), next - std::mem::replace(&mut time, next));
+            delays = delays + Area::of_delay(cells.varying(step), next - std::mem::replace(&mut time, next));
         }
     }
     (cells, delays)
 }
 
 fn queue(fifo: &Fifo, nets: &Cells<'_>) -> Area {
-    let bits: u32 = fifo.fields.iter().map(|field| nets.varying(field.input.0)).sum();
-    let pointers = Area::of_luts(4 + fifo.depth.ilog2());
-    if fifo.depth <= DEEPEST_IN_LUTS {
-        pointers + memory::in_luts(bits, fifo.depth)
-    } else {
-        pointers + memory::cheapest(bits, fifo.depth, 1, false) + Area::of_luts(bits + 2 * fifo.depth.ilog2())
-    }
+    Area::of_fifo(fifo.fields.iter().map(|field| nets.varying(field.input.0)).sum(), fifo.depth)
 }

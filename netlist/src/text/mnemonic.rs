@@ -50,7 +50,7 @@ impl Op {
     }
 
     /// Those that a mnemonic alone describes.
-    pub(super) fn without_numbers() -> impl Iterator<Item = Op> {
+    pub fn without_numbers() -> impl Iterator<Item = Op> {
         use Op::*;
         [Not, And, Or, Xor, Add, Sub, Shl, LShr, AShr, Eq, Ult, Slt, Mux]
             .into_iter()

@@ -4,17 +4,16 @@ use gatecl_ir::{Binary, Cast, Compare, Op, ParamKind, Unary, Value, mask};
 use gatecl_netlist::{FloatOp, Format, Op as Gate, Rounding};
 
 use super::Converter;
-use super::pointers::argument;
-use crate::graph::{Graph, Id};
+use crate::graph::{Graph, NodeId, ObjectId};
 
 impl Converter<'_> {
-    pub fn compute(&mut self, value: Value) -> Id {
+    pub fn compute(&mut self, value: Value) -> NodeId {
         let inst = &self.kernel[value];
         let width = inst.ty.bits();
         match inst.op {
             Op::Const(bits) => self.graph.constant(width, bits),
             Op::Param(param) if matches!(self.kernel.params[param as usize].kind, ParamKind::Scalar(_)) => {
-                argument(&mut self.graph, param, width)
+                self.graph.argument(ObjectId::from_u32(param), width)
             }
             Op::Undefined | Op::Param(_) | Op::Variable(_) => self.graph.constant(width, 0),
             Op::Query(query, dimension) => self.query(query, dimension),
@@ -69,13 +68,13 @@ fn format_of(width: u32) -> Format {
     if width == 32 { Format::Single } else { Format::Double }
 }
 
-fn float(graph: &mut Graph, op: FloatOp, args: &[Id]) -> Id {
+fn float(graph: &mut Graph, op: FloatOp, args: &[NodeId]) -> NodeId {
     let width = graph.width(args[0]);
     let result = if matches!(op, FloatOp::Compare { .. }) { 1 } else { width };
     graph.op(Gate::Float(op, format_of(width)), result, args)
 }
 
-fn unary(graph: &mut Graph, op: Unary, a: Id) -> Id {
+fn unary(graph: &mut Graph, op: Unary, a: NodeId) -> NodeId {
     let width = graph.width(a);
     let count = |graph: &mut Graph, op, a| {
         let count = graph.op(op, width.ilog2() + 1, &[a]);
@@ -103,7 +102,7 @@ fn unary(graph: &mut Graph, op: Unary, a: Id) -> Id {
     }
 }
 
-fn binary(graph: &mut Graph, op: Binary, a: Id, b: Id) -> Id {
+fn binary(graph: &mut Graph, op: Binary, a: NodeId, b: NodeId) -> NodeId {
     let gate = match op {
         Binary::Add => Gate::Add,
         Binary::Sub => Gate::Sub,
@@ -144,10 +143,10 @@ fn binary(graph: &mut Graph, op: Binary, a: Id, b: Id) -> Id {
 
 /// LLVM extends an `int` index by moving it to the top of 64 bits and back. This undoes that, so
 /// that the index is still seen to be a sum.
-fn extended_int(graph: &mut Graph, shifted: Id, amount: Id) -> Option<Id> {
-    fn upper_half(graph: &mut Graph, word: Id, depth: u32) -> Id {
+fn extended_int(graph: &mut Graph, shifted: NodeId, amount: NodeId) -> Option<NodeId> {
+    fn upper_half(graph: &mut Graph, word: NodeId, depth: u32) -> NodeId {
         let found = graph.as_op(word).filter(|_| depth < 8).map(|(op, args)| (op.clone(), args.to_vec()));
-        let is_upper = |graph: &Graph, id: Id| graph[id].trailing_zeros >= 32;
+        let is_upper = |graph: &Graph, id: NodeId| graph[id].trailing_zeros >= 32;
         match found {
             Some((Gate::Shl, args)) if graph.amount(args[1]).is_some_and(|by| by >= 32) => {
                 let (low, by) = (graph.resize(args[0], 32), graph.amount(args[1]).unwrap_or(32));
@@ -175,7 +174,7 @@ fn extended_int(graph: &mut Graph, shifted: Id, amount: Id) -> Option<Id> {
     Some(graph.with_constant(Gate::Shl, long, (32 - by).into()))
 }
 
-fn compare(graph: &mut Graph, op: Compare, a: Id, b: Id, offsets: bool) -> Id {
+fn compare(graph: &mut Graph, op: Compare, a: NodeId, b: NodeId, offsets: bool) -> NodeId {
     let signed = offsets || matches!(op, Compare::Slt | Compare::Sle);
     let order = if signed { Gate::Slt } else { Gate::Ult };
     let opposite = match op {
@@ -190,7 +189,7 @@ fn compare(graph: &mut Graph, op: Compare, a: Id, b: Id, offsets: bool) -> Id {
     graph.not(opposite)
 }
 
-fn cast(graph: &mut Graph, op: Cast, a: Id, width: u32) -> Id {
+fn cast(graph: &mut Graph, op: Cast, a: NodeId, width: u32) -> NodeId {
     let signed = matches!(op, Cast::SExt | Cast::SignedToFloat | Cast::FloatToSigned);
     match op {
         Cast::Trunc | Cast::ZExt | Cast::SExt | Cast::Bits => graph.extend(a, width, signed),
@@ -204,7 +203,7 @@ fn cast(graph: &mut Graph, op: Cast, a: Id, width: u32) -> Id {
     }
 }
 
-fn funnel_left(graph: &mut Graph, high: Id, low: Id, amount: Id) -> Id {
+fn funnel_left(graph: &mut Graph, high: NodeId, low: NodeId, amount: NodeId) -> NodeId {
     let width = graph.width(high);
     let both = graph.concat(&[low, high]);
     let amount = graph.with_constant(Gate::Rem { signed: false }, amount, width.into());

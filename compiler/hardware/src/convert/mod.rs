@@ -2,39 +2,53 @@
 
 mod accesses;
 mod arithmetic;
+mod declarations;
 mod groups;
 mod pointers;
 
 use gatecl_bitstreams::FaultKind;
-use gatecl_ir::{BlockId, Cfg, Divergence, Kernel, LoopId, Op, Promise, Query, Terminator, Value, Wrapping};
+use gatecl_boards::BoardSpec;
+use gatecl_ir::{
+    BlockId, Cfg, Channel, Divergence, Inductions, Kernel, LoopId, Op, Promise, Query, Terminator, Value,
+    Wrapping,
+};
 use rustc_hash::FxHashMap;
 
-pub use accesses::size_of;
-pub use groups::{in_slot, slot, ticket};
+pub use declarations::{has_barriers, header, objects};
 use pointers::Targets;
 
-use crate::Subject;
-use crate::graph::{Graph, Id, Kind, Promised, Promises, Scope};
+use crate::graph::{Choices, Graph, Kind, NodeId, Promised, Promises, Scope};
 
-pub fn convert(subject: &Subject) -> Graph {
-    let kernel = subject.kernel;
+/// A kernel with all that its hardware depends on, but for the choices.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub kernel: &'a Kernel,
+    pub channels: &'a [Channel],
+    pub board: &'a BoardSpec,
+}
+
+pub fn convert(Input { kernel, channels, board }: Input, choices: &Choices) -> Graph {
     let cfg = Cfg::new(kernel);
+    let mut graph = Graph::default();
+    graph.header = header(kernel);
+    graph.objects = objects(kernel, channels, board);
+    graph.choices = choices.clone();
+    graph.scope = graph.scopes.push(Scope { at: kernel.at, ..Scope::default() });
+    let ids = [Query::GlobalId, Query::LocalId, Query::GroupId];
     let mut converter = Converter {
-        subject,
         kernel,
+        board,
         cfg: &cfg,
-        targets: pointers::targets(kernel, &subject.objects),
-        divergence: subject
-            .shape
-            .ordered
-            .then(|| Divergence::new(kernel, &cfg, &[Query::GlobalId, Query::LocalId, Query::GroupId])),
+        targets: pointers::targets(kernel, &cfg, &graph),
+        divergence: graph.header.ordered.then(|| Divergence::new(kernel, &cfg, &ids)),
+        inductions: (!cfg.loops.is_empty()).then(|| Inductions::new(kernel, &cfg)),
         wrapping: Wrapping::new(kernel, &cfg),
         promises: FxHashMap::default(),
-        graph: Graph::default(),
+        open_loops: Vec::new(),
+        graph,
         values: vec![None; kernel.insts.len()],
         edges: FxHashMap::default(),
     };
-    converter.graph.scopes.push(Scope { at: kernel.at, ..Scope::default() });
     let always = converter.graph.constant(1, 1);
     converter.region(None, always);
     converter.retire();
@@ -42,23 +56,27 @@ pub fn convert(subject: &Subject) -> Graph {
 }
 
 struct Converter<'a> {
-    subject: &'a Subject<'a>,
     kernel: &'a Kernel,
+    board: &'a BoardSpec,
     cfg: &'a Cfg,
     targets: Vec<Targets>,
     /// For a kernel whose work-items must keep their order.
     divergence: Option<Divergence>,
+    /// For a kernel with loops.
+    inductions: Option<Inductions<'a>>,
     wrapping: Wrapping,
     promises: FxHashMap<Value, Promises>,
+    /// Those around what is being converted, from the outermost.
+    open_loops: Vec<LoopId>,
     graph: Graph,
-    values: Vec<Option<Id>>,
-    /// Whether the work-item takes each edge, in this pass of the loops around it.
-    edges: FxHashMap<(BlockId, BlockId), Id>,
+    values: Vec<Option<NodeId>>,
+    /// Whether the work-item takes each edge, in this iteration of the loops around it.
+    edges: FxHashMap<(BlockId, BlockId), NodeId>,
 }
 
 impl Converter<'_> {
     /// Converts the kernel's body or a loop's. An inner loop counts as one member: its header.
-    fn region(&mut self, region: Option<LoopId>, active: Id) {
+    fn region(&mut self, region: Option<LoopId>, active: NodeId) {
         let cfg = self.cfg;
         let blocks = region.map_or(&cfg.order, |id| &cfg[id].blocks);
         let inner_loop = |block| cfg.loop_headed_by(block).filter(|&id| cfg[id].parent == region);
@@ -93,7 +111,7 @@ impl Converter<'_> {
         }
     }
 
-    fn reached(&mut self, block: BlockId) -> Id {
+    fn reached(&mut self, block: BlockId) -> NodeId {
         let never = self.graph.constant(1, 0);
         let edges = self.cfg.predecessors(block).iter().filter_map(|&from| self.edges.get(&(from, block)));
         edges.fold(never, |any, &edge| self.graph.or(any, edge))
@@ -111,20 +129,20 @@ impl Converter<'_> {
         self.holds(id, |op| matches!(op, Op::Transfer { .. }))
     }
 
-    /// A ring keeps its work-items' order only if all go round equally often, and its passes' only
+    /// A ring keeps its work-items' order only if all go round equally often, and its iterations' only
     /// with a barrier.
-    fn streams(&self, id: LoopId) -> bool {
+    fn is_pipelined(&self, id: LoopId) -> bool {
         let would_reorder = |divergence: &Divergence| {
             !self.holds(id, |op| matches!(op, Op::Barrier { .. }))
                 && (self.uses_channels(id) || !divergence.is_in_step(self.cfg[id].header))
         };
-        self.subject.shape.task
-            || self.graph.is_streamed(self.graph.scope)
+        self.graph.header.task
+            || self.graph[self.graph.scope].pipelined
             || self.divergence.as_ref().is_some_and(would_reorder)
     }
 
-    /// A work-item that skips the loop makes one pass in which nothing happens.
-    fn inner_loop(&mut self, id: LoopId, active: Id) {
+    /// A work-item that skips the loop makes one iteration in which nothing happens.
+    fn inner_loop(&mut self, id: LoopId, active: NodeId) {
         let (kernel, info) = (self.kernel, &self.cfg[id]);
         let latch = &kernel[info.latch];
         self.graph.at = latch.at;
@@ -137,14 +155,15 @@ impl Converter<'_> {
             .copied()
             .filter(|&it| matches!(kernel[it].op, Op::Phi(_)))
             .collect();
-        let initial: Vec<Id> = phis.iter().map(|&phi| self.incoming(phi, info.preheader)).collect();
+        let initial: Vec<NodeId> = phis.iter().map(|&phi| self.incoming(phi, info.preheader)).collect();
 
-        let (outer, scope) = (self.graph.scope, self.graph.scopes.len());
-        self.graph.scopes.push(Scope {
+        let outer = self.graph.scope;
+        let scope = self.graph.scopes.push(Scope {
             parent: Some(outer),
             depth: info.depth,
             at: latch.at,
-            streamed: self.streams(id),
+            pipelined: self.is_pipelined(id),
+            trip_count: self.inductions.as_ref().and_then(|it| it.trip_count(id)).map(|it| it.text(kernel)),
         });
         for (number, &Promise { unrolled, safelen, ref accesses }) in (0..).zip(&latch.promises) {
             for &(access, begun) in accesses {
@@ -153,23 +172,32 @@ impl Converter<'_> {
             }
         }
         self.graph.scope = scope;
-        let first = self.graph.add(Kind::First, 1, &[]);
+        let first = self.graph.add(Kind::First, 1);
         for (&phi, initial) in phis.iter().zip(initial) {
-            let node = self.graph.add(Kind::Phi, kernel[phi].ty.bits(), &[initial, first]);
-            self.values[phi.0 as usize] = Some(node);
+            let node = self.graph.add(Kind::Phi { initial, first }, kernel[phi].ty.bits());
+            self.define(phi, Some(node));
         }
+        self.open_loops.push(id);
         self.region(Some(id), active);
+        self.open_loops.pop();
         self.graph.at = latch.at;
         for phi in phis {
-            let args = [self.value(phi), self.incoming(phi, info.latch)];
-            self.graph.add(Kind::Next(1), 0, &args);
+            let (node, next) = (self.value(phi), self.incoming(phi, info.latch));
+            self.graph.add_next(node, next);
         }
-        self.graph.add(Kind::Again, 0, &[self.edges[&(info.latch, info.header)]]);
+        self.graph.add(Kind::Again { condition: self.edges[&(info.latch, info.header)] }, 0);
         self.graph.scope = outer;
-        self.graph.add(Kind::Loop(scope), 0, &[]);
+        self.graph.add(Kind::Loop { body: scope }, 0);
     }
 
-    fn block(&mut self, id: BlockId, active: Id) {
+    fn define(&mut self, value: Value, node: Option<NodeId>) {
+        self.values[value.0 as usize] = node;
+        if let (Some(node), Some(name)) = (node, self.kernel.names.get(&value)) {
+            self.graph.name(node, &name[..].into());
+        }
+    }
+
+    fn block(&mut self, id: BlockId, active: NodeId) {
         let block = &self.kernel[id];
         for &value in &block.insts {
             self.graph.at = self.kernel[value].at;
@@ -179,10 +207,10 @@ impl Converter<'_> {
                 Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. } => self.access(value, active),
                 Op::Transfer { .. } => Some(self.transfer(value, active)),
                 Op::Barrier { .. } => self.barrier(active),
-                Op::Fence => Some(self.graph.add(Kind::Fence, 0, &[])),
+                Op::Fence => Some(self.graph.add(Kind::Fence, 0)),
                 _ => Some(self.compute(value)),
             };
-            self.values[value.0 as usize] = node;
+            self.define(value, node);
         }
         self.graph.at = block.at;
         match block.terminator {
@@ -197,7 +225,7 @@ impl Converter<'_> {
         }
     }
 
-    fn merge(&mut self, phi: Value, incoming: &[(BlockId, Value)], block: BlockId) -> Id {
+    fn merge(&mut self, phi: Value, incoming: &[(BlockId, Value)], block: BlockId) -> NodeId {
         let mut merged = None;
         for &(from, value) in incoming {
             if self.kernel[value].op != Op::Undefined {
@@ -208,13 +236,13 @@ impl Converter<'_> {
         merged.unwrap_or_else(|| self.graph.constant(self.kernel[phi].ty.bits(), 0))
     }
 
-    fn incoming(&mut self, phi: Value, from: BlockId) -> Id {
+    fn incoming(&mut self, phi: Value, from: BlockId) -> NodeId {
         let Op::Phi(incoming) = &self.kernel[phi].op else { unreachable!("not a phi") };
         let value = incoming.iter().find(|it| it.0 == from).expect("a phi has every predecessor").1;
         self.value_as(value, phi)
     }
 
-    fn value(&mut self, value: Value) -> Id {
+    fn value(&mut self, value: Value) -> NodeId {
         if self.kernel[value].op.is_leaf() {
             return self.compute(value);
         }

@@ -5,12 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use gatecl_ir::{Kernel, Op, Type, Value};
+use gatecl_ir::{Cfg, Kernel, Op, Type, Value};
 use gatecl_netlist::Op as Gate;
 
 use super::Converter;
-use crate::graph::{Graph, Id, Kind, Setting};
-use crate::objects::{Object, ObjectId};
+use crate::graph::{Graph, NodeId, ObjectId};
 
 /// Made-up addresses lie this many bits apart, above any board's memory.
 const OBJECT_SHIFT: u32 = 48;
@@ -28,11 +27,12 @@ impl Targets {
     }
 }
 
-pub fn targets(kernel: &Kernel, objects: &[Object]) -> Vec<Targets> {
+pub fn targets(kernel: &Kernel, cfg: &Cfg, graph: &Graph) -> Vec<Targets> {
     let mut all = vec![Targets::default(); kernel.insts.len()];
     let mut changed = true;
     while std::mem::take(&mut changed) {
-        for (index, inst) in kernel.insts.iter().enumerate() {
+        for value in kernel.values_in_order(cfg) {
+            let inst = &kernel[value];
             let Type::Ptr(space) = inst.ty else { continue };
             let mut found = Targets::default();
             let mut inherit = |from: &Value| {
@@ -45,42 +45,35 @@ pub fn targets(kernel: &Kernel, objects: &[Object]) -> Vec<Targets> {
                 Op::Cast(_, from) if matches!(kernel[*from].ty, Type::Ptr(_)) => inherit(from),
                 Op::Select { then, otherwise, .. } => [then, otherwise].into_iter().for_each(inherit),
                 Op::Phi(incoming) => incoming.iter().for_each(|(_, value)| inherit(value)),
-                &Op::Param(param) => _ = found.objects.insert(param as usize),
-                &Op::Variable(variable) => _ = found.objects.insert(kernel.params.len() + variable as usize),
+                &Op::Param(param) => _ = found.objects.insert(ObjectId::from_u32(param)),
+                &Op::Variable(variable) => {
+                    _ = found.objects.insert(ObjectId::from_u32(kernel.params.len() as u32 + variable))
+                }
                 Op::Const(_) => found.anywhere = true,
                 _ => {
-                    found.objects.extend((0..objects.len()).filter(|&id| objects[id].space == Some(space)));
+                    found.objects.extend(graph.objects.keys().filter(|&id| graph[id].space() == Some(space)));
                     found.anywhere = true;
                 }
             }
-            changed |= found != all[index];
-            all[index] = found;
+            changed |= found != all[value.0 as usize];
+            all[value.0 as usize] = found;
         }
     }
     all
 }
 
-/// The words of an argument that make up its first `bits`.
-pub fn argument(graph: &mut Graph, param: u32, bits: u32) -> Id {
-    let words: Vec<Id> = (0..bits.div_ceil(32))
-        .map(|word| graph.add(Kind::Setting(Setting::Word { param, word }), 32, &[]))
-        .collect();
-    let whole = graph.concat(&words);
-    graph.resize(whole, bits)
-}
-
 impl Converter<'_> {
-    pub fn start_of(&mut self, object: ObjectId) -> Id {
-        if self.subject.objects[object].is_buffer() {
-            let address = argument(&mut self.graph, object as u32, self.subject.board.memory.address_bits);
+    pub fn start_of(&mut self, object: ObjectId) -> NodeId {
+        if self.graph[object].is_buffer() {
+            let address = self.graph.argument(object, self.board.memory.address_bits);
             self.graph.resize(address, 64)
         } else {
-            self.graph.constant(64, (object as u128 + 1) << OBJECT_SHIFT)
+            self.graph.constant(64, (u128::from(object.as_u32()) + 1) << OBJECT_SHIFT)
         }
     }
 
     /// The value as others may see it: for a pointer, its whole address.
-    pub fn whole(&mut self, value: Value) -> Id {
+    pub fn whole(&mut self, value: Value) -> NodeId {
         let node = self.value(value);
         let Some(object) = self.targets[value.0 as usize].only() else { return node };
         let start = self.start_of(object);
@@ -88,12 +81,12 @@ impl Converter<'_> {
     }
 
     /// The value in the form that `user`, a phi or a select, has.
-    pub fn value_as(&mut self, value: Value, user: Value) -> Id {
+    pub fn value_as(&mut self, value: Value, user: Value) -> NodeId {
         if self.targets[user.0 as usize].only().is_some() { self.value(value) } else { self.whole(value) }
     }
 
     /// Two values in one form, and whether they are offsets, which may be negative.
-    pub fn comparable(&mut self, a: Value, b: Value) -> (Id, Id, bool) {
+    pub fn comparable(&mut self, a: Value, b: Value) -> (NodeId, NodeId, bool) {
         let object = self.targets[a.0 as usize].only();
         if object.is_some() && object == self.targets[b.0 as usize].only() {
             (self.value(a), self.value(b), true)

@@ -12,10 +12,10 @@ use gatecl_netlist::{Signal, named};
 use super::Tokens;
 use super::lane::Lane;
 use crate::bits::index_bits;
-use crate::graph::Id;
+use crate::graph::{Kind, NodeId};
 use crate::units::parts::{Memory, Step, Write, addressed, counter, select};
 
-/// As `convert::in_slot`.
+/// As `Graph::in_slot`.
 fn in_slot<'c>(index: Signal<'c>, slot: Signal<'c>) -> Signal<'c> {
     let spare = index.width().saturating_sub(slot.width());
     let bit =
@@ -24,21 +24,25 @@ fn in_slot<'c>(index: Signal<'c>, slot: Signal<'c>) -> Signal<'c> {
 }
 
 impl<'c> Lane<'_, '_, 'c> {
-    pub fn barrier(&mut self, id: Id, input: Tokens<'c>, carried: &BTreeSet<Id>) -> Tokens<'c> {
+    pub fn barrier(&mut self, id: NodeId, input: Tokens<'c>, carried: &BTreeSet<NodeId>) -> Tokens<'c> {
         let context = self.context;
-        let (circuit, clear, graph) = (context.circuit, context.env.clear, context.flow.graph);
-        let (shape, name) = (&context.flow.subject.shape, self.name_of("barrier", id));
+        let (circuit, clear, graph) = (context.circuit, context.env.clear, context.graph);
+        let (choices, name) = (&graph.choices, self.name_of("barrier", id));
         let _inside = circuit.instance("barrier", &name);
-        let [active, slot, items] = [0, 1, 2].map(|at| context.operand(id, at, &input.fields));
-        let index_bits = index_bits(shape.capacity);
+        let Kind::Barrier { active, slot, group_size } = graph[id].kind else {
+            unreachable!("not a barrier")
+        };
+        let [active, slot, items] = [active, slot, group_size].map(|it| context.value(it, &input.fields));
+        let index_bits = index_bits(choices.barrier_capacity);
         let last = items.plus(u128::MAX).resize(index_bits);
 
         let (arrives, completes) = (input.valid & active, circuit.wire(1));
         let count = |mine: Signal<'c>| counter(index_bits, mine, clear | mine & completes);
-        let counts: Vec<_> = addressed(arrives, slot, shape.slots as usize).into_iter().map(count).collect();
+        let counts: Vec<_> =
+            addressed(arrives, slot, choices.slots as usize).into_iter().map(count).collect();
         let place = select(slot, &counts);
         completes.drive(arrives & place.equals(last));
-        let complete = circuit.fifo("complete", shape.slots.max(2), completes, &[slot], clear);
+        let complete = circuit.fifo("complete", choices.slots.max(2), completes, &[slot], clear);
 
         let released = Step::new("released", clear);
         let has_room = circuit.all(self.rings.iter().map(|ring| ring.has_room));
@@ -58,7 +62,7 @@ impl<'c> Lane<'_, '_, 'c> {
         if !carried.is_empty() {
             let data = circuit.concat(&carried.iter().map(|id| input.fields[id]).collect::<Vec<_>>());
             let write = Write { address: in_slot(place, slot), enable: arrives, data };
-            let kept = Memory::written("work_items", shape.capacity, write)
+            let kept = Memory::written("work_items", choices.barrier_capacity, write)
                 .read(in_slot(next, complete.head[0]), released.enter);
             let mut low = 0;
             for &id in carried {

@@ -8,13 +8,14 @@
 
 use gatecl_bitstreams::control::*;
 use gatecl_bitstreams::{Fault, FaultKind};
+use gatecl_boards::Memory;
 use gatecl_netlist::{Signal, named};
 
 use super::Attachment;
 use super::control_port::Window;
-use crate::Subject;
+use super::register_map::*;
 use crate::bits::bits_for;
-use crate::registers::*;
+use crate::graph::Header;
 use crate::units::Environment;
 use crate::units::bus::{Burst, Reader, Writer, most_in_flight};
 use crate::units::lease::Lease;
@@ -58,19 +59,18 @@ pub struct Controller<'c> {
 }
 
 impl<'c> Controller<'c> {
-    pub fn new(window: &mut Window<'_, 'c>, subject: &Subject) -> Self {
+    pub fn new(window: &mut Window<'_, 'c>, header: &Header, memory: Memory) -> Self {
         let reset = window.port.reset;
         let circuit = reset.circuit;
         let _inside = circuit.instance("controller", "controller");
         let [ends, start, draining] = [(); 3].map(|()| circuit.wire(1));
-        let autorun = subject.kernel.attributes.autorun;
+        let autorun = header.autorun;
         let requested = if autorun { !flag(ends, reset) } else { flag(window.pulse(CONTROL), reset | ends) };
         let active = flag(start, reset | ends);
         start.drive(requested & !active);
-        let prints = subject.printf_buffer().is_some();
+        let prints = header.printf_buffer.is_some();
         let frozen = if prints { circuit.wire(1) } else { circuit.bit(false) };
-        let env =
-            Environment { circuit, memory: subject.board.memory, clear: !active, start, draining, frozen };
+        let env = Environment { circuit, memory, clear: !active, start, draining, frozen };
         let begins = start.delayed(reset);
         named!(requested, active, begins, ends);
         env.name_signals();
@@ -146,7 +146,7 @@ impl<'c> Controller<'c> {
         window.show(CYCLES + 4, cycles.above(32));
         let interrupt = if self.autorun { !self.requested } else { self.handshake(window) };
         let goes_on = self.requested & !rests;
-        named!(halting, failed, ended, drained, quiet, moves, stuck, faulted, cycles, interrupt, goes_on);
+        named!(halting, failed, quiet, moves, stuck, faulted, cycles, interrupt, goes_on);
         code.named("fault_code");
         window.port.shown.named("read_data");
         Attachment {

@@ -6,17 +6,17 @@ use gatecl_netlist::{Op, Pipeline, Signal, Source, Step, Tap};
 use rustc_hash::FxHashMap;
 
 use super::Context;
-use crate::graph::Id;
+use crate::graph::NodeId;
 use crate::schedule::Role;
 
 pub struct Datapath<'d, 'a, 'c> {
     context: &'d Context<'a, 'c>,
     /// What a token carries when it enters.
-    fields: &'d BTreeMap<Id, Signal<'c>>,
+    fields: &'d BTreeMap<NodeId, Signal<'c>>,
     pipeline: Pipeline,
-    steps: FxHashMap<Id, u32>,
+    steps: FxHashMap<NodeId, u32>,
     /// Wiring is made again at each time, so that only its narrower operands are delayed.
-    wiring: FxHashMap<(Id, u32), u32>,
+    wiring: FxHashMap<(NodeId, u32), u32>,
 }
 
 impl<'d, 'a, 'c> Datapath<'d, 'a, 'c> {
@@ -24,7 +24,7 @@ impl<'d, 'a, 'c> Datapath<'d, 'a, 'c> {
         context: &'d Context<'a, 'c>,
         name: &str,
         enter: Signal<'c>,
-        fields: &'d BTreeMap<Id, Signal<'c>>,
+        fields: &'d BTreeMap<NodeId, Signal<'c>>,
     ) -> Self {
         let pipeline = Pipeline::new(name, enter.net, context.env.clear.net);
         Datapath { context, fields, pipeline, steps: FxHashMap::default(), wiring: FxHashMap::default() }
@@ -39,19 +39,19 @@ impl<'d, 'a, 'c> Datapath<'d, 'a, 'c> {
         self.pipeline.steps.len() as u32 - 1
     }
 
-    fn operator(&mut self, id: Id, start: u32, latency: u32) -> u32 {
-        let graph = self.context.flow.graph;
+    fn operator(&mut self, id: NodeId, start: u32, latency: u32) -> u32 {
+        let graph = self.context.graph;
         let (op, args) = graph.as_op(id).expect("an operator");
         let operands = args.iter().map(|&arg| self.step(arg, start)).collect();
         self.push(Source::Op(op.clone(), operands), graph.width(id), start, latency)
     }
 
     /// The step that has the node's value by `time`.
-    fn step(&mut self, id: Id, time: u32) -> u32 {
+    fn step(&mut self, id: NodeId, time: u32) -> u32 {
         if let Some(&step) = self.steps.get(&id).or(self.wiring.get(&(id, time))) {
             return step;
         }
-        let source = match self.context.flow.role(id) {
+        let source = match self.context.schedule.flow.role(id) {
             Role::Wiring => {
                 let step = self.operator(id, time, 0);
                 return *self.wiring.entry((id, time)).or_insert(step);
@@ -59,29 +59,34 @@ impl<'d, 'a, 'c> Datapath<'d, 'a, 'c> {
             Role::Uniform => Source::Steady(self.context.uniforms[&id].net),
             _ => Source::Input(self.fields[&id].net),
         };
-        let step = self.push(source, self.context.flow.graph.width(id), 0, 0);
+        let step = self.push(source, self.context.graph.width(id), 0, 0);
         *self.steps.entry(id).or_insert(step)
     }
 
-    pub fn compute(&mut self, id: Id) {
-        let place = self.context.schedule.places[id.index()];
-        let step = self.operator(id, place.start, place.latency);
+    fn define(&mut self, id: NodeId, step: u32) {
         self.steps.insert(id, step);
+        self.context.graph[id].name.iter().for_each(|name| self.pipeline.name_step(step, name));
+    }
+
+    pub fn compute(&mut self, id: NodeId) {
+        let place = self.context.schedule.timings[id];
+        let step = self.operator(id, place.start, place.latency);
+        self.define(id, step);
     }
 
     /// The node is what `signal` shows when the token is at `time`.
-    pub fn receive(&mut self, id: Id, signal: Signal<'c>, time: u32) {
+    pub fn receive(&mut self, id: NodeId, signal: Signal<'c>, time: u32) {
         let step = self.push(Source::Input(signal.net), signal.width(), time, 0);
-        self.steps.insert(id, step);
+        self.define(id, step);
     }
 
-    /// The phi is its initial value in the first pass, and else what `carried` shows.
-    pub fn phi(&mut self, id: Id, carried: Signal<'c>) {
-        let (node, start) = (&self.context.flow.graph[id], self.context.schedule.places[id.index()].start);
+    /// The phi is its initial value in the first iteration, and else what `carried` shows.
+    pub fn phi(&mut self, id: NodeId, initial: NodeId, first: NodeId, carried: Signal<'c>) {
+        let (node, start) = (&self.context.graph[id], self.context.schedule.timings[id].start);
         let earlier = self.push(Source::Input(carried.net), node.width, start, 0);
-        let operands = [self.step(node.args[1], start), self.step(node.args[0], start), earlier];
+        let operands = [self.step(first, start), self.step(initial, start), earlier];
         let step = self.push(Source::Op(Op::Mux, operands.into()), node.width, start, 0);
-        self.steps.insert(id, step);
+        self.define(id, step);
     }
 
     fn add_tap(&mut self, step: Option<u32>, width: u32, time: u32) -> Signal<'c> {
@@ -91,17 +96,17 @@ impl<'d, 'a, 'c> Datapath<'d, 'a, 'c> {
     }
 
     /// The node's value for the token at `time`.
-    pub fn tap(&mut self, id: Id, time: u32) -> Signal<'c> {
-        let flow = self.context.flow;
-        if let (Role::Wiring, Some((op, args))) = (flow.role(id), flow.graph.as_op(id)) {
+    pub fn tap(&mut self, id: NodeId, time: u32) -> Signal<'c> {
+        let graph = self.context.graph;
+        if let (Role::Wiring, Some((op, args))) = (self.context.schedule.flow.role(id), graph.as_op(id)) {
             let args: Vec<_> = args.iter().map(|&arg| self.tap(arg, time)).collect();
-            return self.context.circuit.op(op.clone(), flow.graph.width(id), &args);
+            return self.context.circuit.op(op.clone(), graph.width(id), &args);
         }
         if let Some(&uniform) = self.context.uniforms.get(&id) {
             return uniform;
         }
         let step = self.step(id, time);
-        self.add_tap(Some(step), flow.graph.width(id), time)
+        self.add_tap(Some(step), graph.width(id), time)
     }
 
     /// Whether there is a token at `time`.
@@ -110,7 +115,7 @@ impl<'d, 'a, 'c> Datapath<'d, 'a, 'c> {
     }
 
     /// Single bits as one word.
-    pub fn tap_together(&mut self, bits: &[Id], time: u32) -> Signal<'c> {
+    pub fn tap_together(&mut self, bits: &[NodeId], time: u32) -> Signal<'c> {
         let operands = bits.iter().map(|&bit| self.step(bit, time)).collect();
         let step = self.push(Source::Op(Op::Concat, operands), bits.len() as u32, time, 0);
         self.add_tap(Some(step), bits.len() as u32, time)

@@ -8,7 +8,7 @@ use gatecl_netlist::{Queue, Signal, named};
 use super::controller::Activity;
 use super::{Context, Tokens};
 use crate::bits::{bits_for, index_bits};
-use crate::graph::{Id, Item, Kind, Setting, TOP};
+use crate::graph::{Item, Kind, NodeId, Setting, TOP};
 use crate::units::parts::{Arbiter, addressed, counter, flag, level, select};
 
 /// Where groups do not matter, a lane gets this much of a row at a time: enough for whole bursts,
@@ -18,8 +18,8 @@ const SIZE_BITS: u32 = LARGEST_GROUP.ilog2() + 1;
 
 impl<'c> Context<'_, 'c> {
     fn group_size(&self, dimension: u8) -> Signal<'c> {
-        let shape = &self.flow.subject.shape;
-        let fixed = if shape.row_by_row { Some([PIECE_OF_ROW, 1, 1]) } else { shape.required_group };
+        let header = &self.graph.header;
+        let fixed = if header.row_by_row { Some([PIECE_OF_ROW, 1, 1]) } else { header.required_group };
         match fixed {
             Some(sizes) => self.circuit.constant(SIZE_BITS, sizes[usize::from(dimension)].into()),
             None => self.settings[&Setting::LocalSize(dimension)].resize(SIZE_BITS),
@@ -60,7 +60,7 @@ pub fn walk_groups<'c>(
     let walked = flag(carry, clear).named("walked");
     activity.ended.push(walked);
 
-    let pushes: Vec<_> = (0..context.flow.subject.shape.lanes).map(|_| circuit.wire(1)).collect();
+    let pushes: Vec<_> = (0..context.graph.choices.lanes).map(|_| circuit.wire(1)).collect();
     let queue = |(lane, &push)| circuit.fifo(&format!("groups{lane}"), 2, push, &entry, clear);
     let queues: Vec<Queue> = pushes.iter().enumerate().map(queue).collect();
     let turn =
@@ -71,11 +71,18 @@ pub fn walk_groups<'c>(
 }
 
 /// The start and the end of one lane.
+///
+/// ```text
+/// groups ─► local ids ─► a free slot ─► a free ticket ─► items ─► the stages ─► retire
+///                             ▲               ▲───────────────────────────────────┤
+///                             └───────────────────────────────────────────────────┘
+/// ```
 pub struct Dispatcher<'c> {
-    /// Wires for the work-item that ends: that one does, its slot and its ticket.
+    issues: Signal<'c>,
     retires: Signal<'c>,
-    returned: [Signal<'c>; 2],
-    retire: Id,
+    /// The slot and the ticket of the work-item that ends: the node, and the wire for it.
+    returned_slot: (NodeId, Signal<'c>),
+    returned_ticket: (NodeId, Signal<'c>),
 }
 
 impl<'c> Dispatcher<'c> {
@@ -84,104 +91,124 @@ impl<'c> Dispatcher<'c> {
         groups: Queue<'c>,
         activity: &mut Activity<'c>,
     ) -> (Self, Tokens<'c>) {
-        let (circuit, clear, flow) = (context.circuit, context.env.clear, context.flow);
+        let (circuit, clear, graph) = (context.circuit, context.env.clear, context.graph);
         let _inside = circuit.instance("dispatcher", "dispatcher");
-        let shape = &flow.subject.shape;
-        let retire = flow.members_of_kind(TOP, Kind::Retire).next().expect("a kernel ends");
-        let [issue, retires] = [(); 2].map(|()| circuit.wire(1));
-        let returned = [0, 1].map(|at| circuit.wire(flow.graph.width(flow.graph[retire].args[at])));
+        let Some(&Kind::Retire { slot, ticket, group_size, slot_mask }) =
+            graph.nodes.last().map(|it| &it.1.kind)
+        else {
+            unreachable!("a kernel ends with its `Retire`")
+        };
+        let [issues, retires] = [(); 2].map(|()| circuit.wire(1));
+        let [returned_slot, returned_ticket] = [slot, ticket].map(|id| (id, circuit.wire(graph.width(id))));
+        let this = Dispatcher { issues, retires, returned_slot, returned_ticket };
+        let [group_size, slot_mask] = [group_size, slot_mask].map(|id| context.value(id, &BTreeMap::new()));
 
-        let (mut carry, mut local) = (issue, Vec::new());
-        for dimension in 0..3 {
-            let last =
-                if dimension == 0 { groups.head[0] } else { context.group_size(dimension).plus(u128::MAX) };
-            if shape.row_by_row && dimension > 0 {
-                local.push(circuit.bit(false));
-                continue;
-            }
-            let wraps = circuit.wire(1);
-            local.push(counter(SIZE_BITS, carry, clear | wraps).named(&format!("local_id{dimension}")));
-            wraps.drive(carry & local[usize::from(dimension)].equals(last));
-            carry = wraps;
-        }
-        groups.pop.drive(carry);
-        let rank = counter(SIZE_BITS, issue, clear | groups.pop);
+        let local_ids = this.walk_group(context, &groups);
+        let rank = counter(SIZE_BITS, issues, clear | groups.pop);
+        let slot = circuit.wire(index_bits(graph.choices.slots));
+        slot.latch(slot.plus(1) & slot_mask, groups.pop, clear);
+        let has_slot = this.has_slot(context, slot, rank.is(0), group_size);
+        let (ticket, has_ticket) = this.ticket(context);
 
-        let mut may_issue = groups.not_empty;
-        let slot = circuit.wire(index_bits(shape.slots));
-        let uniform = |at: usize| context.operand(retire, at, &BTreeMap::new());
-        slot.latch(slot.plus(1) & uniform(3), groups.pop, clear);
-        if shape.grouped {
-            let opens = rank.is(0);
-            let count = shape.slots as usize;
-            let events =
-                addressed(issue & opens, slot, count).into_iter().zip(addressed(retires, returned[0], count));
-            let is_free = events.map(|(opened, one_ends)| {
-                let left = circuit.wire(bits_for(LARGEST_GROUP));
-                left.latch(opened.mux(uniform(2), left.plus(u128::MAX)), opened | one_ends, clear).is(0)
-            });
-            may_issue = may_issue & (!opens | select(slot, &is_free.collect::<Vec<_>>()));
-        }
-        let mut ticket = returned[1].like(0);
-        if shape.hands_out_tickets() {
-            let used_up = circuit.wire(1);
-            let unused = counter(bits_for(shape.tickets), issue & !used_up, clear);
-            used_up.drive(unused.is(shape.tickets.into()));
-            let back = circuit.fifo("tickets", shape.tickets.max(2), retires, &[returned[1]], clear);
-            back.pop.drive(issue & used_up);
-            ticket = used_up.mux(back.head[0], unused.resize(ticket.width()));
-            may_issue = may_issue & (!used_up | back.not_empty);
-        }
-
-        let wanted = &context.schedule.bodies[TOP].inputs;
-        let value = |&id: &Id| {
-            let Kind::Item(item) = flow.graph[id].kind else {
+        let value = |&id: &NodeId| {
+            let Kind::Item(item) = graph[id].kind else {
                 unreachable!("only items come before the first stage")
             };
-            let whole = match item {
-                Item::GlobalId(it) => {
-                    groups.head[1 + 2 * usize::from(it)] + local[usize::from(it)].resize(32)
-                }
-                Item::GroupId(it) => groups.head[2 + 2 * usize::from(it)],
-                Item::LocalId(it) => local[usize::from(it)],
-                Item::Rank => rank,
-                Item::Slot => slot,
-                Item::Ticket => ticket,
+            let (name, whole) = match item {
+                Item::GlobalId(it) => (
+                    format!("global_id{it}"),
+                    groups.head[1 + 2 * usize::from(it)] + local_ids[usize::from(it)].resize(32),
+                ),
+                Item::GroupId(it) => (format!("group_id{it}"), groups.head[2 + 2 * usize::from(it)]),
+                Item::LocalId(it) => (format!("local_id{it}"), local_ids[usize::from(it)]),
+                Item::Rank => ("rank".into(), rank),
+                Item::Slot => ("slot".into(), slot),
+                Item::Ticket => ("ticket".into(), ticket),
             };
-            let name = match item {
-                Item::GlobalId(dimension) => format!("global_id{dimension}"),
-                Item::GroupId(dimension) => format!("group_id{dimension}"),
-                Item::LocalId(dimension) => format!("local_id{dimension}"),
-                Item::Rank | Item::Slot | Item::Ticket => format!("{item:?}").to_lowercase(),
-            };
-            whole.resize(flow.graph.width(id)).named(&name)
+            whole.resize(graph.width(id)).named(&name)
         };
-        let items = circuit.fifo("items", 2, issue, &wanted.iter().map(value).collect::<Vec<_>>(), clear);
-        issue.drive(may_issue & !items.full);
-        activity.ended.extend([
-            !groups.not_empty,
-            level(1 << 23, &[issue], &[retires], clear).named("in_flight").is(0).named("all_retired"),
-        ]);
+        let wanted = &context.schedule.bodies[TOP].inputs;
+        let items = circuit.fifo("items", 2, issues, &wanted.iter().map(value).collect::<Vec<_>>(), clear);
+        issues.drive(groups.not_empty & has_slot & has_ticket & !items.full);
+        let in_flight = level(1 << 23, &[issues], &[retires], clear);
+        activity.ended.extend([!groups.not_empty, in_flight.is(0).named("all_retired")]);
         let tokens = Tokens {
             valid: items.not_empty,
             pop: items.pop,
             fields: wanted.iter().copied().zip(items.head).collect(),
         };
-        named!(issue, retires, rank, slot);
+        named!(issues, retires, rank, slot, in_flight);
         groups.not_empty.named("group_valid");
         groups.pop.named("group_taken");
-        let fields =
-            ["last_in_row", "first_id0", "group_id0", "first_id1", "group_id1", "first_id2", "group_id2"];
-        groups.head.iter().zip(fields).for_each(|(field, name)| _ = field.named(name));
         tokens.name_signals("out");
-        (Dispatcher { retires, returned, retire }, tokens)
+        (this, tokens)
+    }
+
+    /// Gives the local ids, and takes the group with its last work-item.
+    fn walk_group(&self, context: &Context<'_, 'c>, groups: &Queue<'c>) -> [Signal<'c>; 3] {
+        let circuit = context.circuit;
+        let mut carry = self.issues;
+        let local_ids = [0, 1, 2].map(|dimension| {
+            let last = match dimension {
+                0 => groups.head[0],
+                _ if context.graph.header.row_by_row => return circuit.bit(false),
+                _ => context.group_size(dimension).plus(u128::MAX),
+            };
+            let wraps = circuit.wire(1);
+            let id =
+                counter(SIZE_BITS, carry, context.env.clear | wraps).named(&format!("local_id{dimension}"));
+            wraps.drive(carry & id.equals(last));
+            carry = wraps;
+            id
+        });
+        groups.pop.drive(carry);
+        local_ids
+    }
+
+    /// A work-item that `opens` a group waits until the last group in its slot has ended.
+    fn has_slot(
+        &self,
+        context: &Context<'_, 'c>,
+        slot: Signal<'c>,
+        opens: Signal<'c>,
+        group_size: Signal<'c>,
+    ) -> Signal<'c> {
+        if !context.graph.header.grouped {
+            return context.circuit.bit(true);
+        }
+        let count = context.graph.choices.slots as usize;
+        let opened = addressed(self.issues & opens, slot, count);
+        let is_free = opened.into_iter().zip(addressed(self.retires, self.returned_slot.1, count)).map(
+            |(opened, one_ends)| {
+                let left = context.circuit.wire(bits_for(LARGEST_GROUP)).named("left_in_group");
+                left.latch(opened.mux(group_size, left.plus(u128::MAX)), opened | one_ends, context.env.clear)
+                    .is(0)
+            },
+        );
+        !opens | select(slot, &is_free.collect::<Vec<_>>())
+    }
+
+    /// Hands out each ticket once, and then those that come back. Also gives whether there is one.
+    fn ticket(&self, context: &Context<'_, 'c>) -> (Signal<'c>, Signal<'c>) {
+        let (circuit, clear, choices) = (context.circuit, context.env.clear, &context.graph.choices);
+        let returned = self.returned_ticket.1;
+        if !choices.hands_out_tickets() {
+            return (returned.like(0), circuit.bit(true));
+        }
+        let used_up = circuit.wire(1);
+        let unused = counter(bits_for(choices.tickets), self.issues & !used_up, clear);
+        used_up.drive(unused.is(choices.tickets.into()));
+        let back = circuit.fifo("tickets", choices.tickets.max(2), self.retires, &[returned], clear);
+        back.pop.drive(self.issues & used_up);
+        named!(used_up, unused);
+        (used_up.mux(back.head[0], unused.resize(returned.width())), !used_up | back.not_empty)
     }
 
     pub fn retire(self, context: &Context<'_, 'c>, tokens: Tokens<'c>) {
         tokens.pop.drive(tokens.valid);
         self.retires.drive(tokens.valid);
-        for (at, wire) in self.returned.into_iter().enumerate() {
-            wire.drive(context.operand(self.retire, at, &tokens.fields));
+        for (id, wire) in [self.returned_slot, self.returned_ticket] {
+            wire.drive(context.value(id, &tokens.fields));
         }
     }
 }

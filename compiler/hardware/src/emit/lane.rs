@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 
 use super::controller::Activity;
 use super::dispatch::Dispatcher;
-use super::servers::Needs;
+use super::memory_system::Needs;
 use super::stage::Events;
 use super::{Context, Tokens};
-use crate::graph::{Id, ScopeId, TOP};
+use crate::graph::{NodeId, ScopeId, TOP};
 use crate::schedule::Release;
 use crate::units::parts::{flag, level};
 
@@ -26,8 +26,8 @@ pub struct Lane<'l, 'a, 'c> {
     pub activity: &'l mut Activity<'c>,
     pub needs: Needs<'c>,
     pub rings: Vec<Ring<'c>>,
-    /// For each phi of a streamed loop, a wire with what an earlier pass left for it, and the signal that it is read.
-    pub carried: FxHashMap<Id, (Signal<'c>, Signal<'c>)>,
+    /// For each phi of a pipelined loop, a wire with what an earlier iteration left for it, and the signal that it is read.
+    pub carried: FxHashMap<NodeId, (Signal<'c>, Signal<'c>)>,
 }
 
 impl<'l, 'a, 'c> Lane<'l, 'a, 'c> {
@@ -52,8 +52,8 @@ impl<'l, 'a, 'c> Lane<'l, 'a, 'c> {
     }
 
     /// A name that leads back to the source.
-    pub fn name_of(&self, what: &str, id: Id) -> String {
-        format!("{what}_line{}_{}", self.context.flow.graph[id].at.line, id.0)
+    pub fn name_of(&self, what: &str, id: NodeId) -> String {
+        format!("{what}_line{}_{}", self.context.graph[id].at.line, id.as_u32())
     }
 
     /// Gives the tokens that leave the last stage, and what happens in each stage.
@@ -67,11 +67,11 @@ impl<'l, 'a, 'c> Lane<'l, 'a, 'c> {
                 circuit.any(body.locks.iter().zip(&held).filter(|it| it.0.from == index).map(|it| *it.1));
             let (out, happened) = self.stage(scope, index, tokens, locked);
             events.push(happened);
-            tokens = match stage.then.map(|id| (id, context.flow.loop_of(id))) {
+            tokens = match stage.then.map(|id| (id, stage.inner_loop(context.graph))) {
                 None => out,
                 Some((id, None)) => self.barrier(id, out, &stage.resumed),
-                Some((id, Some(inner))) if context.flow.is_ring(inner) => self.ring(id, inner, out),
-                Some((id, Some(inner))) => self.streamed_loop(id, inner, out),
+                Some((id, Some(inner))) if context.graph.is_interleaved(inner) => self.ring(id, inner, out),
+                Some((id, Some(inner))) => self.pipelined_loop(id, inner, out),
             };
         }
         for (lock, wire) in body.locks.iter().zip(held) {

@@ -5,21 +5,24 @@ use gatecl_netlist::{Signal, named};
 use super::Tokens;
 use super::lane::{Lane, Ring};
 use super::stage::Events;
-use crate::graph::{Id, Kind, ScopeId};
+use crate::graph::{Kind, NodeId, ScopeId};
 use crate::units::parts::{flag, level};
 
 impl<'c> Lane<'_, '_, 'c> {
-    /// Many work-items go round at once, each a pass at a time, so none waits for its own last pass.
+    /// Many work-items go round at once, each an iteration at a time, so none waits for its own last iteration.
     /// One that comes round again goes before a new one. They leave in any order.
-    pub fn ring(&mut self, id: Id, scope: ScopeId, input: Tokens<'c>) -> Tokens<'c> {
+    pub fn ring(&mut self, id: NodeId, scope: ScopeId, input: Tokens<'c>) -> Tokens<'c> {
         let context = self.context;
-        let (circuit, flow) = (context.circuit, context.flow);
+        let (circuit, graph, flow) = (context.circuit, context.graph, &context.schedule.flow);
         let [returning, has_room, enters] = [(); 3].map(|()| circuit.wire(1));
-        let is_phi = |id: Id| flow.graph[id].kind == Kind::Phi && flow.graph[id].scope == scope;
+        let initial = |id: NodeId| match graph[id].kind {
+            Kind::Phi { initial, .. } if graph[id].scope == scope => Some(initial),
+            _ => None,
+        };
         let carried = &context.schedule.bodies[scope].inputs;
-        let round: Vec<_> = carried.iter().map(|&id| circuit.wire(flow.graph.width(id))).collect();
-        let merge = |(&id, &again): (&Id, &Signal<'c>)| {
-            let first = if is_phi(id) { context.operand(id, 0, &input.fields) } else { input.fields[&id] };
+        let round: Vec<_> = carried.iter().map(|&id| circuit.wire(graph.width(id))).collect();
+        let merge = |(&id, &again): (&NodeId, &Signal<'c>)| {
+            let first = context.value(initial(id).unwrap_or(id), &input.fields);
             (id, returning.mux(again, first))
         };
         let fields = carried.iter().zip(&round).map(merge).collect();
@@ -32,19 +35,15 @@ impl<'c> Lane<'_, '_, 'c> {
             self.body(scope, Tokens { valid: returning | input.valid & has_room, pop: enters, fields });
         let mut ring = self.rings.pop().expect("the ring is there");
         for (&id, wire) in carried.iter().zip(round) {
-            wire.drive(if is_phi(id) {
-                context.operand(flow.nexts[&id], 1, &end.fields)
-            } else {
-                end.fields[&id]
-            });
+            wire.drive(context.value(initial(id).map_or(id, |_| flow.nexts[&id].1), &end.fields));
         }
-        let again = context.operand(flow.again(scope), 0, &end.fields);
+        let again = context.value(flow.conditions[scope].1, &end.fields);
         returning.drive(end.valid & again);
         let out = Tokens { valid: end.valid & !again, pop: circuit.wire(1), fields: end.fields };
         end.pop.drive(out.pop | returning & enters);
 
         ring.exits.push(out.pop);
-        let limit = context.schedule.ring_limit(flow, scope);
+        let limit = context.schedule.ring_limit(graph, scope);
         let inside = level(limit + ring.entries.len() as u32, &ring.entries, &ring.exits, context.env.clear);
         has_room.drive(
             inside
@@ -55,20 +54,25 @@ impl<'c> Lane<'_, '_, 'c> {
         out
     }
 
-    /// One work-item's passes follow each other down the pipeline. It stays at the head of the
-    /// queue before the loop until its last pass has started, and goes on as that pass.
-    pub fn streamed_loop(&mut self, id: Id, scope: ScopeId, input: Tokens<'c>) -> Tokens<'c> {
+    /// One work-item's iterations follow each other down the pipeline. It stays at the head of the
+    /// queue before the loop until its last iteration has started, and goes on as that iteration.
+    pub fn pipelined_loop(&mut self, id: NodeId, scope: ScopeId, input: Tokens<'c>) -> Tokens<'c> {
         let context = self.context;
-        let (circuit, flow) = (context.circuit, context.flow);
+        let (circuit, graph, flow) = (context.circuit, context.graph, &context.schedule.flow);
         let running = circuit.wire(1).named(&format!("{}_running", self.name_of("loop", id)));
         let mut fields = input.fields;
-        fields.extend(flow.members_of_kind(scope, Kind::First).map(|first| (first, !running)));
+        fields.extend(
+            flow.members[scope]
+                .iter()
+                .filter(|&&it| graph[it].kind == Kind::First)
+                .map(|&first| (first, !running)),
+        );
         let (end, events) = self.body(scope, Tokens { valid: input.valid, pop: circuit.wire(1), fields });
         let (known, goes_on) = events.iter().find_map(|events| events.again).expect("a loop has a condition");
         input.pop.drive(known & !goes_on);
         running.drive(flag(events[0].enters, input.pop | context.env.clear));
 
-        let again = context.operand(flow.again(scope), 0, &end.fields);
+        let again = context.value(flow.conditions[scope].1, &end.fields);
         let out = Tokens { valid: end.valid & !again, pop: circuit.wire(1), fields: end.fields };
         end.pop.drive(out.pop | end.valid & again);
         self.probe_loop(scope, &events, &out);
@@ -82,9 +86,9 @@ impl<'c> Lane<'_, '_, 'c> {
         let waits = [
             ("memory", idle_for(|events| events.waits_for_memory)),
             ("a channel", idle_for(|events| events.waits_for_channel)),
-            ("an earlier pass", idle_for(|events| events.waits_for_pass)),
+            ("an earlier iteration", idle_for(|events| events.waits_for_iteration)),
             ("what follows it", !busy & out.valid & !out.pop),
         ];
-        context.probe("loop".into(), context.flow.graph.scopes[scope].at, busy, &waits);
+        context.probe("loop".into(), context.graph[scope].at, busy, &waits);
     }
 }

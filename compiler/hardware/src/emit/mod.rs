@@ -1,41 +1,45 @@
-//! Builds the netlist of a scheduled kernel.
+//! Builds the netlist of scheduled kernels.
 
 mod barrier;
-pub mod control_port;
+mod control_port;
 mod controller;
 mod datapath;
 mod dispatch;
 mod lane;
 mod loops;
-mod servers;
+mod memory_system;
+mod register_map;
 mod stage;
+mod top;
 
 use std::collections::BTreeMap;
 
 use gatecl_bitstreams::{Fault, FaultKind};
-use gatecl_ir::Location;
+use gatecl_boards::Memory;
+use gatecl_ir::{Location, Program};
 use gatecl_netlist::{Circuit, Probe, Signal};
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Id, Kind, Setting};
-use crate::memory::When;
-use crate::registers::Layout;
-use crate::schedule::{Flow, Role, Schedule};
+use crate::graph::{ChannelEnd, Graph, Kind, NodeId, ObjectId, Setting, When};
+use crate::lower::Lowered;
+use crate::schedule::{Role, Schedule};
 use crate::units::Environment;
 use crate::units::bus::{Reader, Writer};
-use crate::units::channel::Mouth;
+use crate::units::channel::ChannelPort;
 use crate::units::lease::Lease;
 use control_port::Window;
 use controller::{Activity, Controller};
 use datapath::Datapath;
 use lane::Lane;
+use register_map::RegisterMap;
+pub use top::design;
 
-/// Work-items, or passes of a loop, on offer to the next part. That part drives `pop`.
+/// Work-items, or iterations of a loop, on offer to the next part. That part drives `pop`.
 #[derive(Clone)]
 struct Tokens<'c> {
     valid: Signal<'c>,
     pop: Signal<'c>,
-    fields: BTreeMap<Id, Signal<'c>>,
+    fields: BTreeMap<NodeId, Signal<'c>>,
 }
 
 impl Tokens<'_> {
@@ -49,15 +53,16 @@ impl Tokens<'_> {
 /// What every part of a kernel's hardware can see.
 struct Context<'a, 'c> {
     circuit: &'c Circuit,
-    flow: &'a Flow<'a>,
+    program: &'a Program,
+    graph: &'a Graph,
     schedule: &'a Schedule,
     env: Environment<'c>,
     settings: BTreeMap<Setting, Signal<'c>>,
-    uniforms: FxHashMap<Id, Signal<'c>>,
+    uniforms: FxHashMap<NodeId, Signal<'c>>,
 }
 
 /// How a kernel joins the rest of the design.
-pub struct Attachment<'c> {
+struct Attachment<'c> {
     pub readers: Vec<Reader<'c>>,
     pub writers: Vec<Writer<'c>>,
     /// That of its cache for atomics.
@@ -70,37 +75,48 @@ pub struct Attachment<'c> {
 }
 
 /// What joins the kernels to each other.
-pub struct Joints<'c> {
+struct Interconnect<'c> {
     /// Each channel's two ends: the sender's, and the receiver's.
-    pub channels: Vec<[Mouth<'c>; 2]>,
+    pub channels: Vec<[ChannelPort<'c>; 2]>,
     /// Some launch waits on a channel, and no kernel goes on.
     pub standstill: Signal<'c>,
 }
 
-pub fn kernel<'c>(
-    flow: &Flow,
-    schedule: &Schedule,
-    layout: &Layout,
-    joints: &Joints<'c>,
+impl<'c> Interconnect<'c> {
+    fn port(&self, end: ChannelEnd) -> ChannelPort<'c> {
+        self.channels[end.channel][usize::from(end.receives)]
+    }
+}
 
+fn kernel<'c>(
+    program: &Program,
+    Lowered { graph, schedule }: &Lowered,
+    memory: Memory,
+    registers: &RegisterMap,
+    interconnect: &Interconnect<'c>,
     mut window: Window<'_, 'c>,
 ) -> Attachment<'c> {
-    let controller = Controller::new(&mut window, flow.subject);
+    let controller = Controller::new(&mut window, &graph.header, memory);
     let env = controller.env;
     env.name_signals();
-    let registers = env.circuit.instance("arguments", "arguments");
+    let arguments = env.circuit.instance("arguments", "arguments");
     let value = |setting: Setting, offset: u32| match setting {
-        _ if !flow.subject.kernel.attributes.autorun => {
-            window.register(offset).named(&setting_name(flow.subject.kernel, setting))
-        }
+        _ if !graph.header.autorun => window.register(offset).named(&setting_name(graph, setting)),
         Setting::GlobalOffset(_) => env.circuit.constant(32, 0),
         _ => env.circuit.constant(32, 1),
     };
     let settings =
-        layout.offsets.iter().map(|(&setting, &offset)| (setting, value(setting, offset))).collect();
-    drop(registers);
-    let mut context =
-        Context { circuit: env.circuit, flow, schedule, env, settings, uniforms: FxHashMap::default() };
+        registers.offsets.iter().map(|(&setting, &offset)| (setting, value(setting, offset))).collect();
+    drop(arguments);
+    let mut context = Context {
+        circuit: env.circuit,
+        program,
+        graph,
+        schedule,
+        env,
+        settings,
+        uniforms: FxHashMap::default(),
+    };
     let prepared = context.prepare(controller.begins);
 
     let mut activity = Activity::default();
@@ -109,16 +125,16 @@ pub fn kernel<'c>(
         .into_iter()
         .enumerate()
         .map(|(index, groups)| Lane::build(&context, index, groups, &mut activity));
-    let lanes: Vec<servers::Needs> = lanes.collect();
-    servers::build(&context, lanes, joints, &mut activity);
-    controller.finish(&mut window, prepared, joints.standstill, activity)
+    let lanes: Vec<memory_system::Needs> = lanes.collect();
+    memory_system::build(&context, lanes, interconnect, &mut activity);
+    controller.finish(&mut window, prepared, interconnect.standstill, activity)
 }
 
-fn setting_name(kernel: &gatecl_ir::Kernel, setting: Setting) -> String {
-    let argument = |param: u32| &kernel.params[param as usize].name;
+fn setting_name(graph: &Graph, setting: Setting) -> String {
+    let argument = |param: ObjectId| &graph[param].name;
     match setting {
-        Setting::Word { param, word: 0 } => argument(param).clone(),
-        Setting::Word { param, word } => format!("{}_word{word}", argument(param)),
+        Setting::Word(param, 0) => argument(param).clone(),
+        Setting::Word(param, word) => format!("{}_word{word}", argument(param)),
         Setting::Size(param) => format!("{}_bytes", argument(param)),
         Setting::Overlap(param) => format!("{}_overlaps", argument(param)),
         Setting::GlobalSize(dimension) => format!("global_size{dimension}"),
@@ -132,9 +148,9 @@ fn setting_name(kernel: &gatecl_ir::Kernel, setting: Setting) -> String {
 impl<'c> Context<'_, 'c> {
     /// Computes the uniform nodes, and gives the signal that they are there.
     fn prepare(&mut self, begins: Signal<'c>) -> Signal<'c> {
-        let (graph, stage) = (self.flow.graph, &self.schedule.preparation);
+        let (graph, stage) = (self.graph, &self.schedule.preparation);
         let _inside = self.circuit.instance(&self.kind("preparation"), "preparation");
-        let (settings, computed): (Vec<Id>, Vec<Id>) =
+        let (settings, computed): (Vec<NodeId>, Vec<NodeId>) =
             stage.nodes.iter().partition(|&&id| graph.as_op(id).is_none());
         for id in settings {
             let Kind::Setting(setting) = graph[id].kind else { unreachable!("not uniform") };
@@ -146,7 +162,9 @@ impl<'c> Context<'_, 'c> {
         let done = datapath.present(stage.latency).named("done");
         let results: Vec<_> = computed
             .iter()
-            .map(|&id| (id, datapath.tap(id, stage.latency).held(done).named(&format!("uniform{}", id.0))))
+            .map(|&id| {
+                (id, datapath.tap(id, stage.latency).held(done).named(&self.signal_name(id, "uniform")))
+            })
             .collect();
         datapath.finish();
         self.uniforms.extend(results);
@@ -155,52 +173,55 @@ impl<'c> Context<'_, 'c> {
 
     /// What the module of a part that is particular to this kernel is called.
     fn kind(&self, part: &str) -> String {
-        format!("{}_{part}", self.flow.subject.kernel.name)
+        format!("{}_{part}", self.graph.header.name)
     }
 
     /// A node's value from what a token carries.
-    fn value(&self, id: Id, fields: &BTreeMap<Id, Signal<'c>>) -> Signal<'c> {
-        match (self.flow.role(id), self.flow.graph.as_op(id)) {
+    fn value(&self, id: NodeId, fields: &BTreeMap<NodeId, Signal<'c>>) -> Signal<'c> {
+        match (self.schedule.flow.role(id), self.graph.as_op(id)) {
             (Role::Wiring, Some((op, args))) => {
                 let args: Vec<_> = args.iter().map(|&arg| self.value(arg, fields)).collect();
-                self.circuit.op(op.clone(), self.flow.graph.width(id), &args)
+                self.circuit.op(op.clone(), self.graph.width(id), &args)
             }
             (Role::Uniform, _) => self.uniforms[&id],
             _ => fields[&id],
         }
     }
 
-    fn operand(&self, id: Id, at: usize, fields: &BTreeMap<Id, Signal<'c>>) -> Signal<'c> {
-        self.value(self.flow.graph[id].args[at], fields)
+    /// The source's name for the node, or else `otherwise`.
+    fn signal_name(&self, id: NodeId, otherwise: &str) -> String {
+        self.graph[id].name.as_deref().unwrap_or(otherwise).into()
     }
 
-    fn overlaps(&self, object: usize) -> Signal<'c> {
-        self.settings.get(&Setting::Overlap(object as u32)).map_or(self.circuit.bit(false), |it| it.at(0))
+    fn overlaps(&self, object: ObjectId) -> Signal<'c> {
+        self.settings.get(&Setting::Overlap(object)).map_or(self.circuit.bit(false), |it| it.at(0))
     }
 
     fn holds(&self, when: &When) -> Signal<'c> {
-        let pairs = when.overlapping.iter().map(|&(a, b)| self.overlaps(a) & self.overlaps(b));
-        self.circuit.bit(when.always) | self.circuit.any(pairs)
+        match when {
+            When::Overlapping(pairs) => {
+                self.circuit.any(pairs.iter().map(|&(a, b)| self.overlaps(a) & self.overlaps(b)))
+            }
+            _ => self.circuit.bit(when.is_always()),
+        }
     }
 
-    fn fault(&self, kind: FaultKind, object: Option<usize>, at: Location) -> Fault {
-        let subject = self.flow.subject;
+    fn fault(&self, kind: FaultKind, object: Option<ObjectId>, at: Location) -> Fault {
         Fault {
             kind,
-            file: (at.line > 0).then(|| subject.file(at).into()),
+            file: (at.line > 0).then(|| self.program.file(at).into()),
             line: (at.line > 0).then_some(at.line),
-            name: object.map(|object| subject.objects[object].name.into()),
+            name: object.map(|object| self.graph[object].name.clone()),
         }
     }
 
     fn probe(&self, unit: String, at: Location, busy: Signal<'c>, waits: &[(&str, Signal<'c>)]) {
-        let subject = self.flow.subject;
         let waits = waits
             .iter()
             .filter(|it| !it.1.is_zero_constant())
             .map(|&(on, when)| (on.into(), when.net))
             .collect();
-        let (kernel, file) = (subject.kernel.name.clone(), subject.file(at).into());
+        let (kernel, file) = (self.graph.header.name.clone(), self.program.file(at).into());
         self.circuit.netlist().probes.push(Probe {
             kernel,
             unit,

@@ -12,10 +12,9 @@ use gatecl_netlist::{Signal, counter, flag, named};
 use super::Tokens;
 use super::datapath::Datapath;
 use super::lane::Lane;
-use super::servers::Read;
+use super::memory_system::Read;
 use crate::bits::bits_for;
-use crate::graph::{Action, Id, Kind, ScopeId};
-use crate::objects::End;
+use crate::graph::{Access, Action, ChannelEnd, Kind, NodeId, Request, ScopeId};
 use crate::schedule::Stage;
 use crate::units::Site;
 
@@ -24,12 +23,12 @@ pub struct Events<'c> {
     /// For each time in the pipeline, whether a token is there.
     pub present: Vec<Signal<'c>>,
     pub leaves: Signal<'c>,
-    /// A token could enter but for an earlier pass.
-    pub waits_for_pass: Signal<'c>,
+    /// A token could enter but for an earlier iteration.
+    pub waits_for_iteration: Signal<'c>,
     /// The oldest token lacks an answer.
     pub waits_for_memory: Signal<'c>,
     pub waits_for_channel: Signal<'c>,
-    /// If a streamed loop's condition is computed here: that it is known, and whether it holds.
+    /// If a pipelined loop's condition is computed here: that it is known, and whether it holds.
     pub again: Option<(Signal<'c>, Signal<'c>)>,
 }
 
@@ -42,10 +41,13 @@ impl<'c> Lane<'_, '_, 'c> {
         locked: Signal<'c>,
     ) -> (Tokens<'c>, Events<'c>) {
         let context = self.context;
-        let (circuit, clear, graph) = (context.circuit, context.env.clear, context.flow.graph);
+        let (circuit, clear, graph) = (context.circuit, context.env.clear, context.graph);
         let stage = &context.schedule.bodies[scope].stages[index];
-        let name = format!("stage{index}_line{}", graph.scopes[scope].at.line);
-        let _inside = circuit.instance(&context.kind(&name), &name);
+        let lines = stage.requests.iter().chain(&stage.nodes).map(|&id| graph[id].at.line);
+        let line = lines.filter(|&line| line > 0).min().unwrap_or(graph[scope].at.line);
+        let name = format!("loop{}_stage{index}_line{line}", scope.as_u32());
+        let name = name.trim_start_matches("loop0_");
+        let _inside = circuit.instance(&context.kind(name), name);
         let enters = circuit.wire(1).named("enters");
         let mut datapath = Datapath::new(context, "datapath", enters, &input.fields);
         let present: Vec<_> =
@@ -57,13 +59,13 @@ impl<'c> Lane<'_, '_, 'c> {
         let (mut completes, mut closed) = (present[end as usize], context.env.frozen);
         // A kernel that prints goes on after a fault, for the tokens ahead. This one and those behind end here.
         if let (Some(&(fails, _)), Some(_)) =
-            (self.activity.faults.get(earlier_faults), context.flow.subject.printf_buffer())
+            (self.activity.faults.get(earlier_faults), graph.header.printf_buffer)
         {
             let has_failed = flag(fails, clear);
             (completes, closed) = (completes & !fails & !has_failed, closed | has_failed);
         }
         let (mut carried, mut computed) = (Vec::new(), Vec::new());
-        for &id in stage.outputs.iter().filter(|id| !stage.requests.contains(id)) {
+        for &id in stage.outputs.iter().filter(|id| stage.requests.binary_search(id).is_err()) {
             match stage.nodes.binary_search(&id) {
                 Ok(_) => computed.push((id, datapath.tap(id, end))),
                 Err(_) => carried.push((id, input.fields[&id])),
@@ -71,17 +73,24 @@ impl<'c> Lane<'_, '_, 'c> {
         }
         // A request's own field says whether it was issued.
         let issued: Vec<_> =
-            stage.requests.iter().map(|&id| (id, datapath.tap(graph[id].args[0], end))).collect();
+            stage.requests.iter().map(|&id| (id, datapath.tap(self.access(id).active, end))).collect();
         computed.extend(issued.iter().filter(|it| it.1.as_constant().is_none()));
         if end == 0 {
             carried.append(&mut computed);
         }
         let mut fields = BTreeMap::new();
-        let mut queue = |part: &str, push, entry: &[(Id, Signal<'c>)]| {
+        let mut queue = |part: &str, push, entry: &[(NodeId, Signal<'c>)]| {
             let inputs: Vec<_> = entry.iter().map(|it| it.1).collect();
             let queue = circuit.fifo(part, stage.depth, push, &inputs, clear);
             queue.pop.drive(pop);
-            fields.extend(entry.iter().map(|it| it.0).zip(queue.head));
+            for (&(id, _), &head) in entry.iter().zip(&queue.head) {
+                graph[id]
+                    .name
+                    .iter()
+                    .filter(|_| stage.requests.binary_search(&id).is_err())
+                    .for_each(|name| _ = head.named(name));
+                fields.insert(id, head);
+            }
             (queue.not_empty, queue.full)
         };
         let (mut arrived, full) = queue("tokens", if end > 0 { enters } else { completes }, &carried);
@@ -92,12 +101,12 @@ impl<'c> Lane<'_, '_, 'c> {
         let (mut lacks_memory, mut waits) = (circuit.bit(false), Vec::new());
         for (id, active) in issued {
             let was_active = fields.remove(&id).unwrap_or(active);
-            let operands = graph[id].args[1..].iter().map(|&arg| datapath.tap(arg, end)).collect();
+            let operands = self.access(id).request.map(|operand| datapath.tap(operand, end));
             let site = self.site(id, stage.depth, completes & active, operands, pop & was_active);
             let lacking = was_active & !site.answered;
             let (at, object) = (graph[id].at, site.access.object);
-            let cause = match context.flow.subject.objects[object].end() {
-                Some(End { receives, .. }) => {
+            let cause = match graph[object].channel_end() {
+                Some(ChannelEnd { receives, .. }) => {
                     let kind = if receives { FaultKind::ChannelEmpty } else { FaultKind::ChannelFull };
                     waits.push((arrived & lacking, context.fault(kind, Some(object), at)));
                     if receives { "an item" } else { "room" }
@@ -108,7 +117,10 @@ impl<'c> Lane<'_, '_, 'c> {
                 }
             };
             context.probe(self.describe(id), at, site.request, &[(cause, arrived & lacking)]);
-            fields.extend(site.result.map(|result| (id, was_active.mux(result, result.like(0)))));
+            if let Some(result) = site.result.map(|it| was_active.mux(it, it.like(0))) {
+                graph[id].name.iter().for_each(|name| _ = result.named(name));
+                fields.insert(id, result);
+            }
         }
         datapath.finish();
 
@@ -127,20 +139,20 @@ impl<'c> Lane<'_, '_, 'c> {
         self.activity.moves.push(enters);
         self.activity.longest_pipeline =
             self.activity.longest_pipeline.max(stage.latency + stage.depth * stage.requests.len() as u32);
-        let (waits_for_pass, waits_for_memory) = (input.valid & too_soon, arrived & lacks_memory);
+        let (waits_for_iteration, waits_for_memory) = (input.valid & too_soon, arrived & lacks_memory);
         let waits_for_channel = circuit.any(waits.iter().map(|it| it.0));
         self.activity.waits.splice(..0, waits);
         let out = Tokens { valid: arrived & !lacks_memory & !waits_for_channel, pop, fields };
         input.name_signals("in");
         out.name_signals("out");
-        named!(locked, waits_for_pass, waits_for_memory, waits_for_channel);
+        named!(locked, waits_for_iteration, waits_for_memory, waits_for_channel);
         (
             out,
             Events {
                 enters,
                 present,
                 leaves: pop,
-                waits_for_pass,
+                waits_for_iteration,
                 waits_for_memory,
                 waits_for_channel,
                 again,
@@ -155,51 +167,47 @@ impl<'c> Lane<'_, '_, 'c> {
         present: &[Signal<'c>],
     ) -> Option<(Signal<'c>, Signal<'c>)> {
         let context = self.context;
-        let (circuit, graph, places) = (context.circuit, context.flow.graph, &context.schedule.places);
+        let (circuit, graph, schedule) = (context.circuit, context.graph, context.schedule);
         let (mut again, mut conditions, mut faults) = (None, Vec::new(), Vec::new());
         for &id in &stage.nodes {
-            let (node, place) = (&graph[id], places[id.index()]);
-            let here = present[place.start as usize];
+            let node = &graph[id];
+            let timing = schedule.timings[id];
+            let here = present[timing.start as usize];
             match node.kind {
-                Kind::Phi => {
-                    datapath.phi(id, self.carried.entry(id).or_insert((circuit.wire(node.width), here)).0)
+                Kind::Phi { initial, first } => {
+                    let (carried, _) = *self.carried.entry(id).or_insert((circuit.wire(node.width), here));
+                    datapath.phi(id, initial, first, carried)
                 }
-                Kind::Next(passes @ 2..) => {
-                    let ((carried, read), clear) = (self.carried[&node.args[0]], context.env.clear);
-                    let (next, depth) =
-                        (datapath.tap(node.args[1], place.start), (passes + 1).next_power_of_two());
-                    let queue = circuit.fifo(&self.name_of("recalled", id), depth, here, &[next], clear);
-                    let is_primed = circuit.wire(1);
-                    is_primed.drive(counter(bits_for(passes), read & !is_primed, clear).is(passes.into()));
-                    queue.pop.drive(read & is_primed);
-                    carried.drive(queue.head[0]);
+                Kind::Next { phi, value, distance: 1 } => {
+                    let next = datapath.tap(value, timing.start);
+                    let is_forwarded = schedule.stage_of[phi] == schedule.stage_of[id]
+                        && timing.is_forwarded(schedule.timings[phi].start);
+                    let kept =
+                        next.held(here).named(&format!("{}_carried", context.signal_name(phi, "value")));
+                    self.carried[&phi].0.drive(if is_forwarded { here.mux(next, kept) } else { kept });
                 }
-                Kind::Next(_) => {
-                    let (next, read) =
-                        (datapath.tap(node.args[1], place.start), places[node.args[0].index()]);
-                    let forwarded = read.stage == place.stage && place.is_forwarded(read.start);
-                    let kept = next.held(here).named(&self.name_of("carried", id));
-                    self.carried[&node.args[0]].0.drive(if forwarded { here.mux(next, kept) } else { kept });
+                Kind::Next { phi, value, distance } => {
+                    self.carry_far(phi, datapath.tap(value, timing.start), here, distance)
                 }
-                Kind::Again => again = Some((here, datapath.tap(node.args[0], place.start))),
-                Kind::Access(index) => {
-                    let [active, address] = [0, 1].map(|at| datapath.tap(node.args[at], place.start));
+                Kind::Again { condition } => again = Some((here, datapath.tap(condition, timing.start))),
+                Kind::Access(access) => {
+                    let request = graph[access].request.map(|operand| datapath.tap(operand, timing.start));
                     let read = Read {
                         name: self.access_name(id),
-                        index,
-                        address,
-                        enable: here & active,
+                        access,
+                        address: request.address,
+                        enable: here & datapath.tap(graph[access].active, timing.start),
                         data: circuit.wire(node.width),
-                        written: node.args.get(2).map(|&data| datapath.tap(data, place.start)),
+                        written: request.data,
                     };
-                    read.name_signals(&format!("{}_", read.name));
                     context.probe(self.describe(id), node.at, read.enable, &[]);
-                    datapath.receive(id, read.data, place.start + 1);
+                    datapath.receive(id, read.data, timing.start + 1);
+                    read.name_signals(&format!("{}_", read.name));
                     self.needs.reads.push(read);
                 }
-                Kind::Fault(kind, object) => {
-                    conditions.push(node.args[0]);
-                    faults.push(context.fault(kind, object, node.at));
+                Kind::Fault { cause, object, condition } => {
+                    conditions.push(condition);
+                    faults.push(context.fault(cause, object, node.at));
                 }
                 _ => datapath.compute(id),
             }
@@ -216,18 +224,35 @@ impl<'c> Lane<'_, '_, 'c> {
         again
     }
 
+    /// Gives the phi what `next` was `distance` iterations before, through a queue.
+    fn carry_far(&self, phi: NodeId, next: Signal<'c>, written: Signal<'c>, distance: u32) {
+        let (circuit, clear) = (self.context.circuit, self.context.env.clear);
+        let (carried, read) = self.carried[&phi];
+        let name = self.name_of(&self.context.signal_name(phi, "carried"), phi);
+        let queue = circuit.fifo(&name, (distance + 1).next_power_of_two(), written, &[next], clear);
+        let is_primed = circuit.wire(1);
+        is_primed.drive(counter(bits_for(distance), read & !is_primed, clear).is(distance.into()));
+        queue.pop.drive(read & is_primed);
+        carried.drive(queue.head[0]);
+    }
+
+    fn access(&self, id: NodeId) -> &Access {
+        self.context.graph.access(id).expect("it is an access")
+    }
+
     fn site(
         &mut self,
-        id: Id,
+        id: NodeId,
         depth: u32,
         request: Signal<'c>,
-        operands: Vec<Signal<'c>>,
+        operands: Request<Signal<'c>>,
         taken: Signal<'c>,
     ) -> Site<'c> {
-        let (circuit, flow) = (self.context.circuit, self.context.flow);
-        let (index, name, width) = (flow.access_index(id), self.access_name(id), flow.graph.width(id));
+        let circuit = self.context.circuit;
+        let name = self.access_name(id);
+        let width = self.context.graph.width(id);
         let site = Site {
-            access: flow.graph.accesses[index].clone(),
+            access: self.access(id).clone().into(),
             depth,
             request,
             answered: circuit.wire(1),
@@ -237,26 +262,25 @@ impl<'c> Lane<'_, '_, 'c> {
             name,
         };
         site.name_signals(&format!("{}_", site.name));
-        self.needs.sites.push((index, site.clone()));
+        self.needs.sites.push(site.clone());
         site
     }
 
-    fn describe(&self, id: Id) -> String {
-        let flow = self.context.flow;
-        let access = &flow.graph.accesses[flow.access_index(id)];
-        let object = &flow.subject.objects[access.object];
+    fn describe(&self, id: NodeId) -> String {
+        let access = self.access(id);
+        let object = &self.context.graph[access.object];
         let action = match access.action {
             Action::Load => "load of",
             Action::Store => "store to",
-            Action::Atomic(Atomic::Exchange) => "exchange with",
-            Action::Atomic(_) => "atomic on",
-            Action::Transfer { .. } if object.end().is_some_and(|end| end.receives) => "read of",
+            Action::Atomic { op: Atomic::Exchange } => "exchange with",
+            Action::Atomic { .. } => "atomic on",
+            Action::Transfer { .. } if object.channel_end().is_some_and(|end| end.receives) => "read of",
             Action::Transfer { .. } => "write to",
         };
         format!("{action} {}", object.name)
     }
 
-    fn access_name(&self, id: Id) -> String {
+    fn access_name(&self, id: NodeId) -> String {
         self.name_of(&self.describe(id).replace([' ', '.'], "_"), id)
     }
 }

@@ -3,26 +3,30 @@
 use gatecl_ir::mask;
 use gatecl_netlist::{Bits, Op, Value};
 
-use super::{Graph, Id, Kind};
+use super::{Graph, Kind, NodeId, Operands};
 
 impl Graph {
     /// The low `width` bits of `value`.
-    pub fn constant(&mut self, width: u32, value: u128) -> Id {
-        self.add(Kind::Op(Op::Const((value & mask(width)).into())), width, &[])
+    pub fn constant(&mut self, width: u32, value: u128) -> NodeId {
+        self.wide_constant(width, (value & mask(width)).into())
     }
 
-    pub fn like(&mut self, model: Id, value: u128) -> Id {
+    pub fn wide_constant(&mut self, width: u32, bits: Bits) -> NodeId {
+        self.add(Kind::Op { op: Op::Const(bits), operands: Operands::new() }, width)
+    }
+
+    pub fn like(&mut self, model: NodeId, value: u128) -> NodeId {
         self.constant(self.width(model), value)
     }
 
-    pub fn as_op(&self, id: Id) -> Option<(&Op, &[Id])> {
+    pub fn as_op(&self, id: NodeId) -> Option<(&Op, &[NodeId])> {
         match &self[id].kind {
-            Kind::Op(op) => Some((op, &self[id].args)),
+            Kind::Op { op, operands } => Some((op, operands)),
             _ => None,
         }
     }
 
-    fn bits(&self, id: Id) -> Option<&Bits> {
+    pub(super) fn bits(&self, id: NodeId) -> Option<&Bits> {
         match self.as_op(id)? {
             (Op::Const(bits), _) => Some(bits),
             _ => None,
@@ -30,18 +34,18 @@ impl Graph {
     }
 
     /// A constant of up to 128 bits.
-    pub fn value(&self, id: Id) -> Option<u128> {
+    pub fn value(&self, id: NodeId) -> Option<u128> {
         let bits = self.bits(id).filter(|_| self.width(id) <= 128)?;
         Some(u128::from(bits.word(1)) << 64 | u128::from(bits.word(0)))
     }
 
     /// The amount of a shift, if it is constant.
-    pub fn amount(&self, id: Id) -> Option<u32> {
+    pub fn amount(&self, id: NodeId) -> Option<u32> {
         self.value(id).map(|amount| amount.min(1 << 24) as u32)
     }
 
-    pub(super) fn trailing_zeros(&self, kind: &Kind, args: &[Id]) -> u32 {
-        let Kind::Op(op) = kind else { return 0 };
+    pub(super) fn trailing_zeros(&self, kind: &Kind) -> u32 {
+        let Kind::Op { op, operands: args } = kind else { return 0 };
         let of = |arg: usize| self[args[arg]].trailing_zeros;
         match op {
             Op::Const(bits) if bits.is_zero() => u32::MAX,
@@ -58,25 +62,26 @@ impl Graph {
         }
     }
 
-    pub fn op(&mut self, op: Op, width: u32, args: &[Id]) -> Id {
+    pub fn op(&mut self, op: Op, width: u32, args: &[NodeId]) -> NodeId {
         let constants: Option<Vec<_>> = args
             .iter()
             .map(|&arg| Some(Value { words: self.bits(arg)?.words(), width: self.width(arg) }))
             .collect();
         if let Some(constants) = constants {
             let bits = op.fold(width, &constants);
-            return self.add(Kind::Op(Op::Const(bits)), width, &[]);
+            return self.wide_constant(width, bits);
         }
         if matches!(op, Op::And | Op::Or | Op::Xor | Op::Add | Op::Mul { .. } | Op::Eq)
             && (self.bits(args[0]).is_some(), args[0]) > (self.bits(args[1]).is_some(), args[1])
         {
             return self.op(op, width, &[args[1], args[0]]);
         }
-        self.simpler(&op, width, args).unwrap_or_else(|| self.add(Kind::Op(op), width, args))
+        self.simpler(&op, width, args)
+            .unwrap_or_else(|| self.add(Kind::Op { op, operands: args.into() }, width))
     }
 
     /// A constant operand of a commutative operator is the second.
-    fn simpler(&mut self, op: &Op, width: u32, args: &[Id]) -> Option<Id> {
+    fn simpler(&mut self, op: &Op, width: u32, args: &[NodeId]) -> Option<NodeId> {
         let first = args[0];
         let second = args.get(1).and_then(|&arg| self.value(arg));
         let (zero, ones) = (second == Some(0), second == Some(mask(width)));
@@ -111,13 +116,13 @@ impl Graph {
         }
     }
 
-    fn join_constants(&mut self, sum: Id, constant: u128) -> Option<Id> {
+    fn join_constants(&mut self, sum: NodeId, constant: u128) -> Option<NodeId> {
         let (Op::Add, &[base, earlier]) = self.as_op(sum)? else { return None };
         let total = self.value(earlier)?.wrapping_add(constant);
         Some(self.plus(base, total))
     }
 
-    fn simpler_mux(&mut self, select: Id, then: Id, otherwise: Id) -> Option<Id> {
+    fn simpler_mux(&mut self, select: NodeId, then: NodeId, otherwise: NodeId) -> Option<NodeId> {
         if let Some(known) = self.value(select).or((then == otherwise).then_some(1)) {
             return Some(if known == 1 { then } else { otherwise });
         }
@@ -131,7 +136,7 @@ impl Graph {
         }
     }
 
-    fn simpler_slice(&mut self, source: Id, low: u32, width: u32) -> Option<Id> {
+    fn simpler_slice(&mut self, source: NodeId, low: u32, width: u32) -> Option<NodeId> {
         if width == self.width(source) {
             return Some(source);
         }
@@ -161,73 +166,73 @@ impl Graph {
     }
 
     /// An operator whose result is as wide as its first operand.
-    pub fn binary(&mut self, op: Op, a: Id, b: Id) -> Id {
+    pub fn binary(&mut self, op: Op, a: NodeId, b: NodeId) -> NodeId {
         self.op(op, self.width(a), &[a, b])
     }
 
-    pub fn not(&mut self, a: Id) -> Id {
+    pub fn not(&mut self, a: NodeId) -> NodeId {
         self.op(Op::Not, self.width(a), &[a])
     }
 
-    pub fn and(&mut self, a: Id, b: Id) -> Id {
+    pub fn and(&mut self, a: NodeId, b: NodeId) -> NodeId {
         self.binary(Op::And, a, b)
     }
 
-    pub fn and_not(&mut self, a: Id, b: Id) -> Id {
+    pub fn and_not(&mut self, a: NodeId, b: NodeId) -> NodeId {
         let not_b = self.not(b);
         self.and(a, not_b)
     }
 
-    pub fn or(&mut self, a: Id, b: Id) -> Id {
+    pub fn or(&mut self, a: NodeId, b: NodeId) -> NodeId {
         self.binary(Op::Or, a, b)
     }
 
-    pub fn with_constant(&mut self, op: Op, a: Id, value: u128) -> Id {
+    pub fn with_constant(&mut self, op: Op, a: NodeId, value: u128) -> NodeId {
         let constant = self.like(a, value);
         self.binary(op, a, constant)
     }
 
-    pub fn plus(&mut self, a: Id, value: u128) -> Id {
+    pub fn plus(&mut self, a: NodeId, value: u128) -> NodeId {
         self.with_constant(Op::Add, a, value)
     }
 
-    pub fn negate(&mut self, a: Id) -> Id {
+    pub fn negate(&mut self, a: NodeId) -> NodeId {
         let zero = self.like(a, 0);
         self.binary(Op::Sub, zero, a)
     }
 
-    pub fn negate_if(&mut self, condition: Id, a: Id) -> Id {
+    pub fn negate_if(&mut self, condition: NodeId, a: NodeId) -> NodeId {
         let negated = self.negate(a);
         self.mux(condition, negated, a)
     }
 
-    pub fn compare(&mut self, op: Op, a: Id, b: Id) -> Id {
+    pub fn compare(&mut self, op: Op, a: NodeId, b: NodeId) -> NodeId {
         self.op(op, 1, &[a, b])
     }
 
-    pub fn below(&mut self, a: Id, limit: u128) -> Id {
+    pub fn below(&mut self, a: NodeId, limit: u128) -> NodeId {
         let limit = self.like(a, limit);
         self.compare(Op::Ult, a, limit)
     }
 
-    pub fn mux(&mut self, select: Id, then: Id, otherwise: Id) -> Id {
+    pub fn mux(&mut self, select: NodeId, then: NodeId, otherwise: NodeId) -> NodeId {
         self.op(Op::Mux, self.width(then), &[select, then, otherwise])
     }
 
-    pub fn slice(&mut self, a: Id, low: u32, width: u32) -> Id {
+    pub fn slice(&mut self, a: NodeId, low: u32, width: u32) -> NodeId {
         self.op(Op::Slice { low }, width, &[a])
     }
 
-    pub fn sign(&mut self, a: Id) -> Id {
+    pub fn sign(&mut self, a: NodeId) -> NodeId {
         self.slice(a, self.width(a) - 1, 1)
     }
 
-    pub fn concat(&mut self, parts: &[Id]) -> Id {
+    pub fn concat(&mut self, parts: &[NodeId]) -> NodeId {
         self.op(Op::Concat, parts.iter().map(|&part| self.width(part)).sum(), parts)
     }
 
     /// Cut, or extended with zeros or with its sign.
-    pub fn extend(&mut self, a: Id, width: u32, signed: bool) -> Id {
+    pub fn extend(&mut self, a: NodeId, width: u32, signed: bool) -> NodeId {
         if width <= self.width(a) {
             self.slice(a, 0, width)
         } else {
@@ -235,12 +240,12 @@ impl Graph {
         }
     }
 
-    pub fn resize(&mut self, a: Id, width: u32) -> Id {
+    pub fn resize(&mut self, a: NodeId, width: u32) -> NodeId {
         self.extend(a, width, false)
     }
 
     /// `a << by` as wiring, in `width` bits.
-    pub fn shifted_left(&mut self, a: Id, by: u32, width: u32) -> Id {
+    pub fn shifted_left(&mut self, a: NodeId, by: u32, width: u32) -> NodeId {
         if by >= width {
             return self.constant(width, 0);
         }

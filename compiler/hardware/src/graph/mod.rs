@@ -1,285 +1,186 @@
 //! A kernel without branches: words that flow from node to node, in a tree of loops.
 //!
 //! Nodes are in program order, and a node's operands come before it. Every node of a loop is
-//! computed in every pass; those with an effect take a first operand that says whether it happens.
-//! After a loop, its nodes stand for their values in its last pass.
+//! computed in every iteration; those with an effect take an operand that says whether it happens.
+//! After a loop, its nodes stand for their values in its last iteration.
 
+mod access;
+mod choices;
 mod fold;
-mod linear;
+mod ids;
+mod node;
+mod objects;
+mod places;
 mod promises;
-mod ranges;
 mod rebuild;
+mod strength;
+mod text;
+mod verify;
 
 use std::collections::BTreeSet;
 use std::ops::Index;
+use std::rc::Rc;
 
+use cranelift_entity::PrimaryMap;
 use gatecl_bitstreams::FaultKind;
-use gatecl_ir::{Atomic, Location, Remark, Residue};
+use gatecl_ir::{Location, Remark};
 use gatecl_netlist::Op;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use serde::{Deserialize, Serialize};
 
-pub use linear::Linears;
+pub use access::*;
+pub use choices::{Choices, MemoryChoices};
+pub use ids::*;
+pub use node::*;
+pub use objects::{ChannelEnd, Object, Storage};
 pub use promises::{Promised, Promises};
-pub use ranges::Ranges;
 pub use rebuild::Rebuild;
+pub use text::SyntaxError;
+pub use verify::BrokenRule;
 
-use crate::objects::ObjectId;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Id(pub u32);
-
-impl Id {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
+/// What the source says of how a kernel's work-items run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub name: String,
+    #[serde(skip)]
+    pub at: Location,
+    /// A single work-item kernel: there is nothing to overlap but the iterations of its loops.
+    pub task: bool,
+    pub autorun: bool,
+    /// Channels show the order of its work-items, so none may overtake another.
+    pub ordered: bool,
+    /// Groups have memory or barriers, so each in flight needs a slot.
+    pub grouped: bool,
+    /// Nothing in the kernel can tell its groups apart, so the range is walked row by row.
+    pub row_by_row: bool,
+    pub one_dimensional: bool,
+    pub required_group: Option<[u32; 3]>,
+    /// The hidden argument of a kernel that calls `printf`.
+    pub printf_buffer: Option<ObjectId>,
 }
 
-/// The kernel's body, or that of a loop. An index in [`Graph::scopes`].
-pub type ScopeId = usize;
-pub const TOP: ScopeId = 0;
-
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Scope {
     pub parent: Option<ScopeId>,
+    #[serde(skip)]
     pub depth: u32,
+    #[serde(skip)]
     pub at: Location,
-    /// Its passes follow each other down the pipeline. Any other loop is a ring of work-items.
-    pub streamed: bool,
+    /// One work-item's iterations follow each other down the pipeline. Any other loop interleaves work-items.
+    pub pipelined: bool,
+    /// Of a counted loop, in the source's names.
+    pub trip_count: Option<String>,
 }
-
-/// A register that the host writes before a launch. Arguments go by their index.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Setting {
-    Word { param: u32, word: u32 },
-    Size(u32),
-    Overlap(u32),
-    GlobalSize(u8),
-    LocalSize(u8),
-    NumGroups(u8),
-    GlobalOffset(u8),
-    WorkDim,
-}
-
-/// What a work-item starts with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Item {
-    GlobalId(u8),
-    LocalId(u8),
-    GroupId(u8),
-    /// Its place in its group, counted through all dimensions.
-    Rank,
-    /// Which copy of `local` memory its group holds.
-    Slot,
-    /// Which copy of `private` memory it holds.
-    Ticket,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
-    Op(Op),
-    Setting(Setting),
-    Item(Item),
-    /// Whether this is the loop's first pass.
-    First,
-    /// `[initial, first]`: a value that goes from pass to pass.
-    Phi,
-    /// `[phi, value]`: what the phi is this many passes later. Only `recall` makes that more than 1.
-    Next(u32),
-    /// `[condition]`: whether there is another pass.
-    Again,
-    /// Stands in the outer scope, after the nodes of the loop.
-    Loop(ScopeId),
-    /// `[active, address, data, expected]`, as far as needed, then any mask. An index in [`Graph::accesses`].
-    Access(usize),
-    /// `[active, slot, work-items in a group]`.
-    Barrier,
-    Fence,
-    /// `[condition]`.
-    Fault(FaultKind, Option<ObjectId>),
-    /// `[slot, ticket, work-items in a group, mask of the slots in use]`: the work-item's end.
-    Retire,
-}
-
-#[derive(Clone, Debug)]
-pub struct Node {
-    pub kind: Kind,
-    pub args: SmallVec<[Id; 3]>,
-    /// 0 for a node without a value.
-    pub width: u32,
-    pub scope: ScopeId,
-    pub at: Location,
-    /// The same for the whole launch, so computed once before it and carried by no work-item.
-    pub uniform: bool,
-    pub trailing_zeros: u32,
-}
-
-impl Kind {
-    fn is_pure(&self) -> bool {
-        matches!(self, Kind::Op(_) | Kind::Setting(_) | Kind::Item(_))
-    }
-}
-
-impl Node {
-    pub fn is_pure(&self) -> bool {
-        self.kind.is_pure()
-    }
-
-    pub fn has_effect(&self) -> bool {
-        use Kind::*;
-        matches!(self.kind, Again | Loop(_) | Access(_) | Barrier | Fence | Fault(..) | Retire)
-    }
-
-    /// Costs no logic, so it is made anew wherever it is used and only its operands travel.
-    pub fn is_wiring(&self) -> bool {
-        matches!(self.kind, Kind::Op(Op::Const(_) | Op::ZExt | Op::SExt | Op::Concat | Op::Replicate))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    Load,
-    Store,
-    Atomic(Atomic),
-    /// Through a channel's end. It gives a bit that says whether the item moved, then any item received.
-    Transfer {
-        waits: bool,
-    },
-}
-
-#[derive(Clone, Debug)]
-pub struct Access {
-    pub object: ObjectId,
-    /// Which of the object's memories, if it is split.
-    pub bank: u32,
-    /// It is one of a set, one for each bank, of which the address picks one.
-    pub may_miss: bool,
-    pub action: Action,
-    pub bytes: u32,
-    pub align: u32,
-    pub volatile: bool,
-    /// With a mask, the bytes that each of its bits enables. Those bytes are known to be in bounds.
-    pub mask_grain: Option<u32>,
-    pub node: Id,
-    /// The bytes from the object's start. Narrowing drops it.
-    pub offset: Id,
-    /// Of the offset as the source computes it.
-    pub residue: Residue,
-    /// The source's arithmetic for the offset may wrap around.
-    pub may_wrap: bool,
-    pub promises: Promises,
-}
-
-impl Access {
-    /// One that is not yet in a graph.
-    pub fn new(object: ObjectId, action: Action, offset: Id, bytes: u32, align: u32) -> Access {
-        Access {
-            object,
-            bank: 0,
-            may_miss: false,
-            action,
-            bytes,
-            align,
-            volatile: false,
-            mask_grain: None,
-            node: offset,
-            offset,
-            residue: Residue::ANY,
-            may_wrap: true,
-            promises: Promises::default(),
-        }
-    }
-
-    /// One access in the place of `members`, of which this one lies `start` bytes into it.
-    pub fn widened<'a>(&self, start: u32, members: impl Iterator<Item = &'a Access> + Clone) -> Access {
-        Access {
-            residue: self.residue.plus(-i64::from(start)),
-            may_wrap: members.clone().any(|it| it.may_wrap),
-            promises: members.fold(self.promises.clone(), |all, it| all.shared_with(&it.promises)),
-            ..*self
-        }
-    }
-
-    pub fn is_transfer(&self) -> bool {
-        matches!(self.action, Action::Transfer { .. })
-    }
-
-    pub fn writes(&self) -> bool {
-        self.action != Action::Load
-    }
-}
-
-/// A pure node's kind, operands, width and scope.
-type Identity = (Kind, SmallVec<[Id; 3]>, u32, ScopeId);
 
 #[derive(Default)]
 pub struct Graph {
-    pub nodes: Vec<Node>,
-    pub scopes: Vec<Scope>,
-    pub accesses: Vec<Access>,
+    pub header: Header,
+    pub choices: Choices,
+    pub objects: PrimaryMap<ObjectId, Object>,
+    pub scopes: PrimaryMap<ScopeId, Scope>,
+    pub nodes: PrimaryMap<NodeId, Node>,
+    pub accesses: PrimaryMap<AccessId, Access>,
     pub remarks: BTreeSet<Remark>,
     /// Where new nodes go.
     pub scope: ScopeId,
     pub at: Location,
-    shared: FxHashMap<Identity, Id>,
+    /// The pure nodes, by their kind, width and scope.
+    shared: FxHashMap<(Kind, u32, ScopeId), NodeId>,
 }
 
-impl Index<Id> for Graph {
-    type Output = Node;
-    fn index(&self, id: Id) -> &Node {
-        &self.nodes[id.index()]
-    }
+macro_rules! indexed_by {
+    ($($id:ty: $field:ident of $part:ty),*) => {$(
+        impl Index<$id> for Graph {
+            type Output = $part;
+            fn index(&self, id: $id) -> &$part {
+                &self.$field[id]
+            }
+        }
+    )*};
 }
+indexed_by!(NodeId: nodes of Node, AccessId: accesses of Access, ScopeId: scopes of Scope, ObjectId: objects of Object);
 
 impl Graph {
-    pub fn ids(&self) -> impl DoubleEndedIterator<Item = Id> + use<> {
-        (0..self.nodes.len() as u32).map(Id)
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {
+        self.nodes.keys()
     }
 
-    pub fn width(&self, id: Id) -> u32 {
+    pub fn width(&self, id: NodeId) -> u32 {
         self[id].width
     }
 
-    pub fn access(&self, id: Id) -> Option<&Access> {
-        if let Kind::Access(index) = self[id].kind { Some(&self.accesses[index]) } else { None }
+    pub fn operands(&self, id: NodeId) -> Operands {
+        self.access(id).map_or_else(|| self[id].kind.operands(), Access::operands)
+    }
+
+    pub fn access_id(&self, id: NodeId) -> Option<AccessId> {
+        if let Kind::Access(access) = self[id].kind { Some(access) } else { None }
+    }
+
+    pub fn access(&self, id: NodeId) -> Option<&Access> {
+        self.access_id(id).map(|access| &self[access])
+    }
+
+    pub fn scope_of(&self, access: &Access) -> ScopeId {
+        self[access.node].scope
     }
 
     /// Adds a node as it is, or finds the pure node that equals it.
-    pub fn add(&mut self, kind: Kind, width: u32, args: &[Id]) -> Id {
-        let pure = kind.is_pure();
-        let uniform = pure && !matches!(kind, Kind::Item(_)) && args.iter().all(|&arg| self[arg].uniform);
+    pub fn add(&mut self, kind: Kind, width: u32) -> NodeId {
+        let uniform = match &kind {
+            Kind::Op { operands, .. } => operands.iter().all(|&it| self[it].uniform),
+            kind => matches!(kind, Kind::Setting(_)),
+        };
         let scope = if uniform || matches!(kind, Kind::Item(_)) { TOP } else { self.scope };
-        let id = Id(self.nodes.len() as u32);
-        if pure {
-            let known = *self.shared.entry((kind.clone(), args.into(), width, scope)).or_insert(id);
+        let id = self.nodes.next_key();
+        if kind.is_pure() {
+            let known = *self.shared.entry((kind.clone(), width, scope)).or_insert(id);
             if known != id {
                 return known;
             }
         }
-        let trailing_zeros = self.trailing_zeros(&kind, args).min(width);
-        self.nodes.push(Node { kind, args: args.into(), width, scope, at: self.at, uniform, trailing_zeros });
-        id
+        let trailing_zeros = self.trailing_zeros(&kind).min(width);
+        self.nodes.push(Node { kind, width, scope, at: self.at, name: None, uniform, trailing_zeros })
     }
 
-    pub fn add_access(&mut self, access: Access, width: u32, args: &[Id]) -> Id {
-        let node = self.add(Kind::Access(self.accesses.len()), width, args);
+    pub fn add_access(&mut self, access: Access, width: u32) -> NodeId {
+        let node = self.add(Kind::Access(self.accesses.next_key()), width);
         self.accesses.push(Access { node, ..access });
         node
     }
 
-    pub fn add_fault(&mut self, kind: FaultKind, object: Option<ObjectId>, condition: Id) {
+    pub fn add_fault(&mut self, cause: FaultKind, object: Option<ObjectId>, condition: NodeId) {
         if self.value(condition) != Some(0) {
-            self.add(Kind::Fault(kind, object), 0, &[condition]);
+            self.add(Kind::Fault { cause, object, condition }, 0);
+        }
+    }
+
+    pub fn add_next(&mut self, phi: NodeId, value: NodeId) {
+        self.add(Kind::Next { phi, value, distance: 1 }, 0);
+    }
+
+    /// The first name stays. An extension is only wiring, so what it extends gets the name.
+    pub fn name(&mut self, id: NodeId, name: &Rc<str>) {
+        match self.as_op(id) {
+            Some((Op::Const(_), _)) => {}
+            Some((Op::ZExt | Op::SExt, &[narrower])) => self.name(narrower, name),
+            _ => _ = self.nodes[id].name.get_or_insert_with(|| name.clone()),
         }
     }
 
     /// The scope and those around it, from the inside out.
     pub fn ancestry(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
-        std::iter::successors(Some(scope), |&scope| self.scopes[scope].parent)
+        std::iter::successors(Some(scope), |&scope| self[scope].parent)
     }
 
-    pub fn is_streamed(&self, scope: ScopeId) -> bool {
-        self.scopes[scope].streamed
+    /// The same without the kernel's body.
+    pub fn loops_around(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
+        self.ancestry(scope).filter(|&it| it != TOP)
+    }
+
+    /// Whether many work-items go round it at once, as a *ring*.
+    pub fn is_interleaved(&self, scope: ScopeId) -> bool {
+        scope != TOP && !self[scope].pipelined
     }
 
     pub fn encloses(&self, outer: ScopeId, inner: ScopeId) -> bool {
@@ -290,11 +191,25 @@ impl Graph {
         self.ancestry(a).find(|&scope| self.encloses(scope, b)).unwrap_or(TOP)
     }
 
-    /// The `Next` node of each phi.
-    pub fn nexts(&self) -> FxHashMap<Id, Id> {
-        self.ids()
-            .filter(|&id| matches!(self[id].kind, Kind::Next(_)))
-            .map(|id| (self[id].args[0], id))
-            .collect()
+    /// For each phi, its `Next` node and the value that that passes on.
+    pub fn nexts(&self) -> FxHashMap<NodeId, (NodeId, NodeId)> {
+        let entry = |(id, node): (NodeId, &Node)| match node.kind {
+            Kind::Next { phi, value, .. } => Some((phi, (id, value))),
+            _ => None,
+        };
+        self.nodes.iter().filter_map(entry).collect()
+    }
+
+    /// How the access's offset moves in a loop around it.
+    pub fn stride<'a>(&self, access: &'a Access, scope: ScopeId) -> &'a Stride {
+        let place = (self[scope].depth as usize).wrapping_sub(1);
+        access.source.strides.get(place).unwrap_or(&Stride::Irregular)
+    }
+
+    /// Whether other kernels may use its buffers while it runs, so that no write may linger in a cache.
+    pub fn shares_memory(&self) -> bool {
+        self.accesses.values().any(Access::is_transfer)
+            && (self.accesses.values().any(|it| it.volatile && !it.is_transfer())
+                || self.nodes.values().any(|it| it.kind == Kind::Fence))
     }
 }

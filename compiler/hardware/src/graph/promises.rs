@@ -1,10 +1,13 @@
 //! What `ivdep` and `safelen` promise of an access.
 
+use serde::{Deserialize, Serialize};
+
 use super::ScopeId;
 
 /// One promise, as it concerns one access.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Promised {
+    #[serde(rename = "loop")]
     pub scope: ScopeId,
     /// Which of the loop's promises.
     pub number: u32,
@@ -16,7 +19,7 @@ pub struct Promised {
     pub last: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Promises(pub Vec<Promised>);
 
 impl Promises {

@@ -1,54 +1,65 @@
 //! Passes copy a graph node by node, and build something else for the nodes that concern them.
 
-use smallvec::SmallVec;
+use cranelift_entity::SecondaryMap;
 
-use super::{Access, Graph, Id, Kind};
+use super::{Access, Graph, Kind, NodeId};
 
 pub struct Rebuild<'g> {
     pub old: &'g Graph,
     pub new: Graph,
-    map: Vec<Option<Id>>,
+    map: SecondaryMap<NodeId, Option<NodeId>>,
 }
 
 impl<'g> Rebuild<'g> {
     /// `rewrite` gives the node that stands for each old one, if any does.
-    pub fn run(old: &'g Graph, mut rewrite: impl FnMut(&mut Self, Id) -> Option<Id>) -> Graph {
-        let new = Graph { scopes: old.scopes.clone(), remarks: old.remarks.clone(), ..Graph::default() };
-        let mut rebuild = Rebuild { old, new, map: Vec::with_capacity(old.nodes.len()) };
-        for id in old.ids() {
-            (rebuild.new.scope, rebuild.new.at) = (old[id].scope, old[id].at);
-            let result = rewrite(&mut rebuild, id);
-            rebuild.map.push(result);
+    pub fn run(old: &'g Graph, mut rewrite: impl FnMut(&mut Self, NodeId) -> Option<NodeId>) -> Graph {
+        let new = Graph {
+            header: old.header.clone(),
+            choices: old.choices.clone(),
+            objects: old.objects.clone(),
+            scopes: old.scopes.clone(),
+            remarks: old.remarks.clone(),
+            ..Graph::default()
+        };
+        let mut rebuild = Rebuild { old, new, map: SecondaryMap::with_capacity(old.nodes.len()) };
+        for (id, node) in &old.nodes {
+            rebuild.new.scope = node.scope;
+            rebuild.new.at = node.at;
+            rebuild.map[id] = rewrite(&mut rebuild, id);
+            if let (Some(new), Some(name)) = (rebuild.map[id], &node.name) {
+                rebuild.new.name(new, name);
+            }
         }
         rebuild.new
     }
 
-    pub fn get(&self, old: Id) -> Id {
-        self.map[old.index()].expect("an operand has been rebuilt")
+    pub fn get(&self, old: NodeId) -> NodeId {
+        self.map[old].expect("an operand has been rebuilt")
     }
 
     /// For a node that has been passed, and whose users are still to come.
-    pub fn set(&mut self, old: Id, new: Id) {
-        self.map[old.index()] = Some(new);
+    pub fn set(&mut self, old: NodeId, new: NodeId) {
+        self.map[old] = Some(new);
     }
 
-    pub fn args(&self, old: Id) -> SmallVec<[Id; 3]> {
-        self.old[old].args.iter().map(|&arg| self.get(arg)).collect()
+    /// The access with its operands in the new graph, to which it is yet to be added.
+    pub fn access(&self, old: &Access) -> Access {
+        old.clone().map_operands(|it| self.get(it))
     }
 
-    pub fn copy(&mut self, old: Id) -> Id {
-        self.copy_with(old, self.old.width(old), &self.args(old))
+    pub fn copy(&mut self, old: NodeId) -> NodeId {
+        let width = self.old.width(old);
+        match self.old.access(old) {
+            Some(access) => self.new.add_access(self.access(access), width),
+            None => self.add_folded(self.old[old].kind.clone().map_operands(|it| self.get(it)), width),
+        }
     }
 
-    pub fn copy_with(&mut self, old: Id, width: u32, args: &[Id]) -> Id {
-        match &self.old[old].kind {
-            Kind::Op(op) => self.new.op(op.clone(), width, args),
-            &Kind::Access(index) => {
-                let access = self.old.accesses[index].clone();
-                let offset = self.map[access.offset.index()].unwrap_or(args[1]);
-                self.new.add_access(Access { offset, ..access }, width, args)
-            }
-            kind => self.new.add(kind.clone(), width, args),
+    /// For a kind whose operands are in the new graph.
+    pub fn add_folded(&mut self, kind: Kind, width: u32) -> NodeId {
+        match kind {
+            Kind::Op { op, operands } => self.new.op(op, width, &operands),
+            kind => self.new.add(kind, width),
         }
     }
 }

@@ -2,25 +2,33 @@
 
 use std::collections::BTreeSet;
 
-use super::{Body, Flow, Role};
-use crate::graph::{Id, ScopeId, TOP};
+use cranelift_entity::PrimaryMap;
+
+use super::{Body, Dataflow, Role};
+use crate::graph::{Graph, NodeId, ScopeId, TOP};
 
 /// From what is needed after the scope, finds what is needed before it and all through it.
-pub fn trace(flow: &Flow, bodies: &mut [Body], scope: ScopeId, mut live: BTreeSet<Id>) -> BTreeSet<Id> {
+pub fn trace(
+    graph: &Graph,
+    flow: &Dataflow,
+    bodies: &mut PrimaryMap<ScopeId, Body>,
+    scope: ScopeId,
+    mut live: BTreeSet<NodeId>,
+) -> BTreeSet<NodeId> {
     let with_role = |role| flow.members[scope].iter().copied().filter(move |&id| flow.role(id) == role);
     live.extend(with_role(Role::AtEnd).flat_map(|id| flow.needs(id)));
-    if flow.is_ring(scope) {
-        live.extend(flow.invariants(scope));
+    if graph.is_interleaved(scope) {
+        live.extend(&flow.invariants[scope]);
     } else if scope != TOP {
-        live.extend(flow.needs(flow.again(scope)));
+        live.extend(flow.needs(flow.conditions[scope].0));
     }
 
     let mut stages = std::mem::take(&mut bodies[scope].stages);
     for stage in stages.iter_mut().rev() {
         if let Some(between) = stage.then {
             stage.resumed = live.clone();
-            match flow.loop_of(between) {
-                Some(inner) => live = trace(flow, bodies, inner, live),
+            match stage.inner_loop(graph) {
+                Some(inner) => live = trace(graph, flow, bodies, inner, live),
                 None => live.extend(flow.needs(between)),
             }
         }

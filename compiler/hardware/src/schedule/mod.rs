@@ -3,55 +3,45 @@
 //! A stage ends where a work-item must wait: for memory, for an inner loop, or at a barrier.
 //! What it issues at its end has been answered when the work-item enters the next.
 
+mod check;
 mod costs;
-mod flow;
+mod dataflow;
 mod liveness;
 mod locks;
 mod printing;
 mod stages;
+mod text;
 mod timing;
 
 use std::collections::BTreeSet;
 
-pub use flow::{Flow, Role};
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use gatecl_boards::BoardSpec;
+
+pub use check::BrokenSchedule;
+pub use dataflow::{Dataflow, Role};
 pub use locks::{Lock, Release};
 
-use crate::graph::{Id, ScopeId, TOP};
-use crate::memory::Server;
-
-/// Where a node is computed.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Place {
-    pub stage: usize,
-    pub start: u32,
-    pub latency: u32,
-    /// The logic between the last register and its result, in the units of `costs`.
-    pub delay: u32,
-}
-
-impl Place {
-    pub fn ready(&self) -> u32 {
-        self.start + self.latency
-    }
-}
+use crate::graph::{Graph, Kind, NodeId, ScopeId, TOP, Unit};
+use crate::modulo::Timing;
 
 #[derive(Default)]
 pub struct Stage {
     /// What its pipeline computes, in order.
-    pub nodes: Vec<Id>,
+    pub nodes: Vec<NodeId>,
     /// The accesses that it issues to their units.
-    pub requests: Vec<Id>,
+    pub requests: Vec<NodeId>,
     /// The loop or barrier between it and the next.
-    pub then: Option<Id>,
+    pub then: Option<NodeId>,
     pub latency: u32,
-    /// The fewest cycles between two tokens, and the phi that needs them.
-    pub interval: Option<(u32, Id)>,
+    /// The fewest cycles between two tokens where that is above 1, and the `Next` node that needs them.
+    pub interval: Option<(u32, NodeId)>,
     /// The tokens that it holds.
     pub depth: u32,
     /// What a token carries out of it.
-    pub outputs: BTreeSet<Id>,
+    pub outputs: BTreeSet<NodeId>,
     /// What a token carries out of the loop or barrier after it.
-    pub resumed: BTreeSet<Id>,
+    pub resumed: BTreeSet<NodeId>,
 }
 
 #[derive(Default)]
@@ -59,65 +49,81 @@ pub struct Body {
     pub stages: Vec<Stage>,
     pub locks: Vec<Lock>,
     /// What a token carries into the first stage.
-    pub inputs: BTreeSet<Id>,
+    pub inputs: BTreeSet<NodeId>,
 }
 
+/// When each node of a graph is computed. A *token* is a work-item, or an iteration of a pipelined loop.
 pub struct Schedule {
-    pub places: Vec<Place>,
-    /// For each scope.
-    pub bodies: Vec<Body>,
+    pub flow: Dataflow,
+    /// Within its scope.
+    pub stage_of: SecondaryMap<NodeId, usize>,
+    /// Within its stage.
+    pub timings: SecondaryMap<NodeId, Timing>,
+    pub bodies: PrimaryMap<ScopeId, Body>,
     /// Computes the uniform nodes, once, before the first work-item.
     pub preparation: Stage,
 }
 
 impl Schedule {
-    pub fn new(flow: &Flow) -> Schedule {
-        let graph = flow.graph;
-        let mut places = vec![Place::default(); graph.nodes.len()];
-        let uniform = |&id: &Id| flow.role(id) == Role::Uniform;
+    pub fn new(graph: &Graph, board: &BoardSpec) -> Result<Schedule, BrokenSchedule> {
+        let flow = Dataflow::new(graph);
+        let mut stage_of = SecondaryMap::new();
+        let mut timings = SecondaryMap::new();
+        let uniform = |&id: &NodeId| flow.role(id) == Role::Uniform;
         let mut preparation = Stage { nodes: graph.ids().filter(uniform).collect(), ..Stage::default() };
-        timing::time_preparation(flow, &mut preparation, &mut places);
+        timing::time_preparation(graph, &flow, board, &mut preparation, &mut timings)?;
 
-        let mut bodies = Vec::new();
-        for scope in 0..graph.scopes.len() {
-            let mut stages = stages::assign(flow, scope, &mut places);
+        let mut bodies = PrimaryMap::new();
+        for scope in graph.scopes.keys() {
+            let mut stages = stages::assign(graph, &flow, scope, &mut stage_of);
             for stage in &mut stages {
-                timing::time(flow, stage, &mut places);
-                stage.depth = depth(flow, stage);
+                timing::time(graph, &flow, board, stage, &mut timings)?;
+                stage.depth = depth(graph, board, stage);
             }
-            bodies.push(Body { locks: locks::find(flow, scope, &places), stages, inputs: BTreeSet::new() });
+            bodies.push(Body { stages, ..Body::default() });
         }
-        liveness::trace(flow, &mut bodies, TOP, BTreeSet::new());
-        Schedule { places, bodies, preparation }
+        liveness::trace(graph, &flow, &mut bodies, TOP, BTreeSet::new());
+        let mut schedule = Schedule { flow, stage_of, timings, bodies, preparation };
+        for scope in graph.scopes.keys() {
+            schedule.bodies[scope].locks = locks::find(graph, &schedule, scope);
+        }
+        check::check_stages(graph, &schedule)?;
+        Ok(schedule)
+    }
+
+    /// The bodies of the loops that stand between a scope's stages.
+    pub fn inner_loops(&self, graph: &Graph, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
+        self.bodies[scope].stages.iter().filter_map(|stage| stage.inner_loop(graph))
     }
 
     /// The most work-items that a ring may hold. Some queue in it then always has room, so the
     /// work-item before that queue can move, and the ring cannot lock.
-    pub fn ring_limit(&self, flow: &Flow, scope: ScopeId) -> u32 {
-        let stages = &self.bodies[scope].stages;
-        let inner_rings =
-            stages.iter().filter_map(|stage| flow.loop_of(stage.then?)).filter(|&it| flow.is_ring(it));
+    pub fn ring_limit(&self, graph: &Graph, scope: ScopeId) -> u32 {
+        let inner_rings = self.inner_loops(graph, scope).filter(|&it| graph.is_interleaved(it));
         // Two places spare in each queue let a full ring turn at full speed, and cover work-items
         // that come in from barriers in the same cycle as one from outside.
-        stages
-            .iter()
-            .map(|stage| stage.depth - 2)
-            .chain(inner_rings.map(|it| self.ring_limit(flow, it)))
-            .sum()
+        let own = self.bodies[scope].stages.iter().map(|stage| stage.depth - 2);
+        own.chain(inner_rings.map(|it| self.ring_limit(graph, it))).sum()
+    }
+}
+
+impl Stage {
+    pub fn inner_loop(&self, graph: &Graph) -> Option<ScopeId> {
+        if let Kind::Loop { body } = graph[self.then?].kind { Some(body) } else { None }
+    }
+
+    pub fn ends_in_barrier(&self, graph: &Graph) -> bool {
+        self.then.is_some_and(|id| matches!(graph[id].kind, Kind::Barrier { .. }))
     }
 }
 
 /// Enough to take a token each cycle while the earlier ones wait for their answers.
-fn depth(flow: &Flow, stage: &Stage) -> u32 {
-    let memory = flow.subject.board.memory;
-    let round_trip = memory.latency + memory.burst_beats + 12;
-    let wait = |&id: &Id| {
-        let index = flow.access_index(id);
-        match flow.plan.servers[index] {
-            Server::Loader(_) => round_trip,
-            Server::Storer if flow.hazards.acknowledged[index].always => round_trip + 8,
-            _ => 6 + stage.requests.len().min(16) as u32,
-        }
-    };
-    (stage.latency + stage.requests.iter().map(wait).max().unwrap_or(0) + 4).next_power_of_two()
+fn depth(graph: &Graph, board: &BoardSpec, stage: &Stage) -> u32 {
+    let round_trip = board.memory.latency + board.memory.burst_beats + 12;
+    let waits = stage.requests.iter().filter_map(|&id| graph.access(id)).map(|access| match access.unit {
+        Unit::Loader(_) => round_trip,
+        Unit::Storer if access.dependences.acknowledged.is_always() => round_trip + 8,
+        _ => 6 + stage.requests.len().min(16) as u32,
+    });
+    (stage.latency + waits.max().unwrap_or(0) + 4).next_power_of_two()
 }

@@ -3,17 +3,17 @@
 
 use gatecl_ir::Atomic;
 
-use super::{Flow, Role};
-use crate::graph::{Access, Action, Id, Kind};
+use super::Role;
+use crate::graph::{Access, Action, Graph, Kind, NodeId};
 
-pub fn prints(flow: &Flow, id: Id) -> bool {
-    flow.access(id).is_some_and(|access| Some(access.object) == flow.subject.printf_buffer())
+pub fn prints(graph: &Graph, id: NodeId) -> bool {
+    graph.access(id).is_some_and(|access| Some(access.object) == graph.header.printf_buffer)
 }
 
-pub fn may_end_launch(flow: &Flow, id: Id) -> bool {
-    match flow.graph[id].kind {
-        Kind::Fault(_, object) => object.is_none() || object != flow.subject.printf_buffer(),
-        _ => flow.access(id).is_some_and(Access::is_transfer),
+pub fn may_end_launch(graph: &Graph, id: NodeId) -> bool {
+    match graph[id].kind {
+        Kind::Fault { object, .. } => object.is_none() || object != graph.header.printf_buffer,
+        _ => graph.access(id).is_some_and(Access::is_transfer),
     }
 }
 
@@ -29,10 +29,10 @@ pub struct PrintOrder {
 
 impl PrintOrder {
     /// The members that must be over before this one.
-    pub fn place(&mut self, flow: &Flow, at: usize, id: Id) -> Vec<usize> {
-        let action = flow.access(id).map(|access| access.action);
-        if prints(flow, id) {
-            let starts_record = action == Some(Action::Atomic(Atomic::Add));
+    pub fn place(&mut self, graph: &Graph, at: usize, id: NodeId, role: Role) -> Vec<usize> {
+        let action = graph.access(id).map(|access| access.action);
+        if prints(graph, id) {
+            let starts_record = action == Some(Action::Atomic { op: Atomic::Add });
             let earlier = match starts_record {
                 true => self.record.drain(..).chain(self.since.drain(..)).collect(),
                 false => Vec::new(),
@@ -40,11 +40,11 @@ impl PrintOrder {
             self.record.push(at);
             return earlier;
         }
-        if may_end_launch(flow, id) {
+        if may_end_launch(graph, id) {
             self.since.push(at);
             return self.record.clone();
         }
-        if flow.role(id) == Role::Request && action != Some(Action::Store) {
+        if role == Role::Request && action != Some(Action::Store) {
             self.since.push(at);
         }
         Vec::new()

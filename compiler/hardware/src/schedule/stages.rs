@@ -1,28 +1,35 @@
 //! Puts each node of a scope in a stage: accesses as early as they can go, arithmetic where the
 //! fewest bits must travel.
 
+use cranelift_entity::SecondaryMap;
 use gatecl_netlist::Op;
 
-use super::flow::knots;
 use super::printing::PrintOrder;
-use super::{Flow, Place, Role, Stage};
-use crate::graph::{Access, Id, Kind, ScopeId};
+use super::{Dataflow, Role, Stage};
+use crate::components::components;
+use crate::graph::{Access, Graph, Kind, NodeId, ScopeId};
 
 /// Members go by their index in the scope.
 struct Order<'a> {
-    flow: &'a Flow<'a>,
+    graph: &'a Graph,
+    flow: &'a Dataflow,
     scope: ScopeId,
-    members: &'a [Id],
+    members: &'a [NodeId],
     /// For each member, those that give its operands or that must be over before it.
     after: Vec<Vec<usize>>,
     /// For a transfer, the one before. They may share a stage, as neither then holds up the other.
     not_before: Vec<Option<usize>>,
 }
 
-pub fn assign(flow: &Flow, scope: ScopeId, places: &mut [Place]) -> Vec<Stage> {
-    let order = Order::new(flow, scope);
+pub fn assign(
+    graph: &Graph,
+    flow: &Dataflow,
+    scope: ScopeId,
+    stage_of: &mut SecondaryMap<NodeId, usize>,
+) -> Vec<Stage> {
+    let order = Order::new(graph, flow, scope);
     let (earliest, pinned) = order.earliest();
-    let ends = |(&id, &stage): (&Id, &usize)| stage + usize::from(flow.role(id) == Role::Between);
+    let ends = |(&id, &stage): (&NodeId, &usize)| stage + usize::from(flow.role(id) == Role::Between);
     let scheduled = order
         .members
         .iter()
@@ -34,7 +41,7 @@ pub fn assign(flow: &Flow, scope: ScopeId, places: &mut [Place]) -> Vec<Stage> {
 
     let mut stages: Vec<Stage> = (0..=last).map(|_| Stage::default()).collect();
     for (&id, stage) in order.members.iter().zip(chosen) {
-        places[id.index()].stage = stage;
+        stage_of[id] = stage;
         match flow.role(id) {
             Role::Inline => stages[stage].nodes.push(id),
             Role::Request => stages[stage].requests.push(id),
@@ -46,36 +53,42 @@ pub fn assign(flow: &Flow, scope: ScopeId, places: &mut [Place]) -> Vec<Stage> {
 }
 
 impl<'a> Order<'a> {
-    fn new(flow: &'a Flow, scope: ScopeId) -> Self {
-        let mut order =
-            Order { flow, scope, members: &flow.members[scope], after: Vec::new(), not_before: Vec::new() };
+    fn new(graph: &'a Graph, flow: &'a Dataflow, scope: ScopeId) -> Self {
+        let mut order = Order {
+            graph,
+            flow,
+            scope,
+            members: &flow.members[scope],
+            after: Vec::new(),
+            not_before: Vec::new(),
+        };
         // Nothing with an effect passes a loop, a barrier or a fence.
         let (mut divider, mut since, mut transfer) = (None, Vec::new(), None);
         let mut print_order = PrintOrder::default();
         for (at, &id) in order.members.iter().enumerate() {
             let mut after: Vec<usize> = flow.needs(id).iter().filter_map(|&it| order.index(it)).collect();
-            match flow.graph[id].kind {
-                Kind::Access(index) => {
-                    let earlier = flow.hazards.after[index].iter().map(|&it| flow.graph.accesses[it].node);
+            match graph[id].kind {
+                Kind::Access(access) => {
+                    let earlier = graph[access].dependences.after.iter().map(|&it| graph[it].node);
                     after.extend(earlier.filter_map(|it| order.index(it)).chain(divider));
                     since.push(at);
                 }
-                Kind::Fault(..) => after.extend(divider),
-                Kind::Loop(_) | Kind::Barrier | Kind::Fence => {
+                Kind::Fault { .. } => after.extend(divider),
+                ref kind if kind.divides_accesses() => {
                     after.extend(since.drain(..).chain(divider.replace(at)))
                 }
                 _ => {}
             }
-            after.extend(print_order.place(flow, at, id));
+            after.extend(print_order.place(graph, at, id, flow.role(id)));
             order.after.push(after);
-            let is_transfer = flow.access(id).is_some_and(Access::is_transfer);
+            let is_transfer = graph.access(id).is_some_and(Access::is_transfer);
             order.not_before.push(if is_transfer { transfer.replace(at) } else { None });
         }
         order
     }
 
-    fn index(&self, id: Id) -> Option<usize> {
-        self.members.binary_search(&self.flow.member_for(id, self.scope)?).ok()
+    fn index(&self, id: NodeId) -> Option<usize> {
+        self.members.binary_search(&self.flow.member_for(self.graph, id, self.scope)?).ok()
     }
 
     fn ready(&self, stages: &[usize], at: usize) -> usize {
@@ -94,29 +107,29 @@ impl<'a> Order<'a> {
     /// Each member's first possible stage, and whether it must stay there.
     fn earliest(&self) -> (Vec<usize>, Vec<bool>) {
         let (flow, count) = (self.flow, self.members.len());
-        let is_next = |&at: &usize| {
-            matches!(flow.graph[self.members[at]].kind, Kind::Next(_)) && flow.graph.is_streamed(self.scope)
+        let back_to_phi = |next: usize| match self.graph[self.members[next]].kind {
+            Kind::Next { phi, .. } if self.graph[self.scope].pipelined => Some((next, self.index(phi)?)),
+            _ => None,
         };
-        let phi_of = |next: usize| self.index(flow.graph[self.members[next]].args[0]).map(|phi| (next, phi));
         let forward = (0..count)
             .flat_map(|to| self.after[to].iter().chain(&self.not_before[to]).map(move |&from| (from, to)));
         let mut stages = vec![0; count];
         let mut pinned: Vec<bool> =
             self.members.iter().map(|&id| flow.role(id) != Role::Inline || !self.may_wait(id)).collect();
-        for knot in knots(count, forward.chain((0..count).filter(is_next).filter_map(phi_of))) {
-            knot.iter().for_each(|&at| stages[at] = self.operands_ready(&stages, at));
+        for component in components(count, forward.chain((0..count).filter_map(back_to_phi))) {
+            component.iter().for_each(|&at| stages[at] = self.operands_ready(&stages, at));
             // A recurrence that waits for nothing stays in one stage, where its timing is static.
-            if knot.len() > 1 && !knot.iter().any(|&at| flow.ends_stage(self.members[at])) {
-                let stage = knot.iter().map(|&at| stages[at]).max().unwrap_or(0);
-                knot.iter().for_each(|&at| (stages[at], pinned[at]) = (stage, true));
+            if component.len() > 1 && !component.iter().any(|&at| flow.ends_stage(self.members[at])) {
+                let stage = component.iter().map(|&at| stages[at]).max().unwrap_or(0);
+                component.iter().for_each(|&at| (stages[at], pinned[at]) = (stage, true));
             }
         }
         (stages, pinned)
     }
 
-    /// A read from a RAM's copy is best late, where the next pass waits least for its write.
-    fn may_wait(&self, id: Id) -> bool {
-        matches!(self.flow.graph[id].kind, Kind::Op(_) | Kind::Phi | Kind::Access(_))
+    /// A read from a RAM's copy is best late, where the next iteration waits least for its write.
+    fn may_wait(&self, id: NodeId) -> bool {
+        matches!(self.graph[id].kind, Kind::Op { .. } | Kind::Phi { .. } | Kind::Access(_))
     }
 
     fn latest(&self, earliest: &[usize], pinned: &[bool], last: usize) -> Vec<usize> {
@@ -132,9 +145,9 @@ impl<'a> Order<'a> {
 
     /// Moves a node up to its operands if it is narrower than what then need not travel.
     fn hoist_narrowing(&self, stages: &mut [usize], pinned: &[bool]) {
-        let graph = self.flow.graph;
-        let is_slice = |id: Id| matches!(graph.as_op(id), Some((Op::Slice { .. }, _)));
-        let mut users: rustc_hash::FxHashMap<Id, Vec<usize>> = Default::default();
+        let graph = self.graph;
+        let is_slice = |id: NodeId| matches!(graph.as_op(id), Some((Op::Slice { .. }, _)));
+        let mut users: rustc_hash::FxHashMap<NodeId, Vec<usize>> = Default::default();
         for (at, &id) in self.members.iter().enumerate() {
             self.flow.needs(id).iter().for_each(|&it| users.entry(it).or_default().push(at));
         }
@@ -145,7 +158,7 @@ impl<'a> Order<'a> {
             let stage = self.operands_ready(stages, at);
             let moves_too = |user: usize| user == at || is_slice(id) && is_slice(self.members[user]);
             let freed = self.flow.needs(id).iter().filter(|&&need| {
-                let goes_round = self.flow.is_ring(self.scope) && self.index(need).is_none();
+                let goes_round = graph.is_interleaved(self.scope) && self.index(need).is_none();
                 !goes_round && users[&need].iter().all(|&user| moves_too(user) || stages[user] <= stage)
             });
             if freed.map(|&need| graph.width(need)).sum::<u32>() >= graph.width(id) {

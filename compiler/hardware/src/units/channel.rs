@@ -9,7 +9,7 @@ use crate::graph::Action;
 
 /// The wires between a channel and the kernel at one end.
 #[derive(Clone, Copy)]
-pub struct Mouth<'c> {
+pub struct ChannelPort<'c> {
     /// There is room for an item, or an item to take.
     pub ready: Signal<'c>,
     /// The kernel drives it, to move one.
@@ -19,7 +19,7 @@ pub struct Mouth<'c> {
     pub sends: bool,
 }
 
-impl Mouth<'_> {
+impl ChannelPort<'_> {
     pub fn leave_unused(&self) {
         [self.moves]
             .into_iter()
@@ -28,13 +28,13 @@ impl Mouth<'_> {
     }
 }
 
-/// Gives the sender's mouth and the receiver's. Only a reset empties the queue.
+/// Gives the sender's end and the receiver's. Only a reset empties the queue.
 pub fn queue<'c>(
     circuit: &'c Circuit,
     channel: &gatecl_ir::Channel,
     file: &str,
     reset: Signal<'c>,
-) -> [Mouth<'c>; 2] {
+) -> [ChannelPort<'c>; 2] {
     let _inside = circuit.instance("channel", &format!("channel_{}", channel.name));
     let (push, item) = (circuit.wire(1), circuit.wire(channel.item_bytes * 8));
     let queue = circuit.fifo("items", channel.depth, push, &[item], reset);
@@ -56,21 +56,21 @@ pub fn queue<'c>(
         waits: fills.map(|(fill, holds)| (fill.into(), holds.net)).into(),
     });
     [
-        Mouth { ready: (!queue.full).named("not_full"), moves: push, item, sends: true },
-        Mouth { ready: queue.not_empty, moves: queue.pop, item: queue.head[0], sends: false },
+        ChannelPort { ready: (!queue.full).named("not_full"), moves: push, item, sends: true },
+        ChannelPort { ready: queue.not_empty, moves: queue.pop, item: queue.head[0], sends: false },
     ]
 }
 
 /// Serves the sites' requests in the order in which they came, and those of one cycle in the order
 /// of the sites. Gives the signal that one is served.
-pub fn serve<'c>(mouth: Mouth<'c>, sites: &[Site<'c>], clear: Signal<'c>) -> Signal<'c> {
+pub fn serve<'c>(end: ChannelPort<'c>, sites: &[Site<'c>], clear: Signal<'c>) -> Signal<'c> {
     let circuit = clear.circuit;
     let (served, number_bits) = (circuit.wire(1), bits_for(sites.iter().map(|site| site.depth).sum()));
     let (turn, numbered) = (counter(number_bits, served, clear), circuit.wire(number_bits));
     let (mut number, mut serves, mut sent) = (numbered, Vec::new(), None);
     for site in sites {
         site.name_signals(&format!("{}_", site.name));
-        let item = site.operands.get(1).copied();
+        let item = site.operands.data;
         let entry: Vec<_> = (sites.len() > 1).then_some(number).into_iter().chain(item).collect();
         let requests =
             circuit.fifo(&format!("{}_requests", site.name), site.depth, site.request, &entry, clear);
@@ -81,24 +81,24 @@ pub fn serve<'c>(mouth: Mouth<'c>, sites: &[Site<'c>], clear: Signal<'c>) -> Sig
             site.access.action == Action::Transfer { waits: true },
         );
         let has_turn = if sites.len() > 1 { requests.head[0].equals(turn) } else { circuit.bit(true) };
-        let serve = requests.not_empty & has_turn & answer.open & (mouth.ready | circuit.bit(!waits));
+        let serve = requests.not_empty & has_turn & answer.open & (end.ready | circuit.bit(!waits));
         requests.pop.drive(serve);
         answer.enter.drive(serve);
         answer.leave.drive(site.taken);
         site.answered.drive(answer.occupied);
-        let mut result = vec![mouth.ready];
+        let mut result = vec![end.ready];
         match item.and(requests.head.last()) {
             Some(&own) => sent = Some(sent.map_or(own, |others| serve.mux(own, others))),
-            None if waits => result.push(mouth.item),
-            None => result.push(mouth.ready.mux(mouth.item, mouth.item.like(0))),
+            None if waits => result.push(end.item),
+            None => result.push(end.ready.mux(end.item, end.item.like(0))),
         }
         site.result.expect("a transfer has a result").drive(circuit.concat(&result).held(serve));
         serves.push(serve);
     }
     numbered.latch(number, circuit.bit(true), clear);
     served.drive(circuit.any(serves));
-    mouth.moves.drive(served & mouth.ready);
-    sent.into_iter().for_each(|item| mouth.item.drive(item));
-    named!(served, turn, numbered, mouth.ready, mouth.moves, mouth.item);
+    end.moves.drive(served & end.ready);
+    sent.into_iter().for_each(|item| end.item.drive(item));
+    named!(served, turn, numbered, end.ready, end.moves, end.item);
     served
 }

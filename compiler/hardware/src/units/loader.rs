@@ -10,7 +10,7 @@ use super::bus::{Burst, Reader};
 use super::parts::{Memory, Step, Write, counter, hashed, level};
 use super::{Environment, Pieces, Site, grain, overhang};
 use crate::bits::index_bits;
-use crate::memory::Cache;
+use crate::graph::Cache;
 
 /// Tags hold the number of lines taken before theirs, and that count must not wrap.
 const SERIAL_BITS: u32 = 48;
@@ -36,7 +36,7 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, cache: Cache, stale: Si
     let stride = if overhang(access) > 0 { grain(access) } else { access.align };
 
     let pieces = Pieces::new(env, site);
-    let in_beat = pieces.requests.head[0].slice(0, beat_bits).plus(overhang(access).into());
+    let in_beat = pieces.requests.oldest.address.slice(0, beat_bits).plus(overhang(access).into());
     let position =
         if stride.ilog2() < beat_bits { in_beat.above(stride.ilog2()) } else { circuit.bit(false) };
     let Pieces { beat, unfinished, take, .. } = pieces;

@@ -9,10 +9,12 @@ pub mod parts;
 pub mod port;
 pub mod storer;
 
+use std::rc::Rc;
+
 use gatecl_boards::Memory;
 use gatecl_netlist::{Circuit, Queue, Signal, named};
 
-use crate::graph::Access;
+use crate::graph::{Access, Request};
 
 /// What all of a kernel's units share.
 #[derive(Clone, Copy)]
@@ -32,7 +34,7 @@ pub struct Environment<'c> {
 impl Environment<'_> {
     /// Names its signals as ports of the current instance.
     pub fn name_signals(&self) {
-        named!(self.clear, self.start, self.draining, self.frozen);
+        named!(self.clear, self.start, self.draining);
     }
 }
 
@@ -41,33 +43,39 @@ impl Environment<'_> {
 #[derive(Clone)]
 pub struct Site<'c> {
     pub name: String,
-    pub access: Access,
+    pub access: Rc<Access>,
     pub depth: u32,
     pub request: Signal<'c>,
-    /// The address, then the data, the expected value and the mask if there are any.
-    pub operands: Vec<Signal<'c>>,
+    pub operands: Request<Signal<'c>>,
     pub answered: Signal<'c>,
     pub result: Option<Signal<'c>>,
     pub taken: Signal<'c>,
 }
 
+/// A site's requests, as they wait for its unit. That drives `pop`.
+pub struct Requests<'c> {
+    pub oldest: Request<Signal<'c>>,
+    pub not_empty: Signal<'c>,
+    pub pop: Signal<'c>,
+}
+
 impl<'c> Site<'c> {
     /// Names its wires as ports of the current instance.
     pub fn name_signals(&self, prefix: &str) {
-        let mut operands = ["address", "data", "expected"];
-        if self.access.mask_grain.is_some() {
-            operands[self.operands.len() - 1] = "mask";
-        }
         let handshake = [("request", self.request), ("answered", self.answered), ("taken", self.taken)];
-        let operands = operands.into_iter().zip(self.operands.iter().copied());
+        let operands = self.operands.parts();
         for (name, wire) in handshake.into_iter().chain(operands).chain(self.result.map(|it| ("result", it)))
         {
             wire.named(&format!("{prefix}{name}"));
         }
     }
 
-    pub fn requests(&self, name: &str, clear: Signal<'c>) -> Queue<'c> {
-        clear.circuit.fifo(name, self.depth, self.request, &self.operands, clear)
+    pub fn requests(&self, name: &str, clear: Signal<'c>) -> Requests<'c> {
+        let entry: Vec<_> = self.operands.parts().map(|it| it.1).collect();
+        let queue = clear.circuit.fifo(name, self.depth, self.request, &entry, clear);
+        let mut fields = queue.head.into_iter();
+        let oldest = self.operands.map(|_| fields.next().expect("each operand is a field"));
+        Requests { oldest, not_empty: queue.not_empty, pop: queue.pop }
     }
 
     /// A queue for answers, which cannot overflow.
@@ -86,7 +94,7 @@ impl<'c> Site<'c> {
 
 /// The requests of a site on the bus, as pieces that each lie in one beat.
 pub struct Pieces<'c> {
-    pub requests: Queue<'c>,
+    pub requests: Requests<'c>,
     pub beat: Signal<'c>,
     /// The rest of the request is in the next beat.
     pub unfinished: Signal<'c>,
@@ -110,7 +118,7 @@ impl<'c> Pieces<'c> {
     pub fn new(env: &Environment<'c>, site: &Site<'c>) -> Self {
         let (circuit, beat_bits) = (env.circuit, env.memory.beat_bytes().ilog2());
         let (requests, take) = (site.requests("requests", env.clear), circuit.wire(1));
-        let address = requests.head[0];
+        let address = requests.oldest.address;
         let (mut unfinished, mut second) = (circuit.bit(false), circuit.bit(false));
         if overhang(&site.access) > 0 {
             let reach = address.slice(0, beat_bits).resize(beat_bits + 1).plus(overhang(&site.access).into());
@@ -120,7 +128,7 @@ impl<'c> Pieces<'c> {
         }
         requests.pop.drive(take & !unfinished);
 
-        let grains = placed_grains(env, &site.access, &requests.head);
+        let grains = placed_grains(env, &site.access, requests.oldest);
         let in_beat = env.memory.beat_bytes() as u32 / grain(&site.access);
         let (mut beat, mut mask) = (address.above(beat_bits), grains.resize(in_beat));
         if overhang(&site.access) > 0 {
@@ -135,11 +143,10 @@ impl<'c> Pieces<'c> {
 }
 
 /// A bit for each grain of a request's first beat, and of the next if it can reach there.
-fn placed_grains<'c>(env: &Environment<'c>, access: &Access, request: &[Signal<'c>]) -> Signal<'c> {
+fn placed_grains<'c>(env: &Environment<'c>, access: &Access, request: Request<Signal<'c>>) -> Signal<'c> {
     let (grain, beats) = (grain(access), 1 + u32::from(overhang(access) > 0));
     let in_beat = env.memory.beat_bytes() as u32 / grain;
-    let own =
-        access.mask_grain.map_or(env.circuit.ones(access.bytes / grain), |_| request[request.len() - 1]);
+    let own = request.mask.unwrap_or(env.circuit.ones(access.bytes / grain));
     let own = own.resize(in_beat * beats);
-    if in_beat > 1 { own.shift_left(request[0].slice(grain.ilog2(), in_beat.ilog2())) } else { own }
+    if in_beat > 1 { own.shift_left(request.address.slice(grain.ilog2(), in_beat.ilog2())) } else { own }
 }

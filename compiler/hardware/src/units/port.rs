@@ -3,10 +3,10 @@
 //! A request takes two cycles, and one can start in each: the word is read, then changed and written.
 
 use gatecl_ir::Atomic;
-use gatecl_netlist::{Queue, Signal, named};
+use gatecl_netlist::{Signal, named};
 
-use super::Site;
 use super::parts::{Arbiter, Write, addressed, merge, select, spread};
+use super::{Requests, Site};
 use crate::bits::index_bits;
 use crate::graph::Action;
 
@@ -32,29 +32,23 @@ impl<'s, 'c> Port<'s, 'c> {
     pub fn new(sites: &'s [Site<'c>], word_bytes: u32, open: Signal<'c>, clear: Signal<'c>) -> Self {
         let circuit = open.circuit;
         sites.iter().for_each(|site| site.name_signals(&format!("{}_", site.name)));
-        let queues: Vec<Queue> =
+        let queues: Vec<Requests> =
             sites.iter().map(|site| site.requests(&format!("{}_requests", site.name), clear)).collect();
         let turn = Arbiter::new(&queues.iter().map(|it| it.not_empty).collect::<Vec<_>>(), open, clear);
         queues.iter().zip(&turn.grants).for_each(|(queue, &grant)| queue.pop.drive(grant));
 
         let writers = sites.iter().filter(|site| site.access.writes());
         let lane_bytes = writers.map(|site| site.access.bytes).min().unwrap_or(word_bytes);
-        let decode = |(site, queue): (&Site<'c>, &Queue<'c>)| {
-            let (address, parts) = (queue.head[0], word_bytes / site.access.bytes);
-            let operand = |at: usize| {
-                queue.head.get(at).map_or(circuit.constant(word_bytes * 8, 0), |it| it.replicate(parts))
-            };
+        let decode = |(site, queue): (&Site<'c>, &Requests<'c>)| {
+            let (address, parts) = (queue.oldest.address, word_bytes / site.access.bytes);
+            let [data, expected] = [queue.oldest.data, queue.oldest.expected]
+                .map(|it| it.map_or(circuit.constant(word_bytes * 8, 0), |it| it.replicate(parts)));
             if !site.access.writes() {
-                return [address, circuit.constant(word_bytes / lane_bytes, 0), operand(1), operand(2)];
+                return [address, circuit.constant(word_bytes / lane_bytes, 0), data, expected];
             }
             let one = circuit.constant(parts, 1);
             let part = if parts == 1 { one } else { one.shift_left(address.slice(0, parts.ilog2())) };
-            [
-                address.above(parts.ilog2()),
-                spread(part, site.access.bytes / lane_bytes),
-                operand(1),
-                operand(2),
-            ]
+            [address.above(parts.ilog2()), spread(part, site.access.bytes / lane_bytes), data, expected]
         };
         let decoded: Vec<_> = sites.iter().zip(&queues).map(decode).collect();
         let chosen = |at: usize| select(turn.index, &decoded.iter().map(|it| it[at]).collect::<Vec<_>>());
@@ -92,7 +86,7 @@ impl<'s, 'c> Port<'s, 'c> {
         let old = merge(same_word.mux(missed, missed.like(0)), data.held(ends), read);
 
         let new = |site: &Site<'c>| match site.access.action {
-            Action::Atomic(op) => {
+            Action::Atomic { op } => {
                 let bits = site.access.bytes * 8;
                 let each = |at: u32| {
                     let [old, operand, expected] =

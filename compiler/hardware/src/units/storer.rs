@@ -80,9 +80,9 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, acknowledged: Signal<'c
 /// A beat with the piece's data in place.
 fn placed<'c>(env: &Environment<'c>, site: &Site<'c>, pieces: &Pieces<'c>) -> Signal<'c> {
     let (circuit, access) = (env.circuit, &site.access);
-    let (address, beat_bytes) = (pieces.requests.head[0], env.memory.beat_bytes() as u32);
+    let (address, beat_bytes) = (pieces.requests.oldest.address, env.memory.beat_bytes() as u32);
     let (grain, period) = (grain(access), access.bytes.next_power_of_two());
-    let mut data = pieces.requests.head[1].resize(period * 8);
+    let mut data = pieces.requests.oldest.data.expect("a store has data").resize(period * 8);
     if overhang(access) > 0 {
         let place = address.slice(grain.ilog2(), (period / grain).ilog2());
         data = circuit.concat(&[data, data]).extract(place.like(0) - place, grain * 8, period * 8);

@@ -127,3 +127,8 @@ fn passes(role: Role) -> &'static str {
         }
     }
 }
+
+/// Whether loops that no pragma names are unrolled, so that an array can live in vector registers.
+pub fn unrolls(candidate: gatecl_ir::Unrolling) -> bool {
+    candidate.array_bytes <= 512 && candidate.operations <= 4096
+}

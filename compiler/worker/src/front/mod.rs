@@ -12,6 +12,7 @@ mod ivdep;
 mod library;
 mod long_loops;
 mod lower;
+mod names;
 mod optimise;
 mod options;
 mod prepare;
@@ -23,7 +24,7 @@ mod vendors;
 
 use gatecl_bitstreams::Manifest;
 use gatecl_client::{Build, Failure, Source, Target};
-use gatecl_ir::Program;
+use gatecl_ir::{Program, Unrolling};
 
 pub use self::options::Options;
 use self::raw::{Context, Module, Val};
@@ -87,7 +88,12 @@ pub fn link(objects: &[&[u8]]) -> Result<Vec<u8>, Failure> {
 }
 
 /// Links compiled objects and the built-in functions into a whole program.
-pub fn lower(objects: &[&[u8]], options: &Options) -> Result<Lowered, Failure> {
+/// `unrolls` is the back end's choice of the loops to unroll unasked.
+pub fn lower(
+    objects: &[&[u8]],
+    options: &Options,
+    unrolls: fn(Unrolling) -> bool,
+) -> Result<Lowered, Failure> {
     let context = Context::new();
     let module = join(&context, objects)?;
     dump("1-source.bc", || module.bitcode());
@@ -100,11 +106,12 @@ pub fn lower(objects: &[&[u8]], options: &Options) -> Result<Lowered, Failure> {
     }
     let kernels = autorun::make_copies(&module, kernels, &annotations)?;
     channels::pass_items_by_value(&module)?;
+    names::mark(&module);
     prepare::prepare(&module, &kernels)?;
     dump("2-linked.bc", || module.bitcode());
     // Only optimising shows which channel of an array each call means.
     let optimises = !options.unoptimised || !declared.is_empty();
-    let lowered = optimise::optimise_and_lower(&module, &kernels, &annotations, optimises);
+    let lowered = optimise::optimise_and_lower(&module, &kernels, &annotations, optimises, unrolls);
     dump("3-optimised.bc", || module.bitcode());
     let mut output = lowered?;
     let channels = channels::number(&mut output, &declared)?;
@@ -126,11 +133,11 @@ pub fn lower(objects: &[&[u8]], options: &Options) -> Result<Lowered, Failure> {
 }
 
 /// Source to IR in one step, as for the reference board. The warnings include Clang's.
-pub fn lower_source(source: &str, options: &str) -> Result<Lowered, Failure> {
+pub fn lower_source(source: &str, options: &str, unrolls: fn(Unrolling) -> bool) -> Result<Lowered, Failure> {
     let board = Target::Board(Box::new(gatecl_boards::BoardSpec::reference()));
     let build = Build::new(Source::OpenClC(source.into()), options, board);
     let options = Options::parse(options).map_err(Failure::program)?;
     let object = clang::run(&build, source.as_bytes(), &options)?;
-    let lowered = lower(&[&object.bytes], &options)?;
+    let lowered = lower(&[&object.bytes], &options, unrolls)?;
     Ok(Lowered { warnings: object.log + &lowered.warnings, ..lowered })
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Once;
 
-use gatecl_ir::Remark;
+use gatecl_ir::{Remark, Unrolling};
 
 use super::lower::{self, Output, query};
 use super::raw::{Module, Val};
@@ -26,6 +26,7 @@ pub fn optimise_and_lower(
     kernels: &[Signature],
     annotations: &Annotations,
     optimises: bool,
+    unrolls: fn(Unrolling) -> bool,
 ) -> Result<Output, Error> {
     static LIMITS: Once = Once::new();
     LIMITS.call_once(|| {
@@ -55,7 +56,7 @@ pub fn optimise_and_lower(
         let (mut output, terminators) = lower::lower(module, kernels, annotations)?;
         let kernels = &mut output.program.kernels;
         let marked: Vec<usize> =
-            (0..kernels.len()).filter(|&it| unroll::mark(&kernels[it], &terminators[it])).collect();
+            (0..kernels.len()).filter(|&it| unroll::mark(&kernels[it], &terminators[it], unrolls)).collect();
         if rounds.next().is_none() || marked.is_empty() {
             unrolled.into_iter().for_each(|it: usize| _ = kernels[it].remarks.insert(Remark::Unrolled));
             kernels.iter_mut().for_each(|kernel| Shifts::find(kernel).apply(kernel));

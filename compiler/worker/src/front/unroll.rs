@@ -1,9 +1,10 @@
-//! Chooses the loops to unroll: those with a pragma, and short ones that are in a loop marked as a
-//! pipeline, or keep a private array from becoming registers or a channel from being known.
+//! Finds the loops to unroll: those with a pragma, short ones that are in a loop marked as a pipeline or
+//! keep a channel from being known, and those that the back end wants of the ones that keep a private
+//! array from becoming values.
 
 use std::cell::OnceCell;
 
-use gatecl_ir::{BlockId, Cfg, Kernel, LoopId, Op, Space, Terminator, Value};
+use gatecl_ir::{BlockId, Cfg, Kernel, LoopId, Op, Space, Unrolling, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::raw::Val;
@@ -16,9 +17,8 @@ const HELD: &str = "gatecl.held";
 const RELEASED: &str = "gatecl.released";
 /// What `xcl_pipeline_loop` becomes.
 const PIPELINE: &str = "llvm.loop.align";
-/// Limits on what is unrolled unasked: passes of one loop, an array's bytes, and operations afterwards.
-const MOST_PASSES: u64 = 64;
-const LARGEST_ARRAY: u32 = 512;
+/// Counters are followed this far. With the next, it is also the limit of `xcl_pipeline_loop`.
+const MOST_ITERATIONS: u64 = 64;
 const MOST_OPERATIONS: u64 = 4096;
 
 /// Whether a latch's terminator still asks to be unrolled.
@@ -28,22 +28,22 @@ pub fn is_asked_for(terminator: Val) -> bool {
 
 /// Marks loops for LLVM through the terminators that their blocks came from. Returns whether
 /// there is anything to unroll.
-pub fn mark(kernel: &Kernel, terminators: &FxHashMap<BlockId, Val>) -> bool {
+pub fn mark(kernel: &Kernel, terminators: &FxHashMap<BlockId, Val>, unrolls: fn(Unrolling) -> bool) -> bool {
     let cfg = Cfg::new(kernel);
     let loops = Loops {
         kernel,
         cfg: &cfg,
         homes: kernel.homes(),
-        passes: cfg.loop_ids().map(|_| OnceCell::new()).collect(),
+        iterations: cfg.loop_ids().map(|_| OnceCell::new()).collect(),
     };
-    let mut chosen = &loops.indexing_private_arrays() | &loops.indexing_channels();
+    let mut chosen = &loops.indexing_private_arrays(unrolls) | &loops.indexing_channels();
     for id in cfg.loop_ids() {
         let properties = terminators.get(&cfg[id].latch).map(|it| it.metadata("llvm.loop"));
         if properties.iter().flatten().any(|it| it.tag().as_deref() == Some(PIPELINE)) {
             let inside = |&it: &LoopId| it != id && cfg.contains(id, cfg[it].header);
             chosen.extend(
                 Some(cfg.loop_ids().filter(inside).collect())
-                    .filter(|it| loops.are_cheap(it))
+                    .filter(|it| loops.operations(it).is_some_and(|all| all <= MOST_OPERATIONS))
                     .into_iter()
                     .flatten(),
             );
@@ -59,7 +59,7 @@ pub fn mark(kernel: &Kernel, terminators: &FxHashMap<BlockId, Val>) -> bool {
         } else if is_asked_for(terminator)
             && !has(RELEASED)
             && only_moves(kernel, &cfg[id])
-            && loops.passes(id).is_none()
+            && loops.iterations(id).is_none()
         {
             retag(terminator, HELD);
             any = true;
@@ -94,11 +94,11 @@ struct Loops<'a> {
     kernel: &'a Kernel,
     cfg: &'a Cfg,
     homes: Vec<Option<BlockId>>,
-    passes: Vec<OnceCell<Option<u64>>>,
+    iterations: Vec<OnceCell<Option<u64>>>,
 }
 
 impl Loops<'_> {
-    fn indexing_private_arrays(&self) -> FxHashSet<LoopId> {
+    fn indexing_private_arrays(&self, unrolls: fn(Unrolling) -> bool) -> FxHashSet<LoopId> {
         let kernel = self.kernel;
         let mut needs: FxHashMap<u32, Option<FxHashSet<LoopId>>> = FxHashMap::default();
         for address in kernel.insts.iter().filter_map(|inst| inst.op.address()) {
@@ -111,26 +111,32 @@ impl Loops<'_> {
                 *need = need.take().zip(loops.as_ref()).map(|(need, more)| &need | more);
             }
         }
-        let small = needs
-            .into_iter()
-            .filter(|(variable, _)| kernel.variables[*variable as usize].size <= LARGEST_ARRAY);
-        small.filter_map(|(_, loops)| loops.filter(|it| self.are_cheap(it))).flatten().collect()
+        let wanted = |(variable, loops): (u32, Option<FxHashSet<LoopId>>)| {
+            let loops = loops?;
+            let candidate = Unrolling {
+                array_bytes: kernel.variables[variable as usize].size,
+                operations: self.operations(&loops)?,
+                iterations: loops.iter().filter_map(|&id| self.iterations(id)).max()?,
+            };
+            unrolls(candidate).then_some(loops)
+        };
+        needs.into_iter().filter_map(wanted).flatten().collect()
     }
 
-    fn are_cheap(&self, loops: &FxHashSet<LoopId>) -> bool {
+    /// In the loops once they are unrolled, if they can be.
+    fn operations(&self, loops: &FxHashSet<LoopId>) -> Option<u64> {
         let copies = |block| {
             let mut around = loops.iter().filter(|&&id| self.cfg.contains(id, block));
-            around.try_fold(1u64, |all, &id| all.checked_mul(self.passes(id)?))
+            around.try_fold(1u64, |all, &id| all.checked_mul(self.iterations(id)?))
         };
         let blocks: FxHashSet<_> = loops.iter().flat_map(|&id| &self.cfg[id].blocks).collect();
         let mut sizes = blocks
             .into_iter()
             .map(|&block| copies(block)?.checked_mul(self.kernel[block].insts.len() as u64));
         // A loop that stays would be copied with the one around it.
-        loops.iter().all(|&id| self.cfg[id].children.iter().all(|inner| loops.contains(inner)))
-            && sizes
-                .try_fold(0u64, |all, own| all.checked_add(own?))
-                .is_some_and(|all| all <= MOST_OPERATIONS)
+        let are_whole =
+            loops.iter().all(|&id| self.cfg[id].children.iter().all(|inner| loops.contains(inner)));
+        are_whole.then(|| sizes.try_fold(0u64, |all, own| all.checked_add(own?)))?
     }
 
     fn indexing_channels(&self) -> FxHashSet<LoopId> {
@@ -143,7 +149,7 @@ impl Loops<'_> {
             .iter()
             .filter_map(deciding)
             .flatten()
-            .filter(|&id| self.passes(id).is_some())
+            .filter(|&id| self.iterations(id).is_some())
             .collect()
     }
 
@@ -170,32 +176,8 @@ impl Loops<'_> {
     }
 
     /// How often a short loop's body runs.
-    fn passes(&self, id: LoopId) -> Option<u64> {
-        *self.passes[id.0 as usize].get_or_init(|| self.run_counters(id))
-    }
-
-    fn run_counters(&self, id: LoopId) -> Option<u64> {
-        let (kernel, shape) = (self.kernel, &self.cfg[id]);
-        let Terminator::Branch { condition, then, .. } = kernel[shape.latch].terminator else { return None };
-        let mut known: FxHashMap<Value, u128> = FxHashMap::default();
-        for pass in 1..=MOST_PASSES {
-            let from = if pass == 1 { shape.preheader } else { shape.latch };
-            let before = std::mem::take(&mut known);
-            for &value in shape.blocks.iter().flat_map(|&block| &kernel[block].insts) {
-                let result = match &kernel[value].op {
-                    Op::Phi(incoming) if self.homes[value.0 as usize] == Some(shape.header) => {
-                        let entering = incoming.iter().find(|entry| entry.0 == from)?.1;
-                        kernel.constant(entering).or(before.get(&entering).copied())
-                    }
-                    op => kernel
-                        .evaluate(op, kernel[value].ty, |it| kernel.constant(it).or(known.get(&it).copied())),
-                };
-                known.extend(result.map(|result| (value, result)));
-            }
-            if (*known.get(&condition)? == 1) != (then == shape.header) {
-                return Some(pass);
-            }
-        }
-        None
+    fn iterations(&self, id: LoopId) -> Option<u64> {
+        *self.iterations[id.0 as usize]
+            .get_or_init(|| self.kernel.run_counters(self.cfg, id, MOST_ITERATIONS))
     }
 }

@@ -19,7 +19,7 @@ use super::ivdep::Marks;
 use super::raw::{Bb, Layout, Module, Opcode, Ty, TypeKind, Val};
 use super::signature::Signature;
 use super::vendors::Annotations;
-use super::{Error, unroll};
+use super::{Error, names, unroll};
 
 #[derive(Default)]
 pub struct Output {
@@ -154,6 +154,12 @@ impl Lowering<'_> {
                 let first = self.kernel.insts.len();
                 let parts = self.inst(inst).map_err(failed_at(inst))?;
                 self.marks.note_accesses(inst, &self.kernel, first);
+                if let Some(name) = names::of(inst) {
+                    let own = parts.iter().filter(|part| {
+                        part.0 as usize >= first && !self.kernel.insts[part.0 as usize].op.is_leaf()
+                    });
+                    self.kernel.names.extend(own.map(|&part| (part, name.clone())));
+                }
                 self.values.insert(inst, parts);
             }
             self.terminator(last, &starts).map_err(failed_at(last))?;
@@ -204,7 +210,7 @@ impl Lowering<'_> {
         let block = &mut self.kernel[self.block];
         (block.terminator, block.at) = (terminator, Location { line, ..self.at });
         if let Some((file, _)) = inst.place().filter(|_| unroll::is_asked_for(inst)) {
-            let cause = "its number of passes is unknown or too large, or optimisation is off";
+            let cause = "its trip count is unknown or too large, or optimisation is off";
             _ = writeln!(self.output.warnings, "{file}:{line}: warning: this loop is not unrolled: {cause}");
         }
         Ok(())

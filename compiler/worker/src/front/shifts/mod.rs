@@ -68,8 +68,7 @@ impl Shifts {
 impl<'a> Arrays<'a> {
     fn new(kernel: &'a Kernel, cfg: &Cfg) -> Self {
         let mut this = Arrays { kernel, places: FxHashMap::default(), cell_bytes: FxHashMap::default() };
-        let leaves = kernel.values().filter(|&it| kernel[it].op.is_leaf());
-        for value in leaves.chain(cfg.order.iter().flat_map(|&block| kernel[block].insts.iter().copied())) {
+        for value in kernel.values_in_order(cfg) {
             let place = match kernel[value].op {
                 Op::Variable(index) if kernel.variables[index as usize].space == Space::Private => {
                     Some((index, 0))

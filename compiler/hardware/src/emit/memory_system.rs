@@ -1,0 +1,192 @@
+//! Builds the units and memories that the lanes' accesses are bound to.
+
+use std::collections::BTreeMap;
+
+use cranelift_entity::SecondaryMap;
+use gatecl_netlist::{Bits, Signal};
+
+use super::controller::Activity;
+use super::{Context, Interconnect};
+use crate::bits::index_bits;
+use crate::graph::{AccessId, Invalidation, NodeId, ObjectId, Storage, Unit};
+use crate::units::parts::{Memory, Write};
+use crate::units::port::Port;
+use crate::units::{Site, atomics, channel, loader, storer};
+
+/// A load that more stores to one buffer could make stale watches all of them, through one shared signal.
+const MOST_WATCHED: usize = 32;
+
+/// A load from a copy of its own, or an exchange with a memory of its own.
+pub struct Read<'c> {
+    pub name: String,
+    pub access: AccessId,
+    pub address: Signal<'c>,
+    pub enable: Signal<'c>,
+    pub data: Signal<'c>,
+    pub written: Option<Signal<'c>>,
+}
+
+impl Read<'_> {
+    /// Names its wires as ports of the current instance.
+    pub fn name_signals(&self, prefix: &str) {
+        let wires = [("address", self.address), ("enable", self.enable), ("data", self.data)];
+        for (name, wire) in wires.into_iter().chain(self.written.map(|it| ("written", it))) {
+            wire.named(&format!("{prefix}{name}"));
+        }
+    }
+}
+
+/// One lane's accesses.
+#[derive(Default)]
+pub struct Needs<'c> {
+    pub sites: Vec<Site<'c>>,
+    pub reads: Vec<Read<'c>>,
+}
+
+/// For each access's node: that the memory acknowledges a write of it from any lane, or its channel moves.
+type Completions<'c> = SecondaryMap<NodeId, Signal<'c>>;
+
+pub fn build<'c>(
+    context: &Context<'_, 'c>,
+    lanes: Vec<Needs<'c>>,
+    interconnect: &Interconnect<'c>,
+    activity: &mut Activity<'c>,
+) {
+    let sites: Vec<&Site> = lanes.iter().flat_map(|lane| &lane.sites).collect();
+    let mut completions = Completions::with_default(context.circuit.bit(false));
+    channel_ports(context, &sites, interconnect, &mut completions, activity);
+    writers(context, &sites, &mut completions, activity);
+    loaders(context, &sites, &completions, activity);
+    for (lane, needs) in lanes.iter().enumerate() {
+        let _lane = context.circuit.reopen(&format!("lane{lane}"));
+        let mut banks = BTreeMap::<(ObjectId, u32), (Vec<Site>, Vec<&Read>)>::new();
+        for site in needs.sites.iter().filter(|it| it.access.unit == Unit::Port) {
+            banks.entry((site.access.object, site.access.bank)).or_default().0.push(site.clone());
+        }
+        for read in &needs.reads {
+            let access = &context.graph[read.access];
+            banks.entry((access.object, access.bank)).or_default().1.push(read);
+        }
+        banks
+            .into_iter()
+            .for_each(|((object, bank), (sites, reads))| on_chip(context, object, bank, &sites, &reads));
+    }
+}
+
+fn channel_ports<'c>(
+    context: &Context<'_, 'c>,
+    sites: &[&Site<'c>],
+    interconnect: &Interconnect<'c>,
+    completions: &mut Completions<'c>,
+    activity: &mut Activity<'c>,
+) {
+    for (id, object) in &context.graph.objects {
+        let Some(end) = object.channel_end() else { continue };
+        let _inside = context.circuit.instance("channel_port", &format!("{}_port", object.name));
+        let mut own: Vec<Site> =
+            sites.iter().filter(|it| it.access.object == id).map(|&it| it.clone()).collect();
+        own.sort_by_key(|site| site.access.node);
+        let served = channel::serve(interconnect.port(end), &own, context.env.clear);
+        own.iter().for_each(|site| completions[site.access.node] = served);
+        activity.moves.push(served);
+    }
+}
+
+/// The cache for atomics, and the storers.
+fn writers<'c>(
+    context: &Context<'_, 'c>,
+    sites: &[&Site<'c>],
+    completions: &mut Completions<'c>,
+    activity: &mut Activity<'c>,
+) {
+    let Context { circuit, graph, env, .. } = context;
+    let shared: Vec<Site> =
+        sites.iter().filter(|it| it.access.unit == Unit::Atomics).map(|&it| it.clone()).collect();
+    if let Some(word) = shared.first().and_then(|site| graph[site.access.object].word_bytes) {
+        let overlaps = circuit.any(shared.iter().map(|site| context.overlaps(site.access.object)))
+            | circuit.bit(graph.shares_memory());
+        let unit = atomics::build(env, &shared, word, graph.choices.atomic_cache_lines, overlaps);
+        shared.iter().for_each(|site| completions[site.access.node] = unit.writer.burst.done);
+        activity.readers.push(unit.reader);
+        activity.moves.push(unit.lease.wanted);
+        activity.lease = Some(unit.lease);
+        activity.writers.push(unit.writer);
+        activity.drained.push(unit.idle);
+    }
+    for site in sites.iter().filter(|it| it.access.unit == Unit::Storer) {
+        let unit = storer::build(env, site, context.holds(&site.access.dependences.acknowledged));
+        completions[site.access.node] = completions[site.access.node] | unit.writer.burst.done;
+        activity.writers.push(unit.writer);
+        activity.drained.push(unit.idle);
+    }
+}
+
+fn loaders<'c>(
+    context: &Context<'_, 'c>,
+    sites: &[&Site<'c>],
+    completions: &Completions<'c>,
+    activity: &mut Activity<'c>,
+) {
+    let Context { circuit, graph, env, .. } = context;
+    let mut any_write = SecondaryMap::with_default(circuit.bit(false));
+    for access in graph.accesses.values().filter(|it| it.writes()) {
+        any_write[access.object] = any_write[access.object] | completions[access.node];
+    }
+    let stale = |Invalidation { by, when }: &Invalidation| {
+        let written = match by.len() {
+            ..=MOST_WATCHED => circuit.any(by.iter().map(|&it| completions[graph[it].node])),
+            _ => any_write[graph[by[0]].object],
+        };
+        context.holds(when) & written
+    };
+    for site in sites {
+        if let Unit::Loader(cache) = site.access.unit {
+            let stale = circuit.any(site.access.dependences.invalidations.iter().map(stale));
+            activity.readers.push(loader::build(env, site, cache, stale));
+        }
+    }
+}
+
+/// One bank: its port, and a copy for each of `reads`.
+fn on_chip<'c>(context: &Context<'_, 'c>, id: ObjectId, bank: u32, sites: &[Site<'c>], reads: &[&Read<'c>]) {
+    let (circuit, graph, clear) = (context.circuit, context.graph, context.env.clear);
+    let object = &graph[id];
+    let word = object.word_bytes.expect("a memory on the chip has words");
+    let initial: Vec<Bits> = match &object.storage {
+        Storage::Rom { contents } => contents.chunks(word as usize).map(Bits::from_le_bytes).collect(),
+        _ => Vec::new(),
+    };
+    let suffix = if graph.bank_count(id) > 1 { format!("_bank{bank}") } else { String::new() };
+    let _inside = circuit.instance("memory", &format!("{}{suffix}", object.name.replace('.', "_")));
+    let mut memory = Memory {
+        name: "words",
+        width: word * 8,
+        depth: graph.bank_depth(id),
+        initial: &initial,
+        write: None,
+    };
+    if !sites.is_empty() {
+        let always = circuit.bit(true);
+        let read = circuit.wire(word * 8);
+        let port = Port::new(sites, word, always, clear);
+        let write = port.finish(port.starts.delayed(clear), read, always);
+        memory.write = sites.iter().any(|site| site.access.writes()).then_some(write);
+        read.drive(if port.reads() { memory.read(port.starting_address, port.starts) } else { read.like(0) });
+    }
+    for read in reads {
+        let exchange = read.written.map(|data| Write { address: read.address, enable: read.enable, data });
+        let name = format!("{}_copy", read.name);
+        read.name_signals(&format!("{}_", read.name));
+        let mut copy = Memory { name: &name, write: exchange.or(memory.write), ..memory };
+        let mut address = read.address;
+        if let Some(window) =
+            graph[read.access].pattern.reach.as_ref().filter(|_| graph.choices.memory(id).windowed)
+        {
+            let [start, end] = [window.start, window.end].map(|it| initial.len().min(it as usize));
+            copy.depth = window.len() as u32;
+            copy.initial = &initial[start..end];
+            address = address.resize(index_bits(copy.depth));
+        }
+        read.data.drive(copy.read(address, read.enable));
+    }
+}

@@ -1,0 +1,145 @@
+//! A program's kernels as one design, behind one control port and one memory port.
+//!
+//! ```text
+//! control port ─► kernel ─► channels ─► kernel
+//!                   └─────────► bus ◄─────┘
+//! ```
+
+use std::collections::BTreeSet;
+
+use cranelift_entity::EntityRef;
+use gatecl_bitstreams::{Hardware, LARGEST_GROUP, Manifest};
+use gatecl_boards::Memory;
+use gatecl_ir::{Channel, Program};
+use gatecl_netlist::{Circuit, Driver, Netlist, Op, Signal, named};
+
+use super::control_port::{ControlPort, Window};
+use super::register_map::{CONTENDED, HASH, OCCUPIED, RegisterMap};
+use super::{Attachment, Interconnect};
+use crate::graph::{Graph, Kind, Storage, Unit};
+use crate::lower::Lowered;
+use crate::schedule::Role;
+use crate::units::bus::Bus;
+use crate::units::parts::flag;
+use crate::units::{channel, lease};
+
+const TOP_MODULE: &str = "gatecl_design";
+
+/// `kernels` are the program's, and so are the manifest's, which gains their registers, limits and faults.
+/// The netlist is yet to be simplified.
+pub fn design(program: &Program, kernels: &[Lowered], memory: Memory, manifest: &mut Manifest) -> Netlist {
+    let entries = program.kernels.iter().zip(kernels).zip(manifest.all_kernels_mut());
+    let maps: Vec<RegisterMap> =
+        entries.map(|((kernel, it), entry)| RegisterMap::new(kernel, &it.graph, entry)).collect();
+    let window_bytes = maps.iter().map(|it| it.end.next_power_of_two()).max().unwrap_or(0).max(0x100);
+    let address_bits = (window_bytes * kernels.len() as u32).next_power_of_two().ilog2().max(12);
+
+    let circuit = Circuit::default();
+    let mut port = ControlPort::new(&circuit, address_bits);
+    let hash = circuit.wire(32);
+    Window { port: &mut port, base: 0 }.show(HASH, hash);
+    let interconnect = interconnect(program, manifest, port.reset);
+    let mut occupied: Vec<_> = interconnect.channels.iter().map(|[_, receiver]| receiver.ready).collect();
+    let may_overlap = manifest.kernels.len() > 1;
+    let mut attachments = Vec::new();
+    for (index, ((lowered, map), entry)) in
+        (0..).zip(kernels.iter().zip(&maps).zip(manifest.all_kernels_mut()))
+    {
+        let header = &lowered.graph.header;
+        let _inside = circuit.instance(&format!("kernel_{}", header.name), &header.name);
+        let base = index * window_bytes;
+        let attachment =
+            super::kernel(program, lowered, memory, map, &interconnect, Window { port: &mut port, base });
+        entry.base = base;
+        entry.faults = attachment.faults.clone();
+        describe_memories(&lowered.graph, entry);
+        entry.contended = (may_overlap && !entry.cached.is_empty()).then_some(CONTENDED);
+        if let Some(lease) = attachment.lease {
+            let window = Window { port: &mut port, base };
+            lease.contended.drive(entry.contended.map_or(circuit.bit(false), |it| window.register(it).at(0)));
+        }
+        if header.autorun {
+            occupied.push(autorun_keeps_state(lowered, &attachment, &interconnect, port.reset));
+        }
+        attachments.push(attachment);
+    }
+    let launched = circuit.any(attachments[..manifest.kernels.len()].iter().map(|it| it.active));
+    let has_channels = !program.channels.is_empty();
+    let none_goes_on = !circuit.any(attachments.iter().map(|it| it.goes_on));
+    interconnect.standstill.drive((circuit.bit(has_channels) & launched & none_goes_on).delayed(port.reset));
+    named!(launched, interconnect.standstill, port.reset);
+    lease::connect(&attachments.iter().filter_map(|it| it.lease).collect::<Vec<_>>(), !launched);
+    if has_channels {
+        Window { port: &mut port, base: 0 }.show(OCCUPIED, circuit.any(occupied));
+    }
+    let bus = Bus { circuit: &circuit, memory, reset: port.reset, idle: !launched };
+    bus.connect_readers(&attachments.iter().flat_map(|it| it.readers.clone()).collect::<Vec<_>>());
+    bus.connect_writers(&attachments.iter().flat_map(|it| it.writers.clone()).collect::<Vec<_>>());
+    circuit.output(
+        "interrupt",
+        circuit.any(attachments.iter().map(|it| it.interrupt)) | interconnect.standstill,
+    );
+    port.finish();
+
+    let hash_net = hash.net;
+    let mut netlist = circuit.finish(TOP_MODULE);
+    let hash = u32::from_le_bytes(
+        *blake3::hash(&netlist.fingerprint()).as_bytes().first_chunk().expect("a long hash"),
+    );
+    netlist.nets[hash_net.index()].driver =
+        Driver::Op(Op::Const(u128::from(hash).into()), Default::default());
+    manifest.hardware = Some(Hardware {
+        top: Some(TOP_MODULE.into()),
+        hash: Some(hash),
+        hash_offset: Some(HASH),
+        coherent: true,
+        occupied_offset: has_channels.then_some(OCCUPIED),
+        ..Hardware::default()
+    });
+    netlist
+}
+
+fn interconnect<'c>(program: &Program, manifest: &Manifest, reset: Signal<'c>) -> Interconnect<'c> {
+    let queue = |it: &Channel| channel::queue(reset.circuit, it, program.file(it.at), reset);
+    let channels: Vec<_> = program.channels.iter().map(queue).collect();
+    for (ports, entry) in channels.iter().zip(&manifest.channels) {
+        let unused = ports.iter().zip([&entry.writer, &entry.reader]).filter(|(_, kernel)| kernel.is_none());
+        unused.for_each(|(port, _)| port.leave_unused());
+    }
+    Interconnect { channels, standstill: reset.circuit.wire(1) }
+}
+
+/// Whether an autorun kernel may go on differently than after a reset. One that answers each item from that
+/// item alone keeps nothing while it waits for the next.
+fn autorun_keeps_state<'c>(
+    Lowered { graph, schedule }: &Lowered,
+    attachment: &Attachment<'c>,
+    interconnect: &Interconnect<'c>,
+    reset: Signal<'c>,
+) -> Signal<'c> {
+    let receives =
+        graph.accesses.values().filter(|it| graph[it.object].channel_end().is_some_and(|end| end.receives));
+    let is_carried =
+        |id| matches!(graph.nodes[id].kind, Kind::Phi { .. }) && schedule.flow.role(id) != Role::Dead;
+    let stores = graph.accesses.values().any(|it| !it.is_transfer() && it.writes());
+    if receives.count() == 1 && !graph.ids().any(is_carried) && !stores {
+        return attachment.goes_on;
+    }
+    let ends = graph.objects.values().filter_map(|object| object.channel_end());
+    flag(reset.circuit.any(ends.map(|end| interconnect.port(end).moves)), reset)
+}
+
+fn describe_memories(graph: &Graph, entry: &mut gatecl_bitstreams::Kernel) {
+    let bytes_of = |storage| {
+        graph.objects.values().filter(|it| it.storage == storage).map(|it| u64::from(it.size)).sum()
+    };
+    entry.local_bytes = bytes_of(Storage::Local);
+    entry.private_bytes = bytes_of(Storage::Private);
+    let capacity = graph.choices.barrier_capacity;
+    if graph.choices.has_barriers() && capacity < entry.max_group_size.unwrap_or(LARGEST_GROUP) {
+        entry.max_group_size = Some(capacity);
+    }
+    let cached = graph.accesses.values().filter(|it| it.unit == Unit::Atomics).map(|it| it.object);
+    let arguments: BTreeSet<_> = cached.filter(|&it| Some(it) != graph.header.printf_buffer).collect();
+    entry.cached = arguments.into_iter().map(EntityRef::index).collect();
+}

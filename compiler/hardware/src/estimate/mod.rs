@@ -1,0 +1,7 @@
+//! What a kernel will take in time and in resources, from its scheduled graph. No netlist is built.
+
+mod resources;
+mod throughput;
+
+pub use resources::{of_design, of_kernel};
+pub use throughput::{Limit, Throughput, throughput};

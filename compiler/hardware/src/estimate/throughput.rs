@@ -1,0 +1,155 @@
+//! The best that a loop, or the code outside loops, can do: with loads that hit, and inner loops of one iteration.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use gatecl_boards::Memory;
+use serde::Serialize;
+
+use crate::graph::{Access, Graph, Kind, NodeId, ObjectId, ScopeId, Unit};
+use crate::lower::Lowered;
+use crate::schedule::{Lock, Release};
+
+/// What keeps the initiation interval from being shorter.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Limit {
+    Nothing,
+    Bandwidth,
+    Channels,
+    InnerLoops,
+    /// The loop learns late whether it goes on.
+    Condition,
+    /// A loop-carried dependence through a variable.
+    Recurrence {
+        variable: Option<String>,
+        line: u32,
+    },
+    /// A loop-carried dependence through memory.
+    Dependence {
+        memory: String,
+        line: u32,
+    },
+    Port {
+        memory: String,
+    },
+    AtomicUnit,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Throughput {
+    pub initiation_interval: u32,
+    pub limited_by: Limit,
+    /// The cycles that one iteration takes from end to end.
+    pub latency: u32,
+    /// In a launch whose arguments overlap, iterations wait for each other.
+    pub waits_if_arguments_overlap: bool,
+    /// For each iteration. An access that is no stream counts as a whole beat, as if it always missed.
+    pub read_beats: f64,
+    pub write_beats: f64,
+}
+
+pub fn throughput(lowered: &Lowered, bus: &Memory, scope: ScopeId) -> Throughput {
+    let Lowered { graph, schedule } = lowered;
+    let body = &schedule.bodies[scope];
+    let timer = Timer { lowered, bus };
+    let requests: Vec<&Access> =
+        body.stages.iter().flat_map(|stage| &stage.requests).filter_map(|&id| graph.access(id)).collect();
+    let has = |wanted: fn(Unit) -> bool| requests.iter().any(|it| wanted(it.unit));
+
+    let recurrences = body.stages.iter().filter_map(|stage| stage.interval);
+    let locks = body.locks.iter().filter(|lock| lock.when.is_always());
+    let locks = locks.map(|lock| (timer.cycles_under(scope, lock).div_ceil(lock.tokens), lock.cause));
+    let waits = recurrences.chain(locks).map(|(cycles, cause)| (cycles, waits_for(graph, cause)));
+    let atomics = requests.iter().filter(|it| it.unit == Unit::Atomics).count() as u32;
+    let limits = waits.chain(ports(graph, &requests)).chain([(atomics, Limit::AtomicUnit)]);
+    let otherwise = if schedule.inner_loops(graph, scope).next().is_some() {
+        Limit::InnerLoops
+    } else if has(|unit| !matches!(unit, Unit::Port | Unit::Channel)) {
+        Limit::Bandwidth
+    } else if has(|unit| unit == Unit::Channel) {
+        Limit::Channels
+    } else {
+        Limit::Nothing
+    };
+    let (initiation_interval, limited_by) =
+        limits.filter(|it| it.0 > 1).max_by_key(|it| it.0).unwrap_or((1, otherwise));
+
+    let beat = bus.beat_bytes() as u32;
+    let beats = |writes: bool| {
+        let moving = requests.iter().filter(|it| graph[it.object].is_buffer() && it.writes() == writes);
+        f64::from(moving.map(|it| it.pattern.steady_step.unwrap_or(beat).min(beat)).sum::<u32>())
+            / f64::from(beat)
+    };
+    Throughput {
+        initiation_interval,
+        limited_by,
+        latency: timer.cycles_through(scope, 0..body.stages.len()),
+        waits_if_arguments_overlap: body.locks.iter().any(|lock| !lock.when.is_always()),
+        read_beats: beats(false),
+        write_beats: beats(true),
+    }
+}
+
+/// The cycles that each shared port is busy for. Accesses whose bank is not known count as spread evenly.
+fn ports(graph: &Graph, requests: &[&Access]) -> impl Iterator<Item = (u32, Limit)> {
+    let mut shares = BTreeMap::<(ObjectId, u32), u32>::new();
+    for access in requests.iter().filter(|it| matches!(it.unit, Unit::Port | Unit::Channel)) {
+        let share = if access.may_miss { 1 } else { graph.bank_count(access.object) };
+        *shares.entry((access.object, access.bank)).or_default() += share;
+    }
+    shares.into_iter().map(|((object, _), shares)| {
+        (shares.div_ceil(graph.bank_count(object)), Limit::Port { memory: graph[object].name.clone() })
+    })
+}
+
+fn waits_for(graph: &Graph, id: NodeId) -> Limit {
+    match graph[id].kind {
+        Kind::Access(access) => {
+            Limit::Dependence { memory: graph[graph[access].object].name.clone(), line: graph[id].at.line }
+        }
+        Kind::Next { phi, value, .. } => Limit::Recurrence {
+            variable: graph[phi].name.as_deref().map(String::from),
+            line: graph[value].at.line,
+        },
+        _ => Limit::Condition,
+    }
+}
+
+struct Timer<'a> {
+    lowered: &'a Lowered,
+    bus: &'a Memory,
+}
+
+impl Timer<'_> {
+    /// About how long a lock is held.
+    fn cycles_under(&self, scope: ScopeId, lock: &Lock) -> u32 {
+        let last = &self.lowered.schedule.bodies[scope].stages[lock.to];
+        let in_last = match lock.release {
+            Release::At(time) => time + 1,
+            Release::Leaving if last.then.is_some() => last.latency + 2,
+            Release::Leaving => self.cycles_through(scope, lock.to..lock.to + 1) + 1,
+        };
+        self.cycles_through(scope, lock.from..lock.to) + in_last
+    }
+
+    fn cycles_through(&self, scope: ScopeId, stages: Range<usize>) -> u32 {
+        let Lowered { graph, schedule } = self.lowered;
+        let answer = |access: &Access| match access.unit {
+            Unit::Storer if access.dependences.acknowledged.is_always() => self.bus.latency + 8,
+            Unit::Loader(_) if access.dependences.invalidations.iter().any(|it| it.when.is_always()) => {
+                self.bus.latency + 8
+            }
+            Unit::Loader(cache) => 4 + u32::from(cache.tagged),
+            _ => 2,
+        };
+        let each = schedule.bodies[scope].stages[stages].iter().map(|stage| {
+            let answers = stage.requests.iter().filter_map(|&id| graph.access(id)).map(answer);
+            let inner = stage
+                .inner_loop(graph)
+                .map(|it| self.cycles_through(it, 0..schedule.bodies[it].stages.len()));
+            stage.latency + 1 + answers.max().unwrap_or(0) + inner.unwrap_or(0)
+        });
+        each.sum()
+    }
+}

@@ -1,0 +1,85 @@
+//! Shares out block RAM: first as copies of on-chip memories, then as caches.
+
+use std::cmp::Reverse;
+
+use gatecl_boards::BoardSpec;
+
+use super::Budget;
+use crate::graph::{Access, Cache, Graph, ObjectId, Unit};
+use crate::passes::bind::{self, SHALLOW};
+
+const BLOCK_BITS: u64 = 32 * 1024;
+const BLOCK_WIDTH: u32 = 72;
+/// The depth at which block RAM is widest.
+const DEEP: u32 = 512;
+const MOST_COPIES: u32 = 32;
+
+/// The block RAMs that a memory takes.
+pub fn blocks(width: u32, depth: u32) -> u32 {
+    if depth <= SHALLOW {
+        return 0;
+    }
+    let by_size = (u64::from(width) * u64::from(depth)).div_ceil(BLOCK_BITS);
+    width.div_ceil(BLOCK_WIDTH).max(by_size.min(1 << 20) as u32)
+}
+
+fn blocks_of_copy(graph: &Graph, object: ObjectId, depth: u32) -> u32 {
+    blocks(graph[object].word_bytes.unwrap_or(0) * 8, depth)
+}
+
+/// Of a load's copy of a table, cut down to what it can reach.
+fn blocks_of_window(graph: &Graph, load: &Access) -> Option<u32> {
+    Some(blocks_of_copy(graph, load.object, load.pattern.reach.as_ref()?.len() as u32).max(1))
+}
+
+/// Of one lane's on-chip objects, in a graph that is bound.
+pub fn blocks_of_objects(graph: &Graph) -> u32 {
+    let of_bank =
+        |((object, _), users): ((ObjectId, u32), Vec<_>)| match graph.choices.memory(object).windowed {
+            true => users.iter().filter_map(|&it| blocks_of_window(graph, &graph[it])).sum(),
+            false => bind::copies(graph, &users) * blocks_of_copy(graph, object, graph.bank_depth(object)),
+        };
+    bind::banks(graph).into_iter().map(of_bank).sum()
+}
+
+pub fn choose(graph: &mut Graph, board: &BoardSpec, budget: Budget) {
+    choose_copies(graph, budget.block_rams / 3);
+    bind::run(graph, board);
+    // Barriers and queues need some of the rest.
+    let left = (budget.block_rams * 2 / 3).saturating_sub(blocks_of_objects(graph));
+    choose_caches(graph, left / (blocks(board.memory.data_bits, DEEP) + 1));
+}
+
+/// No object takes more than `share`.
+fn choose_copies(graph: &mut Graph, share: u32) {
+    for ((object, _), users) in bind::banks(graph) {
+        let each = blocks_of_copy(graph, object, graph.bank_depth(object)) * graph.bank_count(object);
+        let affordable = (share / each.max(1)).clamp(1, MOST_COPIES);
+        let loads = || users.iter().map(|&it| &graph[it]).filter(|it| !it.writes());
+        let port_reads = users.iter().any(|&it| graph[it].is_atomic());
+        if loads().count() + usize::from(port_reads) <= affordable as usize {
+            continue;
+        }
+        let windows: Option<u32> = loads().map(|it| blocks_of_window(graph, it)).sum();
+        let chosen = graph.choices.memory_mut(object);
+        chosen.windowed = windows.is_some_and(|blocks| blocks <= share);
+        chosen.most_copies = (!chosen.windowed).then_some(affordable);
+    }
+}
+
+/// Deep caches go to atomics first, and then to the loads of the innermost loops.
+fn choose_caches(graph: &mut Graph, mut deep_caches: u32) {
+    if deep_caches > 0 && graph.accesses.values().any(|it| it.unit == Unit::Atomics) {
+        graph.choices.atomic_cache_lines = DEEP;
+        deep_caches -= 1;
+    }
+    let is_cached = |it: &&Access| matches!(it.unit, Unit::Loader(Cache { tagged: true, .. }));
+    let loads: Vec<&Access> = graph.accesses.values().filter(is_cached).collect();
+    let mut by_need: Vec<usize> = (0..loads.len()).collect();
+    by_need.sort_by_key(|&it| Reverse(graph[graph.scope_of(loads[it])].depth));
+    let mut lines = vec![SHALLOW; loads.len()];
+    by_need.into_iter().take(deep_caches as usize).for_each(|it| lines[it] = DEEP);
+    for (load, lines) in loads.into_iter().zip(lines) {
+        graph.choices.memory_mut(load.object).cache_lines.push(lines);
+    }
+}

@@ -1,0 +1,99 @@
+//! How many work-items and groups a kernel's hardware holds at once.
+
+use gatecl_bitstreams::LARGEST_GROUP;
+use gatecl_ir::{Kernel, Space};
+
+use super::Budget;
+use super::memories::{blocks, blocks_of_objects};
+use crate::convert::{Input, has_barriers, header};
+use crate::graph::{Access, Choices, Storage, Unit};
+use crate::lower::Lowered;
+
+/// A kernel with barriers takes groups of this size whatever the budget.
+const USUAL_GROUP: u32 = 256;
+/// Enough work-items in flight to cover the latency of any pipeline and of memory.
+const PLENTY_OF_ITEMS: u32 = 1024;
+/// Enough to cover the latency of memory.
+const FEWEST_TICKETS: u32 = 64;
+const BLOCK_BYTES: u64 = 4096;
+
+fn required_items(kernel: &Kernel) -> Option<u32> {
+    kernel.attributes.required_group_size.map(|sizes| sizes.iter().product())
+}
+
+/// The largest group that the source allows, if it names one.
+fn stated_group(kernel: &Kernel) -> Option<u32> {
+    required_items(kernel).or(kernel.attributes.max_group_size)
+}
+
+pub fn first_choices(Input { kernel, .. }: Input, budget: Budget) -> Choices {
+    let header = header(kernel);
+    let bytes_of = |space| -> u64 {
+        kernel.variables.iter().filter(|it| it.space == space).map(|it| u64::from(it.size)).sum()
+    };
+    let share = u64::from(budget.block_rams) * BLOCK_BYTES / 6;
+    let copies_of = |bytes: u64, most: u32| 1 << (share / bytes.max(1)).clamp(1, most.into()).ilog2();
+    let wanted_slots = required_items(kernel).map_or(8, |items| (PLENTY_OF_ITEMS / items).clamp(2, 16));
+    let overlaps_groups = header.grouped && !header.task && !header.ordered;
+    let slots = if overlaps_groups { copies_of(bytes_of(Space::Local), wanted_slots) } else { 1 };
+    let largest = stated_group(kernel).unwrap_or(LARGEST_GROUP).min(LARGEST_GROUP);
+    let barrier_capacity =
+        if has_barriers(kernel) { (largest.next_power_of_two() * slots).min(LARGEST_GROUP) } else { 0 };
+    let tickets = match bytes_of(Space::Private) {
+        0 => 0,
+        _ if barrier_capacity > 0 => barrier_capacity,
+        _ if header.task => 1,
+        bytes => copies_of(bytes, 256),
+    };
+    Choices {
+        lanes: kernel.attributes.lanes.unwrap_or(1),
+        slots,
+        barrier_capacity,
+        tickets,
+        ..Choices::default()
+    }
+}
+
+/// Halves what barriers hold, if they then still hold the groups that they must.
+fn halve_barriers(kernel: &Kernel, choices: &mut Choices) -> bool {
+    let half = choices.barrier_capacity / 2;
+    let is_enough = half >= stated_group(kernel).unwrap_or(USUAL_GROUP);
+    if is_enough {
+        choices.barrier_capacity = half;
+        choices.tickets = choices.tickets.min(half);
+        choices.slots = choices.slots.min(half);
+    }
+    is_enough
+}
+
+/// The copies of `private` memory that are left when barriers can shrink no further.
+pub fn fewest_tickets(input: Input) -> u32 {
+    let mut choices = first_choices(input, Budget::whole(input.board));
+    while halve_barriers(input.kernel, &mut choices) {}
+    choices.tickets
+}
+
+/// Has fewer work-items in flight, if their memories take too much of the block RAM.
+pub fn shrink(kernel: &Kernel, Lowered { graph, schedule }: &Lowered, budget: Budget, choices: &mut Choices) {
+    if choices.hands_out_tickets() {
+        let lacks_copy = |it: &Access| {
+            it.unit == Unit::Port && !it.writes() && graph[it.object].storage == Storage::Private
+        };
+        let is_crowded =
+            graph.accesses.values().any(lacks_copy) || blocks_of_objects(graph) > budget.block_rams / 2;
+        if is_crowded && choices.tickets > FEWEST_TICKETS {
+            choices.tickets /= 2;
+        }
+        return;
+    }
+    let barriers =
+        schedule.bodies.values().flat_map(|body| &body.stages).filter(|it| it.ends_in_barrier(graph));
+    let kept_bits = barriers.map(|stage| stage.resumed.iter().map(|&id| graph.width(id)).sum());
+    let waiting: u32 = kept_bits.map(|bits| blocks(bits, choices.barrier_capacity)).sum();
+    let private = if choices.tickets > 0 { blocks_of_objects(graph) } else { 0 };
+    // Below two usual groups the pipelines drain at each barrier, which is worth much RAM to avoid.
+    let share = budget.block_rams / if choices.barrier_capacity > 2 * USUAL_GROUP { 4 } else { 1 };
+    if waiting + private > share {
+        halve_barriers(kernel, choices);
+    }
+}

@@ -1,0 +1,82 @@
+//! All that decides the size of a kernel's hardware. `explore` chooses, and the passes carry it out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use gatecl_ir::Banks;
+use serde::{Deserialize, Serialize};
+
+use super::{ObjectId, ScopeId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choices {
+    /// Copies of the whole datapath.
+    pub lanes: u32,
+    /// Groups in flight, each with a *slot* of `local` memory. A power of two, like the next two.
+    pub slots: u32,
+    /// The work-items that a barrier holds; 0 without barriers.
+    pub barrier_capacity: u32,
+    /// Copies of `private` memory. A work-item holds a *ticket* for one.
+    pub tickets: u32,
+    /// Pipelined loops that start iterations before their condition is known.
+    pub speculated: BTreeSet<ScopeId>,
+    pub atomic_cache_lines: u32,
+    #[serde(skip)]
+    pub memories: BTreeMap<ObjectId, MemoryChoices>,
+}
+
+impl Default for Choices {
+    fn default() -> Self {
+        Choices {
+            lanes: 1,
+            slots: 1,
+            barrier_capacity: 0,
+            tickets: 0,
+            speculated: BTreeSet::new(),
+            atomic_cache_lines: 32,
+            memories: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MemoryChoices {
+    /// An array becomes values, in registers and multiplexers.
+    pub in_registers: bool,
+    pub banks: Option<Banks>,
+    /// The most copies of each bank, which give loads ports of their own. Without a limit each load has one.
+    pub most_copies: Option<u32>,
+    /// Each load's copy of a table holds only what that load can reach.
+    pub windowed: bool,
+    /// A buffer stays in the write-back cache for atomics.
+    pub resident: bool,
+    /// For each load from a buffer that is no stream, in order. Those past the end get the smallest cache.
+    pub cache_lines: Vec<u32>,
+}
+
+static NOTHING_CHOSEN: MemoryChoices = MemoryChoices {
+    in_registers: false,
+    banks: None,
+    most_copies: None,
+    windowed: false,
+    resident: false,
+    cache_lines: Vec::new(),
+};
+
+impl Choices {
+    pub fn memory(&self, object: ObjectId) -> &MemoryChoices {
+        self.memories.get(&object).unwrap_or(&NOTHING_CHOSEN)
+    }
+
+    pub fn memory_mut(&mut self, object: ObjectId) -> &mut MemoryChoices {
+        self.memories.entry(object).or_default()
+    }
+
+    pub fn has_barriers(&self) -> bool {
+        self.barrier_capacity > 0
+    }
+
+    /// With barriers, a work-item's `private` memory follows from its slot and rank instead.
+    pub fn hands_out_tickets(&self) -> bool {
+        self.tickets > 0 && !self.has_barriers()
+    }
+}

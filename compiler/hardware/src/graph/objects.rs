@@ -1,0 +1,81 @@
+//! The memories that a kernel can point into: its pointer arguments, its variables, and then
+//! its ends of channels.
+
+use std::rc::Rc;
+
+use gatecl_ir::{Banks, Location, Space};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Storage {
+    /// A scalar argument, which nothing points to.
+    #[default]
+    Scalar,
+    /// In the board's memory.
+    Buffer {
+        /// No other argument touches what it writes or reads.
+        #[serde(default)]
+        exclusive: bool,
+        #[serde(default)]
+        constant: bool,
+    },
+    /// An argument's bytes, in the kernel's registers.
+    ByValue,
+    Rom {
+        contents: Rc<[u8]>,
+    },
+    Local,
+    /// A `local` argument, whose size the launch gives.
+    LocalArgument,
+    Private,
+    Channel(ChannelEnd),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ChannelEnd {
+    /// An index among the program's channels.
+    pub channel: usize,
+    #[serde(default)]
+    pub receives: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Object {
+    pub name: String,
+    #[serde(flatten)]
+    pub storage: Storage,
+    /// For a `local` argument, the most that it can be. 0 for a buffer.
+    pub size: u32,
+    /// How the source asks for it to be split.
+    pub partition: Option<Banks>,
+    /// Set by `lay_out`. `None` for a buffer that is read and written in beats, and for a channel.
+    pub word_bytes: Option<u32>,
+    #[serde(skip)]
+    pub at: Location,
+}
+
+impl Object {
+    pub fn is_buffer(&self) -> bool {
+        matches!(self.storage, Storage::Buffer { .. })
+    }
+
+    pub fn channel_end(&self) -> Option<ChannelEnd> {
+        if let Storage::Channel(end) = self.storage { Some(end) } else { None }
+    }
+
+    pub fn is_sized_by_launch(&self) -> bool {
+        self.is_buffer() || self.storage == Storage::LocalArgument
+    }
+
+    /// Of the pointers into it.
+    pub fn space(&self) -> Option<Space> {
+        Some(match self.storage {
+            Storage::Scalar | Storage::Channel(_) => return None,
+            Storage::Buffer { constant: false, .. } => Space::Global,
+            Storage::Buffer { .. } | Storage::ByValue | Storage::Rom { .. } => Space::Constant,
+            Storage::Local | Storage::LocalArgument => Space::Local,
+            Storage::Private => Space::Private,
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! Where things are in a kernel's memories: sizes and bounds, banks and words, slots and tickets.
+
+use gatecl_bitstreams::FaultKind;
+use gatecl_ir::Banks;
+use gatecl_netlist::Op;
+
+use super::{Access, Graph, Item, Kind, NodeId, ObjectId, Setting, Storage};
+
+impl Graph {
+    pub fn setting(&mut self, setting: Setting) -> NodeId {
+        self.add(Kind::Setting(setting), 32)
+    }
+
+    /// The first `bits` of an argument.
+    pub fn argument(&mut self, object: ObjectId, bits: u32) -> NodeId {
+        let words: Vec<NodeId> =
+            (0..bits.div_ceil(32)).map(|word| self.setting(Setting::Word(object, word))).collect();
+        let whole = self.concat(&words);
+        self.resize(whole, bits)
+    }
+
+    /// The bytes that the object has in this launch, in 64 bits.
+    pub fn size_of(&mut self, object: ObjectId) -> NodeId {
+        if !self[object].is_sized_by_launch() {
+            return self.constant(64, self[object].size.into());
+        }
+        let size = self.setting(Setting::Size(object));
+        self.resize(size, 64)
+    }
+
+    /// Adds the fault for an access outside its object, and gives the condition for one inside.
+    pub fn check_bounds(&mut self, access: &Access) -> NodeId {
+        let size = self.size_of(access.object);
+        let too_small = self.below(size, access.bytes.into());
+        let short = self.resize(size, 32);
+        let past_last = self.plus(short, u128::from(access.bytes - 1).wrapping_neg());
+        let none = self.like(past_last, 0);
+        let limit = self.mux(too_small, none, past_last);
+        let limit = self.resize(limit, 64);
+        let inside = self.compare(Op::Ult, access.offset(), limit);
+        let outside = self.and_not(access.active, inside);
+        let cause = if access.writes() { FaultKind::OutOfBoundsWrite } else { FaultKind::OutOfBoundsRead };
+        self.add_fault(cause, Some(access.object), outside);
+        self.and(access.active, inside)
+    }
+
+    /// What the source promises, or the offset's low bits show.
+    pub fn alignment(&self, access: &Access) -> u32 {
+        access.align.max(1 << self[access.offset()].trailing_zeros.min(7))
+    }
+
+    pub fn bank_count(&self, object: ObjectId) -> u32 {
+        self.choices.memory(object).banks.map_or(1, |it| it.count)
+    }
+
+    /// The words of one group's or one work-item's share of a bank.
+    pub fn words_in_bank(&self, object: ObjectId) -> u32 {
+        let size = self[object].size;
+        let share = |Banks { count, stride }| size.div_ceil(stride * count) * stride;
+        let bytes = self.choices.memory(object).banks.map_or(size, share);
+        bytes.div_ceil(self[object].word_bytes.unwrap_or(1)).max(1)
+    }
+
+    /// The words in each bank of an on-chip object, for all the groups or work-items in flight.
+    pub fn bank_depth(&self, object: ObjectId) -> u32 {
+        self.words_in_bank(object).saturating_mul(match self[object].storage {
+            Storage::Local => self.choices.slots,
+            Storage::Private => self.choices.tickets.max(1),
+            _ => 1,
+        })
+    }
+
+    /// Which copy of `local` memory the work-item's group has.
+    pub fn slot(&mut self) -> NodeId {
+        match self.choices.slots {
+            1 => self.constant(1, 0),
+            slots => self.add(Kind::Item(Item::Slot), slots.ilog2()),
+        }
+    }
+
+    /// The index in a memory that the groups in flight share out between them.
+    ///
+    /// The slot's bits go at the top, in reverse. A launch whose groups need more than their share
+    /// uses fewer slots, whose high bits are then zero, so the same wiring serves every size.
+    pub fn in_slot(&mut self, index: NodeId) -> NodeId {
+        let slot = self.slot();
+        let width = self.width(index);
+        let bits: Vec<NodeId> =
+            (0..self.width(slot).min(width)).rev().map(|bit| self.slice(slot, bit, 1)).collect();
+        let reversed = self.concat(&bits);
+        let share = self.shifted_left(reversed, width - bits.len() as u32, width);
+        self.or(index, share)
+    }
+
+    /// Which copy of `private` memory the work-item has.
+    pub fn ticket(&mut self) -> NodeId {
+        let tickets = self.choices.tickets;
+        if tickets <= 1 {
+            self.constant(1, 0)
+        } else if self.choices.has_barriers() {
+            let rank = self.add(Kind::Item(Item::Rank), tickets.ilog2());
+            self.in_slot(rank)
+        } else {
+            self.add(Kind::Item(Item::Ticket), tickets.ilog2())
+        }
+    }
+}
+
+impl Access {
+    /// The bank of its first byte, if that is always the same.
+    pub fn fixed_bank(&self, Banks { count, stride }: Banks) -> Option<u32> {
+        let in_round = self.source.residue?.remainder(u64::from(count) * u64::from(stride))?;
+        Some((in_round / u64::from(stride)) as u32)
+    }
+}

@@ -1,0 +1,98 @@
+//! Modulo scheduling, as a problem of its own. It knows nothing of kernels or of graphs.
+//!
+//! Iterations start an *initiation interval* apart, and each runs the same operations at the same times
+//! after its start. [`Problem::solve`] finds those, and [`Problem::check`] judges them without its help.
+
+mod check;
+mod solve;
+mod text;
+
+use cranelift_entity::PrimaryMap;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+pub use check::Violation;
+pub use text::SyntaxError;
+
+crate::ids::ids! {
+    OperationId "o",
+    ResourceId "r",
+}
+
+/// Delays are in any one unit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Clock {
+    /// The logic that fits in one cycle.
+    pub period: u32,
+    /// What a value from outside has been through. An operation that follows no more than that starts at
+    /// once, since it would fit no better in a later cycle.
+    pub arrival: u32,
+}
+
+/// A kind of operator, or a memory's ports.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Resource {
+    pub name: String,
+    /// How many operations it can start in one cycle. At least 1.
+    pub limit: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Operation {
+    /// Earlier operations, of the same iteration, whose results it reads.
+    pub operands: SmallVec<[OperationId; 3]>,
+    /// It also reads something from outside, which is there in cycle 0.
+    pub external: bool,
+    /// The operation whose result it reads from an earlier iteration, and how many iterations earlier.
+    pub carried: Option<(OperationId, u32)>,
+    /// In cycles. With none, it chains with other logic.
+    pub latency: u32,
+    /// Its logic before its first register, or all of it without one.
+    pub delay: u32,
+    /// Its logic after its last register.
+    pub output_delay: u32,
+    pub uses: Option<ResourceId>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Problem {
+    pub clock: Clock,
+    pub resources: PrimaryMap<ResourceId, Resource>,
+    pub operations: PrimaryMap<OperationId, Operation>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Timing {
+    pub start: u32,
+    pub latency: u32,
+    /// The logic between the last register and its result.
+    pub delay: u32,
+}
+
+impl Timing {
+    pub fn ready(&self) -> u32 {
+        self.start + self.latency
+    }
+
+    /// Whether the next iteration, which reads it at `read`, gets it around the register that carries it.
+    /// That saves a cycle, and costs no time if it comes straight from a register itself.
+    pub fn is_forwarded(&self, read: u32) -> bool {
+        self.delay == 0 && self.ready() > read
+    }
+}
+
+/// Why the initiation interval is no shorter.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Ord, Eq)]
+pub enum Bound {
+    /// The one through this operation, whose result is carried.
+    Recurrence(OperationId),
+    Resource(ResourceId),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Solution {
+    pub interval: u32,
+    /// `None` at an interval of 1.
+    pub bound: Option<Bound>,
+    pub timings: PrimaryMap<OperationId, Timing>,
+}

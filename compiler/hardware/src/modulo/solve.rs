@@ -1,0 +1,132 @@
+//! The scheduler. Each operation starts as early as it can, one strongly connected component after another.
+
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashMap;
+
+use super::{Bound, OperationId, Problem, ResourceId, Solution, Timing};
+use crate::components::components;
+
+impl Problem {
+    pub fn solve(&self) -> Solution {
+        let edges = self.operations.iter().flat_map(|(id, operation)| {
+            let sources = operation.operands.iter().copied().chain(operation.carried.map(|it| it.0));
+            sources.map(move |source| (source.index(), id.index()))
+        });
+        let components: Vec<Vec<OperationId>> = components(self.operations.len(), edges)
+            .into_iter()
+            .map(|component| component.into_iter().map(OperationId::new).collect())
+            .collect();
+        let timings = self.operations.values().map(|_| Timing::default()).collect();
+        let mut solver = Solver { problem: self, timings, reserved: None };
+
+        let recurrences = components.iter().filter_map(|it| solver.place_at_shortest_interval(it)).max();
+        let Some(scarcest) = self.scarcest_resource() else {
+            let interval = recurrences.map_or(1, |it| it.0);
+            return Solution { interval, bound: recurrences.map(|it| it.1), timings: solver.timings };
+        };
+        let (shortest, bound) = recurrences.map_or(scarcest, |it| it.max(scarcest));
+        let fits = |&interval: &u32| {
+            solver.reserved = Some(FxHashMap::default());
+            components.iter().all(|component| solver.place(component, interval))
+        };
+        let interval = (shortest..).find(fits).expect("iterations that do not overlap fit");
+        Solution { interval, bound: Some(bound), timings: solver.timings }
+    }
+
+    /// The longest interval that a resource needs for its operations to take turns, if any does.
+    fn scarcest_resource(&self) -> Option<(u32, Bound)> {
+        let mut uses = SecondaryMap::<ResourceId, u32>::new();
+        self.operations.values().filter_map(|it| it.uses).for_each(|resource| uses[resource] += 1);
+        let needs = self.resources.iter().map(|(id, it)| (uses[id].div_ceil(it.limit), Bound::Resource(id)));
+        needs.max().filter(|it| it.0 > 1)
+    }
+}
+
+struct Solver<'p> {
+    problem: &'p Problem,
+    timings: PrimaryMap<OperationId, Timing>,
+    /// The modulo reservation table: the operations that start in each cycle of the interval.
+    /// `None` while resources are ignored.
+    reserved: Option<FxHashMap<(ResourceId, u32), u32>>,
+}
+
+impl Solver<'_> {
+    /// Gives the interval if it is above 1. A component that fits at one interval fits at all longer ones.
+    fn place_at_shortest_interval(&mut self, component: &[OperationId]) -> Option<(u32, Bound)> {
+        let mut enough = 1;
+        while !self.place(component, enough) {
+            enough *= 2;
+        }
+        if enough == 1 {
+            return None;
+        }
+        let candidates: Vec<u32> = (enough / 2 + 1..=enough).collect();
+        let interval =
+            candidates[candidates.partition_point(|&it| it < enough && !self.place(component, it))];
+        self.place(component, interval);
+        let span = |&reader: &OperationId| {
+            let (source, _) = self.problem.operations[reader].carried?;
+            Some((self.timings[source].ready().saturating_sub(self.timings[reader].start), source))
+        };
+        let (_, source) = component.iter().filter_map(span).max_by_key(|it| it.0)?;
+        Some((interval, Bound::Recurrence(source)))
+    }
+
+    /// Delays each reader of a carried value until that is ready, and places the rest anew. Fails if that
+    /// does not settle, as a recurrence is longer than the interval allows.
+    fn place(&mut self, component: &[OperationId], interval: u32) -> bool {
+        let operations = &self.problem.operations;
+        let readers = || component.iter().filter_map(|&id| Some((id, operations[id].carried?)));
+        let mut floors = FxHashMap::<OperationId, u32>::default();
+        for _ in 0..readers().count() + 3 {
+            for &id in component {
+                self.timings[id] = self.earliest(id, floors.get(&id).copied().unwrap_or(0), interval);
+            }
+            let mut has_settled = true;
+            for (reader, (source, distance)) in readers() {
+                let read = self.timings[reader].start;
+                let written = self.timings[source];
+                let in_register = u32::from(distance > 1 || !written.is_forwarded(read));
+                let floor = (written.ready() + in_register).saturating_sub(distance * interval);
+                has_settled &= floor <= read;
+                floors.insert(reader, floor.max(read));
+            }
+            if has_settled {
+                return true;
+            }
+            component.iter().for_each(|&id| self.release(id, interval));
+        }
+        false
+    }
+
+    /// Reserves its resource.
+    fn earliest(&mut self, id: OperationId, floor: u32, interval: u32) -> Timing {
+        let Problem { clock, operations, resources } = self.problem;
+        let operation = &operations[id];
+        let arrivals =
+            operation.operands.iter().map(|&it| (self.timings[it].ready(), self.timings[it].delay));
+        let from_outside = (0, if operation.external { clock.arrival } else { 0 });
+        let (cycle, chained) = arrivals.fold(from_outside.max((floor, 0)), Ord::max);
+        let fits =
+            operation.delay == 0 || chained + operation.delay <= clock.period || chained <= clock.arrival;
+        let mut start = cycle + u32::from(!fits);
+        if let (Some(reserved), Some(resource)) = (&mut self.reserved, operation.uses) {
+            while reserved.get(&(resource, start % interval)) == Some(&resources[resource].limit) {
+                start += 1;
+            }
+            *reserved.entry((resource, start % interval)).or_default() += 1;
+        }
+        let delay = match operation.latency {
+            0 if start == cycle => chained + operation.delay,
+            0 => operation.delay,
+            _ => operation.output_delay,
+        };
+        Timing { start, latency: operation.latency, delay }
+    }
+
+    fn release(&mut self, id: OperationId, interval: u32) {
+        if let (Some(reserved), Some(resource)) = (&mut self.reserved, self.problem.operations[id].uses) {
+            reserved.entry((resource, self.timings[id].start % interval)).and_modify(|count| *count -= 1);
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Gives each memory the width of its words: that of its widest access, where a word can hold that.
+//!
+//! A buffer goes in words only if it has atomics, or is chosen to be resident.
+
+use gatecl_boards::BoardSpec;
+use gatecl_ir::Remark;
+
+use crate::bits::alignment_of;
+use crate::graph::{Action, Graph};
+
+/// The widest word of an on-chip memory, in bytes.
+pub const WIDEST_WORD: u32 = 64;
+/// Stores alone make a memory's words no wider than this, as they mostly only fill it.
+pub const WIDEST_WORD_FOR_STORES: u32 = 16;
+
+/// The first piece of an access that one word holds. A load may take in more than it needs.
+pub fn piece_bytes(action: Action, left: u32, align: u32, word: u32) -> u32 {
+    let wanted = if action == Action::Load { left.next_power_of_two() } else { 1 << left.ilog2() };
+    wanted.min(align).min(word)
+}
+
+pub fn run(graph: &mut Graph, _: &BoardSpec) {
+    let atomics = graph.accesses.values().filter(|it| it.is_atomic() && graph[it.object].is_buffer());
+    let atomic_word = atomics.map(|access| access.bytes).max().unwrap_or(4);
+    for access in graph.accesses.values().filter(|it| !it.is_transfer()) {
+        let chosen = graph.choices.memory(access.object);
+        graph.remarks.extend(chosen.resident.then_some(Remark::ResidentBuffer));
+        let wanted = if graph[access.object].is_buffer() {
+            (access.is_atomic() || chosen.resident).then_some(atomic_word)
+        } else {
+            let widest = if access.writes() { WIDEST_WORD_FOR_STORES } else { WIDEST_WORD };
+            let widest = chosen.banks.map_or(widest, |it| alignment_of(it.stride, widest));
+            Some(piece_bytes(access.action, access.bytes, graph.alignment(access), widest))
+        };
+        let word = &mut graph.objects[access.object].word_bytes;
+        *word = wanted.max(*word);
+    }
+}

@@ -1,0 +1,110 @@
+//! A kernel's part of the report, from its scheduled graph.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use gatecl_boards::Memory;
+use gatecl_ir::{Channel, Location, Program, Remark};
+use gatecl_netlist::Area;
+
+use super::{BuiltAs, BusAccess, BusUnit, ChannelReport, KernelReport, LoopReport, MemoryReport, Place, Ram};
+use crate::estimate;
+use crate::graph::{Access, AccessId, ChannelEnd, Graph, ObjectId, Storage, TOP, Unit};
+use crate::lower::Lowered;
+use crate::passes::bind;
+
+pub fn kernel(lowered: &Lowered, estimated: Area, program: &Program, bus: &Memory) -> KernelReport {
+    let Lowered { graph, schedule } = lowered;
+    let place = |at: Location| Place { file: program.file(at).into(), line: at.line };
+    let loops = graph.scopes.iter().filter(|it| it.0 != TOP).map(|(id, scope)| LoopReport {
+        at: place(scope.at),
+        depth: scope.depth,
+        trip_count: scope.trip_count.clone(),
+        interleaved_work_items: graph.is_interleaved(id).then(|| schedule.ring_limit(graph, id)),
+        throughput: estimate::throughput(lowered, bus, id),
+    });
+    let channel = |ChannelEnd { channel, receives }| {
+        let Channel { name, item_bytes, depth, .. } = program.channels[channel].clone();
+        ChannelReport { name, reads: receives, depth, item_bytes }
+    };
+    let mut accesses = BTreeMap::<ObjectId, Vec<AccessId>>::new();
+    graph.accesses.iter().for_each(|(id, access)| accesses.entry(access.object).or_default().push(id));
+    let memories =
+        graph.objects.iter().filter(|it| it.1.channel_end().is_none()).filter_map(|(id, object)| {
+            let built_as = match accesses.get(&id) {
+                _ if graph.choices.memory(id).in_registers => BuiltAs::Registers { bytes: object.size },
+                Some(own) if object.is_buffer() => BuiltAs::Buffer {
+                    accesses: own.iter().map(|&it| bus_access(graph, bus, &graph[it])).collect(),
+                },
+                own => BuiltAs::Ram(ram(graph, id, own?)?),
+            };
+            Some(MemoryReport { name: object.name.clone(), built_as })
+        });
+    KernelReport {
+        name: graph.header.name.clone(),
+        at: place(graph.header.at),
+        single_work_item: graph.header.task,
+        lanes: graph.choices.lanes,
+        groups_in_flight: graph.choices.slots,
+        work_items_at_a_barrier: graph.choices.has_barriers().then_some(graph.choices.barrier_capacity),
+        outside_loops: estimate::throughput(lowered, bus, TOP),
+        loops: loops.collect(),
+        memories: memories.collect(),
+        channels: graph.objects.values().filter_map(|it| it.channel_end()).map(channel).collect(),
+        estimated_resources: estimated.into(),
+        optimisations: optimisations(lowered),
+    }
+}
+
+fn bus_access(graph: &Graph, bus: &Memory, access: &Access) -> BusAccess {
+    let beat = bus.beat_bytes() as u32;
+    let unit = match access.unit {
+        Unit::Loader(cache) if cache.tagged => BusUnit::CachedLoad { cache_bytes: cache.lines * beat },
+        Unit::Loader(cache) => BusUnit::StreamedLoad { burst_bytes: cache.beats_in_line * beat },
+        Unit::Storer => BusUnit::Store,
+        _ => BusUnit::Atomics { cache_bytes: graph.choices.atomic_cache_lines * beat },
+    };
+    let stride = graph.stride(access, graph.scope_of(access)).clone();
+    BusAccess { line: graph[access.node].at.line, bytes: access.bytes, stride, unit }
+}
+
+fn ram(graph: &Graph, id: ObjectId, accesses: &[AccessId]) -> Option<Ram> {
+    let object = &graph[id];
+    let narrowest = accesses.iter().map(|&it| graph[it].bytes).min()?;
+    let mut by_bank = accesses.to_vec();
+    by_bank.sort_by_key(|&it| graph[it].bank);
+    let banks = by_bank.chunk_by(|&a, &b| graph[a].bank == graph[b].bank);
+    Some(Ram {
+        space: match object.storage {
+            Storage::Rom { .. } => "constant",
+            Storage::Private => "private",
+            _ => "local",
+        },
+        banks: graph.bank_count(id) * object.word_bytes? / narrowest,
+        depth: graph.bank_depth(id),
+        bits: narrowest * 8,
+        copies: banks.map(|users| bind::copies(graph, users)).max()?,
+        partitions: object.partition.map(|_| graph.bank_count(id)),
+        windowed: graph.choices.memory(id).windowed,
+    })
+}
+
+fn optimisations(Lowered { graph, schedule }: &Lowered) -> BTreeSet<Remark> {
+    let loops = graph.scopes.values().skip(1);
+    let loops = loops.map(|it| if it.pipelined { Remark::PipelinedLoop } else { Remark::InterleavedLoop });
+    let units = graph.accesses.values().filter_map(|access| match access.unit {
+        Unit::Loader(cache) if cache.tagged => Some(Remark::CachedLoad),
+        Unit::Loader(_) => Some(Remark::StreamedLoad),
+        Unit::Copy => Some(Remark::RamCopy),
+        _ => None,
+    });
+    let others = [
+        (Remark::Lanes, graph.choices.lanes > 1),
+        (Remark::TableWindow, graph.choices.memories.values().any(|it| it.windowed)),
+        (
+            Remark::OverlapCheck,
+            schedule.bodies.values().flat_map(|it| &it.locks).any(|it| !it.when.is_always()),
+        ),
+    ];
+    let others = others.into_iter().filter_map(|(remark, holds)| holds.then_some(remark));
+    graph.remarks.iter().copied().chain(loops).chain(units).chain(others).collect()
+}

@@ -1,0 +1,157 @@
+//! What a design became, as data. `gatecl inspect --json` prints it, and [`text`] words it for people.
+
+mod gather;
+mod text;
+
+use std::collections::BTreeSet;
+
+use gatecl_boards::BoardSpec;
+use gatecl_ir::Remark;
+use gatecl_netlist::Area;
+use serde::{Serialize, Serializer};
+
+pub(crate) use gather::kernel;
+
+use crate::estimate::Throughput;
+
+/// The version of the report's form.
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub format: u32,
+    pub board: String,
+    pub kernels: Vec<KernelReport>,
+    /// Of the whole design, counted in its netlist.
+    pub resources: Resources,
+    /// The same as it was estimated from the choices, before there was a netlist.
+    pub estimated_resources: Resources,
+    pub available_resources: Resources,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Resources {
+    pub luts: u64,
+    pub dsps: u64,
+    pub block_rams: u64,
+    pub urams: u64,
+}
+
+impl From<Area> for Resources {
+    fn from(Area { luts, dsps, bram36, uram }: Area) -> Self {
+        Resources { luts, dsps, block_rams: bram36, urams: uram }
+    }
+}
+
+impl Resources {
+    pub fn of(board: &BoardSpec) -> Self {
+        let all = board.room;
+        Resources {
+            luts: all.lut.into(),
+            dsps: all.dsp.into(),
+            block_rams: all.bram.into(),
+            urams: all.uram.into(),
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Place {
+    pub file: String,
+    pub line: u32,
+}
+
+#[derive(Debug, Serialize)]
+pub struct KernelReport {
+    pub name: String,
+    #[serde(flatten)]
+    pub at: Place,
+    pub single_work_item: bool,
+    pub lanes: u32,
+    pub groups_in_flight: u32,
+    /// For a kernel with barriers.
+    pub work_items_at_a_barrier: Option<u32>,
+    pub outside_loops: Throughput,
+    /// A loop comes before those inside it.
+    pub loops: Vec<LoopReport>,
+    pub memories: Vec<MemoryReport>,
+    pub channels: Vec<ChannelReport>,
+    pub estimated_resources: Resources,
+    #[serde(serialize_with = "names")]
+    pub optimisations: BTreeSet<Remark>,
+}
+
+fn names<S: Serializer>(remarks: &BTreeSet<Remark>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(remarks.iter().map(|remark| remark.name()))
+}
+
+#[derive(Debug, Serialize)]
+pub struct LoopReport {
+    #[serde(flatten)]
+    pub at: Place,
+    /// 1 for an outermost loop.
+    pub depth: u32,
+    /// Of a counted loop, in the source's names.
+    pub trip_count: Option<String>,
+    /// The most that go round at once. `None` for a loop that overlaps one work-item's iterations.
+    pub interleaved_work_items: Option<u32>,
+    #[serde(flatten)]
+    pub throughput: Throughput,
+}
+
+#[derive(Debug, Serialize)]
+pub struct MemoryReport {
+    pub name: String,
+    #[serde(flatten)]
+    pub built_as: BuiltAs,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum BuiltAs {
+    Buffer { accesses: Vec<BusAccess> },
+    Registers { bytes: u32 },
+    Ram(Ram),
+}
+
+/// A load-store unit.
+#[derive(Debug, Serialize)]
+pub struct BusAccess {
+    pub line: u32,
+    pub bytes: u32,
+    /// In its innermost loop: a number of bytes, or an expression in the source's names.
+    pub stride: crate::graph::Stride,
+    #[serde(flatten)]
+    pub unit: BusUnit,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "unit", rename_all = "snake_case")]
+pub enum BusUnit {
+    CachedLoad { cache_bytes: u32 },
+    StreamedLoad { burst_bytes: u32 },
+    Store,
+    Atomics { cache_bytes: u32 },
+}
+
+#[derive(Debug, Serialize)]
+pub struct Ram {
+    /// `local`, `private` or `constant`.
+    pub space: &'static str,
+    pub banks: u32,
+    pub depth: u32,
+    pub bits: u32,
+    pub copies: u32,
+    /// For an array that the source partitions: into how many memories with ports of their own it is split.
+    pub partitions: Option<u32>,
+    /// Each copy holds only what its load can reach.
+    pub windowed: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ChannelReport {
+    pub name: String,
+    pub reads: bool,
+    pub depth: u32,
+    pub item_bytes: u32,
+}

@@ -1,0 +1,172 @@
+//! The report in sentences, for the build log. They are no interface.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{BuiltAs, BusAccess, BusUnit, ChannelReport, KernelReport, LoopReport, Place, Ram, Report};
+use crate::estimate::{Limit, Throughput};
+
+fn counted(count: u32, thing: &str) -> String {
+    match (count, thing.strip_suffix('y')) {
+        (1, _) => format!("1 {thing}"),
+        (_, Some(stem)) => format!("{count} {stem}ies"),
+        _ => format!("{count} {thing}s"),
+    }
+}
+
+impl Report {
+    /// Each resource's name, what the design takes of it, and what the board has.
+    fn utilisation(&self) -> [(&'static str, u64, u64); 4] {
+        let Report { resources: used, available_resources: all, .. } = self;
+        [
+            ("LUTs", used.luts, all.luts),
+            ("DSPs", used.dsps, all.dsps),
+            ("block RAMs", used.block_rams, all.block_rams),
+            ("URAMs", used.urams, all.urams),
+        ]
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let short = self.utilisation().into_iter().filter(|it| it.1 > it.2).map(|(name, used, all)| {
+            format!("the design needs about {used} {name}, and the board {} has {all}", self.board)
+        });
+        let idle_lanes = self.kernels.iter().filter(|it| it.single_work_item && it.lanes > 1).map(|kernel| {
+            let name = &kernel.name;
+            format!("kernel '{name}' is written for one work-item, which uses one lane; `#pragma unroll N` widens its loops")
+        });
+        short.chain(idle_lanes).collect()
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        self.kernels.iter().try_for_each(|kernel| kernel.fmt(f))?;
+        let parts = self.utilisation().map(|(name, used, all)| format!("{used} of {all} {name}"));
+        writeln!(f, "estimated resources on {}: {}", self.board, parts.join(", "))
+    }
+}
+
+impl Display for Place {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+impl Display for KernelReport {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "kernel {} ({}): {}", self.name, self.at, counted(self.lanes, "lane"))?;
+        if let Some(work_items) = self.work_items_at_a_barrier {
+            write!(
+                f,
+                ", {} of up to {work_items} work-items in all at a barrier",
+                counted(self.groups_in_flight, "group")
+            )?;
+        }
+        let outside = &self.outside_loops;
+        writeln!(f, "\n  outside loops: initiation interval {}; {outside}", outside.initiation_interval)?;
+        self.loops.iter().try_for_each(|it| writeln!(f, "  {it}"))?;
+        self.memories.iter().try_for_each(|it| writeln!(f, "  memory {}: {}", it.name, it.built_as))?;
+        self.channels.iter().try_for_each(|ChannelReport { name, reads, depth, item_bytes }| {
+            let verb = if *reads { "read" } else { "written" };
+            writeln!(f, "  channel {name}: {verb}; holds {depth} x {item_bytes} bytes")
+        })
+    }
+}
+
+impl Display for LoopReport {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let Throughput { initiation_interval, latency, .. } = self.throughput;
+        write!(f, "loop at {}: initiation interval {initiation_interval}, latency {latency}", self.at)?;
+        self.trip_count.iter().try_for_each(|count| write!(f, ", trip count {count}"))?;
+        match self.interleaved_work_items {
+            Some(most) => write!(f, ", with up to {most} work-items interleaved; {}", self.throughput),
+            None => write!(f, ", pipelined; {}", self.throughput),
+        }
+    }
+}
+
+/// Says what limits it.
+impl Display for Throughput {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        f.write_str("limited by ")?;
+        match &self.limited_by {
+            Limit::Nothing => write!(f, "nothing"),
+            Limit::Bandwidth => write!(f, "nothing but the memory's bandwidth"),
+            Limit::Channels => write!(f, "nothing but its channels"),
+            Limit::InnerLoops => write!(f, "the loops inside"),
+            Limit::Condition => write!(f, "its condition"),
+            Limit::Recurrence { variable, line } => {
+                write!(
+                    f,
+                    "a loop-carried dependence on {} from line {line}",
+                    variable.as_deref().unwrap_or("the value")
+                )
+            }
+            Limit::Dependence { memory, line } => {
+                write!(f, "a loop-carried dependence on the access to {memory} at line {line}")
+            }
+            Limit::Port { memory } => write!(f, "the accesses that share the port of {memory}"),
+            Limit::AtomicUnit => write!(f, "the accesses that share the unit for atomics"),
+        }?;
+        if self.waits_if_arguments_overlap {
+            f.write_str(" (iterations wait for each other in a launch whose arguments overlap)")?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for BuiltAs {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            BuiltAs::Registers { bytes } => write!(f, "{bytes} bytes in registers"),
+            BuiltAs::Ram(ram) => ram.fmt(f),
+            BuiltAs::Buffer { accesses } => {
+                let mut units: Vec<(String, u32)> = Vec::new();
+                for unit in accesses.iter().map(BusAccess::to_string) {
+                    match units.iter_mut().find(|it| it.0 == unit) {
+                        Some(known) => known.1 += 1,
+                        None => units.push((unit, 1)),
+                    }
+                }
+                let units: Vec<String> =
+                    units.iter().map(|(unit, count)| format!("{count} x {unit}")).collect();
+                write!(f, "on the bus; {}", units.join(", "))
+            }
+        }
+    }
+}
+
+impl Display for BusAccess {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let bytes = self.bytes;
+        match self.unit {
+            BusUnit::CachedLoad { cache_bytes } => {
+                write!(f, "{bytes}-byte load with a cache of {cache_bytes} bytes")
+            }
+            BusUnit::StreamedLoad { burst_bytes } => {
+                write!(f, "{bytes}-byte load streamed in bursts of {burst_bytes} bytes")
+            }
+            BusUnit::Store => write!(f, "{bytes}-byte store gathered into bursts"),
+            BusUnit::Atomics { cache_bytes } => {
+                write!(f, "access through the {cache_bytes}-byte cache for atomics")
+            }
+        }
+    }
+}
+
+impl Display for Ram {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let Ram { space, banks, depth, bits, copies, .. } = *self;
+        write!(
+            f,
+            "{space}; {} of {depth} x {bits} bits, in {}",
+            counted(banks, "bank"),
+            counted(copies, "copy")
+        )?;
+        match self.partitions {
+            Some(1) => write!(f, "; not split as asked, since too many of its accesses could be to any bank"),
+            Some(split) => write!(f, "; split into {split} memories with ports of their own"),
+            None if self.windowed => write!(f, ", each cut down to what its load can reach"),
+            None => Ok(()),
+        }
+    }
+}

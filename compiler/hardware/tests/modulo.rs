@@ -1,0 +1,44 @@
+//! Random problems: the scheduler's answers pass the checker, which is not easily pleased.
+
+use cranelift_entity::EntityRef;
+use fastrand::Rng;
+use gatecl_hardware::modulo::{Clock, Operation, OperationId, Problem, Resource, ResourceId};
+
+fn problem(random: &mut Rng) -> Problem {
+    let mut problem = Problem { clock: Clock { period: 12, arrival: 2 }, ..Problem::default() };
+    for name in ["multiplier", "port"] {
+        problem.resources.push(Resource { name: name.into(), limit: random.u32(1..6) });
+    }
+    let count = random.usize(1..24);
+    for index in 0..count {
+        let operands =
+            (0..random.usize(0..3).min(index)).map(|_| OperationId::new(random.usize(0..index))).collect();
+        let carried = (OperationId::new(random.usize(0..count)), random.u32(1..4));
+        problem.operations.push(Operation {
+            operands,
+            external: random.bool(),
+            carried: Some(carried).filter(|_| random.u8(0..4) == 0),
+            latency: if random.bool() { 0 } else { random.u32(1..6) },
+            delay: random.u32(0..14),
+            output_delay: random.u32(0..5),
+            uses: Some(ResourceId::new(random.usize(0..2))).filter(|_| random.bool()),
+        });
+    }
+    problem
+}
+
+#[test]
+fn solutions_pass_the_checker() {
+    let (mut longer, mut refused_if_shorter) = (0, 0);
+    for seed in 0..3000 {
+        let problem = problem(&mut Rng::with_seed(seed));
+        let solution = problem.solve();
+        let start = |id: OperationId| solution.timings[id].start;
+        assert_eq!(problem.check(solution.interval, start), Ok(()), "seed {seed}:\n{problem}{solution}");
+        if solution.interval > 1 {
+            longer += 1;
+            refused_if_shorter += u32::from(problem.check(solution.interval - 1, start).is_err());
+        }
+    }
+    assert!(longer > 1000 && refused_if_shorter > longer * 9 / 10, "{refused_if_shorter} of {longer}");
+}
