@@ -46,7 +46,7 @@ deb: build deb-tools
 # It installs the last commit, and needs root or sudo, for mounts that only it sees.
 test-install: build python deb-tools
 	@$(APT) clinfo git systemd
-	$(PYTHON) -m pytest -q -m long tests/test_install.py
+	$(PYTHON) -m pytest -q -m long tests/packaging/test_install.py
 
 deb-tools:
 	@$(APT) dpkg-dev help2man
@@ -54,10 +54,10 @@ deb-tools:
 .PHONY: test-vm test-route route-tools vm-tools
 
 test-vm: build python vm-tools
-	$(PYTHON) -m pytest -q tests/test_vm.py
+	$(PYTHON) -m pytest -q tests/boards/test_vm.py
 
 test-route: build route-tools
-	$(PYTHON) -m pytest -q -m slow -rP tests/test_route.py
+	$(PYTHON) -m pytest -q -m slow -rP tests/boards/test_route.py
 
 .PHONY: build-aarch64 test-aarch64 fuzz
 
@@ -74,7 +74,7 @@ build-aarch64: python
 
 test-aarch64: build build-aarch64
 	@$(APT) qemu-user
-	$(PYTHON) -m pytest -q -m long tests/test_aarch64.py
+	$(PYTHON) -m pytest -q -m long tests/packaging/test_aarch64.py
 
 # For each reader, and for the protocol.
 FUZZ_SECONDS ?= 600
@@ -108,22 +108,22 @@ random-rtl: build eda
 	$(PYTHON) -B -m tests.rtl_judge random 0 1000
 
 area: build eda
-	$(PYTHON) -B tests/area.py
+	$(PYTHON) -B -m tests.benchmarks.area
 
 bench: build eda peers
 	$(ACCEPTANCE)/measure.py
 	$(ACCEPTANCE)/measure.py --options=-gatecl-lanes=4 vadd mandelbrot nbody option_price
-	$(ACCEPTANCE)/measure.py --suite tests/hardware_suite/hardware_suite.py
-	$(WITH_PEERS) $(EXEC) $(PYTHON) -B tests/build_times.py
-	$(PYTHON) -B tests/build_scaling.py
+	$(ACCEPTANCE)/measure.py --suite tests/workloads/hard_kinds.py
+	$(WITH_PEERS) $(EXEC) $(PYTHON) -B -m tests.benchmarks.build_times
+	$(PYTHON) -B -m tests.benchmarks.build_scaling
 	$(ACCEPTANCE)/engines.py --against interpreter vadd gemm sobel mandelbrot spmv
 	$(ACCEPTANCE)/engines.py
 	$(EXEC) $(PYTHON) scripts/first_result.py
 	$(WITH_PEERS) $(ACCEPTANCE)/compare.py
-	$(WITH_PEERS) $(ACCEPTANCE)/compare.py --suite tests/second_suite/second_suite.py
+	$(WITH_PEERS) $(ACCEPTANCE)/compare.py --suite tests/workloads/more_kinds.py
 	$(WITH_PEERS) $(ACCEPTANCE)/compare.py overheads
-	$(EXEC) $(PYTHON) -B tests/queue_costs.py
-	$(WITH_DAEMON) $(EXEC) $(PYTHON) -B tests/queue_costs.py
+	$(EXEC) $(PYTHON) -B -m tests.benchmarks.queue_costs
+	$(WITH_DAEMON) $(EXEC) $(PYTHON) -B -m tests.benchmarks.queue_costs
 	GATECL_ENGINE=compiled GATECL_COMPILER=exec:$(RELEASE)/gatecl-worker cargo run --release --locked --example overheads
 
 packages:

@@ -1,34 +1,19 @@
-"""What the tests share. They run against what `make build` left in target/release.
+"""The tests' settings and fixtures. The tests run against what `make build` left in target/release.
 
 The tests' own process sees gatecl as its only OpenCL platform, so a test may take `queue` (once for
 each device), `cpu_queue` or `accelerator_queue`. Settings are read once in a process: to try others,
-run a script with `python`.
+run a script with `python` of helpers/commands.py.
 """
 
 import os
-import subprocess
-import sys
 import tempfile
-import textwrap
-import tomllib
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parent.parent
-RELEASE = ROOT / "target/release"
-ACCEPTANCE = ROOT / "tests/acceptance"
-DEVICES = ["cpu", "accelerator"]
+from tests.helpers.paths import RELEASE
 
-# What a script that `python` runs may take for granted.
-PRELUDE = """
-import os, sys
-import numpy as np
-import pyopencl as cl
-def open_queue(kind):
-    device = cl.get_platforms()[0].get_devices(getattr(cl.device_type, kind.upper()))[0]
-    return cl.CommandQueue(cl.Context([device]), properties=cl.command_queue_properties.PROFILING_ENABLE)
-"""
+DEVICES = ["cpu", "accelerator"]
 
 
 def pytest_configure(config):
@@ -44,41 +29,6 @@ def pytest_configure(config):
         del os.environ[name]
     os.environ.update(XDG_CACHE_HOME=folder.name, OCL_ICD_VENDORS=str(vendors), PYOPENCL_NO_CACHE="1",
                       PYTHONDONTWRITEBYTECODE="1", GATECL_REMOTE="")
-
-
-def run(*command, ok=True, timeout=300, cwd=None, **settings):
-    """Runs a command with `settings` added to its environment. It must succeed, or with `ok=False` fail."""
-    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=timeout, cwd=cwd,
-                          env=os.environ | {name: str(value) for name, value in settings.items()}, check=False)
-    assert done.returncode >= 0 and (done.returncode == 0) == ok, f"exit {done.returncode}\n{done.stdout}{done.stderr}"
-    return done
-
-
-def gatecl(*arguments, **options):
-    return run(RELEASE / "gatecl", *arguments, **options)
-
-
-def manifest_of(binary):
-    return tomllib.loads(gatecl("inspect", binary).stdout)
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
-
-
-def on_path():
-    """A value of PATH on which a shell finds gatecl."""
-    return f"{RELEASE}:{os.environ['PATH']}"
-
-
-def python(script, *arguments, **options):
-    """Runs a script, after PRELUDE, in a process of its own."""
-    return run(sys.executable, "-c", PRELUDE + textwrap.dedent(script), *arguments, **options)
-
-
-def acceptance(script, *arguments, **options):
-    return gatecl("exec", "--", sys.executable, ACCEPTANCE / script, *arguments, **options)
 
 
 def open_queue(kind):

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-GATECL = Path(__file__).resolve().parents[2] / "target/release/gatecl"
+from tests.helpers.paths import GATECL
+
 EDA = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gatecl/tools/eda/bin")
 
 # Two states, zero for what is undefined, and no delays or assertions: what docs/own-rtl.md promises.

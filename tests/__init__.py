@@ -1,0 +1,1 @@
+"""The tests that cross crates, in a folder for each area."""

@@ -1,0 +1,1 @@
+"""Boards and their back ends, against simulated hardware."""

@@ -1,0 +1,219 @@
+"""Debian's kernel and its vfio-pci and UIO drivers, in QEMU, with the simulator as two PCI cards.
+
+The guest boots once and runs tests/boards/init.sh. The tests read what its steps printed.
+"""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.helpers import rigs
+from tests.helpers.commands import gatecl, run
+from tests.helpers.paths import RELEASE
+
+pytestmark = pytest.mark.slow
+
+MODULES = "irqbypass vfio vfio_virqfd vfio_iommu_type1 vfio-pci-core vfio-pci uio uio_pci_generic".split()
+UIO_LINK = """[link.uio]
+name = "uio_pci_generic"
+shell = { region = 0 }
+control = { region = 0, offset = 0x1_0000 }
+memory = { window = { region = 1, address = 0 } }
+load = "port"
+
+"""
+# As the KV260's: no shell, and the memory and the loading are Linux's.
+SOC_LINK = """[link.uio]
+name = "uio_pci_generic"
+control = { region = 0, offset = 0x1_0000 }
+memory = { u_dma_buf = "udmabuf0" }
+load = { fpga_manager = "fpga0" }
+
+"""
+
+
+def fill_test_folder(folder):
+    vfio = rigs.board_file(folder / "vfio.toml", "pcie", name=f'"vfio"\npart = "{rigs.K26}"')
+    uio = rigs.board_file(folder / "uio.toml", "pcie", name='"uio"', bytes="0x10_0000", page_bytes=0)
+    uio.write_text(re.sub(r"\[link.vfio\].*?\n\n", UIO_LINK, uio.read_text(), flags=re.S))
+    for board in [vfio, uio]:
+        for name in rigs.OPERATORS:
+            binary = rigs.build_step(board, name, folder / f"{board.stem}-{name}.gclbin")
+            rigs.add_bitstream(binary, rigs.amd_bitfile, rigs.K26)
+    for board, bus in [(vfio, 1), (uio, 2)]:
+        command = f'{{ command = ["./load", "/sys/bus/pci/devices/0000:0{bus}:00.0/resource0"] }}'
+        for name, load in [("command", command), ("preloaded", '"preloaded"')]:
+            board.with_stem(f"{board.stem}-{name}").write_text(board.read_text().replace('"port"', load))
+    (folder / "soc.toml").write_text(uio.read_text().replace(UIO_LINK, SOC_LINK))
+    rigs.add_bitstream(Path(shutil.copy(folder / "uio-fatal.gclbin", folder / "uio-unknown.bin")),
+                       rigs.amd_bitfile, rigs.K26)
+    run("cc", "-Wall", "-o", folder / "load", rigs.FILES / "load.c")
+    rigs.pack_unchecked(folder / "vfio-add.gclbin", vfio, folder / "vfio-unchecked.bin")
+    rigs.build_example(vfio, folder, rigs.amd_bitfile, rigs.K26)
+    gatecl("build", "reference.cl", "--target", "x86_64-unknown-linux-gnu", "-o", "reference.bin", cwd=folder)
+    programs = [shutil.copy(RELEASE / name, folder) for name in ["gatecl", "gatecld", "gatecl-rig", "libgatecl.so"]]
+    run("strip", *programs)
+    return [*programs, rigs.compile_host(folder)]
+
+
+def make_initramfs(root, kernel):
+    for folder in ["bin", "modules", "test"]:
+        (root / folder).mkdir(parents=True)
+    for library in set(re.findall(r"(/\S+) \(0x", run("ldd", *fill_test_folder(root / "test")).stdout)):
+        (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, root / library[1:])
+    for number, name in enumerate(MODULES):
+        shutil.copy(next(kernel.rglob(f"{name}.ko")), root / f"modules/{number}-{name}.ko")
+    shutil.copy("/bin/busybox", root / "bin")
+    Path(shutil.copy(rigs.FILES / "init.sh", root / "init")).chmod(0o755)
+    run("sh", "-c", "chmod -R a+rX . && find . | busybox cpio -o -H newc > ../initramfs", cwd=root)
+    return root.parent / "initramfs"
+
+
+def connect(path):
+    stream = socket.socket(socket.AF_UNIX)
+    stream.connect(str(path))
+    return stream
+
+
+def boot(folder, kernel, initramfs):
+    """QEMU takes such a card only through its monitor, so the cards go in before the processor starts."""
+    # The cards map this as soon as they are connected.
+    with open(folder / "memory", "wb") as memory:
+        memory.truncate(512 << 20)
+    cards, (monitor, theirs) = [connect(folder / f"card{number}") for number in range(2)], socket.socketpair()
+    command = f"""qemu-system-x86_64 -S -nodefaults -display none -serial stdio -no-reboot -accel tcg -cpu max -m 512
+        -machine q35,memory-backend=ram,kernel-irqchip=split -device intel-iommu,intremap=on
+        -object memory-backend-file,id=ram,size=512M,mem-path=memory,share=on
+        -device pcie-root-port,id=port0,chassis=1,addr=4 -device pcie-root-port,id=port1,chassis=2,addr=5
+        -qtest unix:qtest -qtest-log none -chardev socket,id=monitor,fd={theirs.fileno()}
+        -mon monitor,mode=control""".split()
+    command += ["-kernel", next(kernel.glob("boot/vmlinuz*")), "-initrd", initramfs,
+                "-append", "console=ttyS0 quiet loglevel=1 panic=-1 intel_iommu=on,sm_off no_timer_check "
+                           "iomem=relaxed"]
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True, "errors": "replace", "cwd": folder}
+    with rigs.running(*command, pass_fds=[it.fileno() for it in [theirs, *cards]], **options) as qemu:
+        theirs.close()
+        limit = threading.Timer(600, qemu.kill)
+        limit.start()
+        try:
+            replies = map(json.loads, monitor.makefile())
+            plugs = [("device_add", {"driver": "x-pci-proxy-dev", "bus": f"port{number}", "fd": str(card.fileno())})
+                     for number, card in enumerate(cards)]
+            for name, arguments in [("qmp_capabilities", {}), *plugs, ("cont", {})]:
+                monitor.sendall(json.dumps({"execute": name, "arguments": arguments}).encode())
+                reply = next(reply for reply in replies if "return" in reply or "error" in reply)
+                assert "return" in reply, reply
+            for line in qemu.stdout:
+                print(line, end="", flush=True)
+                yield line
+                if line == "== end\n":
+                    break
+        finally:
+            limit.cancel()
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    """Each step's output by its name, and what the cards saw under `cards`."""
+    kernel, folder = Path(os.environ["XDG_CACHE_HOME"], "gatecl/tools/linux"), tmp_path_factory.mktemp("vm")
+    assert kernel.exists(), "`make vm-tools` fetches the guest's kernel"
+    initramfs, designs = make_initramfs(folder / "root", kernel), folder / "root/test"
+    with rigs.rig("cards", designs, designs / "vfio.toml", designs / "uio.toml") as rig:
+        console = "".join(boot(designs, kernel, initramfs))
+        assert console.endswith("== end\n"), console
+        return dict(step.split("\n", 1) for step in console.split("== ")[1:]) | {"cards": rig.events()}
+
+
+def results(kind, *names):
+    return [f"{kind}-{name}.gclbin: {digest}\n" for name, digest in zip(names, rigs.digests(*names), strict=True)]
+
+
+@pytest.mark.parametrize("kind", ["vfio", "uio"])
+def test_the_back_end_keeps_the_contract(guest, kind):
+    assert guest[f"{kind} contract"].endswith(f"gatecl {kind} keeps the contract\nexit 0\n")
+
+
+@pytest.mark.parametrize("kind", ["vfio", "uio"])
+def test_a_host_program_runs_two_designs_in_turn(guest, kind):
+    assert guest[f"{kind} two designs"] == "".join(results(kind, "xor", "add", "xor")) + "exit 0\n"
+
+
+@pytest.mark.parametrize(("kind", "loads"), [
+    ("vfio", {"contract": "add xor", "two designs": "add xor", "stray": "add add", "by command": "xor",
+              "users": "xor xor", "death": "fatal"}),
+    ("uio", {"contract": "add xor", "two designs": "add xor", "by command": "add xor", "users": "xor",
+             "soc": "add xor", "death": "fatal"}),
+])
+def test_a_design_is_loaded_only_when_it_is_not_there_or_the_user_changes(guest, kind, loads):
+    loaded = [event.rpartition("-")[2] for event in guest["cards"] if event.startswith(f"loaded {kind}-")]
+    assert loaded == " ".join(loads.values()).split()
+
+
+@pytest.mark.parametrize("kind", ["vfio", "uio"])
+def test_a_command_loads_designs(guest, kind):
+    assert guest[f"{kind} by command"] == "".join(results(kind, "add", "xor")) + "exit 0\n"
+
+
+@pytest.mark.parametrize("kind", ["vfio", "uio"])
+def test_a_preloaded_board_runs_its_design_and_no_other(guest, kind):
+    first, second = results(kind, "xor", "xor")
+    assert guest[f"{kind} preloaded"].startswith(first) and "hash" in guest[f"{kind} preloaded"]
+    assert guest[f"{kind} preloaded"].endswith(f"{kind}-add.gclbin: the launch failed\n{second}exit 0\n")
+
+
+def test_a_board_with_no_shell_runs_through_the_files_of_an_soc(guest):
+    first, second = results("uio", "add", "xor")
+    assert guest["soc"].startswith(first) and "its state is `write error`" in guest["soc"]
+    assert guest["soc"].endswith(f"uio-unknown.bin: the launch failed\n{second}exit 0\n")
+    written = dict(line.rpartition("/")[2].split(":") for line in guest["soc files"].splitlines()[:-1])
+    assert written == {"flags": "0", "sync_direction": "0", "sync_for_cpu": "1", "sync_for_device": "1",
+                       "sync_offset": "256", "sync_size": "1024"}
+
+
+@pytest.mark.parametrize(("kind", "at_once"), [("vfio", True), ("uio", False)])
+def test_the_daemon_serves_its_group_and_one_user_at_a_time_where_ranges_are_not_enforced(guest, kind, at_once):
+    said, [digest] = guest[f"{kind} users"], rigs.digests("xor")
+    assert said.count("Permission denied") == 1
+    assert ("cannot keep users' buffers apart, and user 1000 is using it" in said) != at_once
+    assert said.endswith(f"{kind}.pipe: {digest}\n{kind}-xor.gclbin: {digest}\nexit 0\n")
+    assert said.count(str(digest)) == 2 + at_once
+
+
+def test_the_example_test_file_passes_through_vfio(guest):
+    assert guest["test file"].startswith("tests.toml on gatecl vfio\n") and "loaded filters" in guest["cards"]
+    assert guest["test file"].endswith("\n4 passed, 0 failed\nexit 0\n")
+
+
+def test_the_iommu_maps_only_a_launch_s_buffers(guest):
+    assert {event for event in guest["cards"] if event.startswith("mapped")} == {"mapped 2 pages"}
+
+
+def test_a_stray_dma_is_stopped_and_the_next_launch_is_right(guest):
+    assert "at offset 4096 of argument `in`, which has 1024 bytes" in guest["vfio stray"]
+    assert guest["vfio stray"].endswith(f"the launch failed\nvfio-add.gclbin: {rigs.digests('add')[0]}\nexit 0\n")
+
+
+@pytest.mark.parametrize("kind", ["vfio", "uio"])
+def test_a_card_that_dies_in_a_launch_gives_an_error(guest, kind):
+    assert f"kernel `fatal`: the board `{kind}` is lost" in guest[f"{kind} death"]
+    assert guest[f"{kind} death"].endswith("the launch failed\nexit 0\n")
+
+
+def test_the_doctor_s_command_binds_the_card(guest):
+    assert "bound to uio_pci_generic, not to vfio-pci" in guest["other driver"]
+    assert "not bound to vfio-pci; `gatecl doctor`" in guest["refused"]
+    assert "PROBLEM" not in guest["mended"] and guest["mended"].endswith("exit 0\n")
+    assert "accelerator  gatecl pcie: 250 MHz" in guest["found"]
+
+
+def test_the_doctor_tells_a_plain_user_of_permissions_and_locked_memory(guest):
+    assert "sudo setfacl -m u:1000:rwX /dev/vfio/" in guest["plain user"]
+    assert "--memlock=1073741824" in guest["plain user"]

@@ -1,0 +1,1 @@
+"""The `gatecl` command, and the examples and stored files that it runs."""

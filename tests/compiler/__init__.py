@@ -1,0 +1,1 @@
+"""OpenCL C and its builds, on both devices."""

@@ -1,0 +1,1 @@
+"""gatecld and its clients."""

@@ -1,0 +1,1 @@
+"""Setting up, installing, and the build for aarch64."""

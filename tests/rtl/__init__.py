@@ -1,0 +1,1 @@
+"""People's own Verilog and SystemVerilog."""

@@ -1,0 +1,1 @@
+"""The OpenCL API as a host program meets it: queues, events and memory."""

@@ -1,0 +1,1 @@
+"""Programs that were written for Xilinx's and Intel's SDKs."""

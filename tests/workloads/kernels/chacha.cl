@@ -1,0 +1,1 @@
+../../acceptance/kernels/chacha.cl

@@ -1,0 +1,1 @@
+../../acceptance/kernels/gemm_tiled.cl

@@ -1,0 +1,1 @@
+../../acceptance/kernels/histogram.cl

@@ -1,0 +1,1 @@
+../../acceptance/loops/kernels/jacobi2d.cl

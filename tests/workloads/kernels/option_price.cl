@@ -1,0 +1,1 @@
+../../acceptance/kernels/option_price.cl

@@ -1,0 +1,1 @@
+../../acceptance/loops/kernels/shortest_paths.cl

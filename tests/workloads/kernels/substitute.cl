@@ -1,0 +1,1 @@
+../../acceptance/loops/kernels/substitute.cl
