@@ -31,7 +31,7 @@ demo: build
 	$(EXEC) target/mandelbrot examples/c/mandelbrot.cl target/mandelbrot.bmp
 
 check: lint build test-tools
-	cargo test --release --locked --lib
+	cargo test --release --locked
 	$(PYTHON) -m pytest -q -m "not slow and not long"
 
 test: lint build test-tools route-tools vm-tools
