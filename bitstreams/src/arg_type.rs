@@ -44,6 +44,17 @@ pub enum ArgKind {
     Sampler,
 }
 
+/// Each holds the type as it was written.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ArgTypeError {
+    #[error("`{0}` names no type")]
+    Nameless(String),
+    #[error("the pointer `{0}` needs an address space: global, constant or local")]
+    NoAddressSpace(String),
+    #[error("`{0}` has an address space, so it is a pointer, and lacks its `*`")]
+    NoStar(String),
+}
+
 const SPACES: [(&str, AddressSpace); 4] = [
     ("private", AddressSpace::Private),
     ("global", AddressSpace::Global),
@@ -99,9 +110,9 @@ impl ArgType {
 }
 
 impl FromStr for ArgType {
-    type Err = String;
+    type Err = ArgTypeError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, ArgTypeError> {
         let mut ty = Self::default();
         let mut name = Vec::new();
         let spaced = text.replace('*', "* ");
@@ -126,13 +137,13 @@ impl FromStr for ArgType {
             ty.name = format!("u{signed}");
         }
         if ty.name.trim_matches('*').is_empty() {
-            return Err(format!("`{text}` names no type"));
+            return Err(ArgTypeError::Nameless(text.into()));
         }
         if ty.name.ends_with('*') && ty.space == AddressSpace::Private {
-            return Err(format!("the pointer `{text}` needs an address space: global, constant or local"));
+            return Err(ArgTypeError::NoAddressSpace(text.into()));
         }
         if ty.space != AddressSpace::Private && ty.built_in_size().is_some() {
-            return Err(format!("`{text}` has an address space, so it is a pointer, and lacks its `*`"));
+            return Err(ArgTypeError::NoStar(text.into()));
         }
         Ok(ty)
     }
@@ -153,9 +164,9 @@ impl fmt::Display for ArgType {
 }
 
 impl TryFrom<String> for ArgType {
-    type Error = String;
+    type Error = ArgTypeError;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, ArgTypeError> {
         text.parse()
     }
 }

@@ -30,17 +30,41 @@ pub struct Bitfile<'a> {
     pub payload: &'a [u8],
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BitfileError {
+    #[error("the bitstream is empty")]
+    Empty,
+    #[error("the bitstream's header is cut short")]
+    Truncated,
+    #[error("the bitstream's header is damaged or cut short")]
+    Damaged,
+    #[error("the bitstream has {actual} bytes, and its header says {stated}")]
+    Length { actual: usize, stated: u32 },
+    #[error("the bitstream's header names no part")]
+    NoPart,
+    #[error("the bitstream lacks its sync word")]
+    NoSyncWord,
+    #[error("the bitstream lacks the identity of its part")]
+    NoIdentity,
+    #[error("the bitstream is for {own}, and the board `{board}` has {part}")]
+    OtherPart { own: String, board: String, part: String },
+    #[error(
+        "the bitstream does not name its part, and the board `{board}` takes only a `.bit` file for {part}"
+    )]
+    UnknownPart { board: String, part: String },
+}
+
 impl<'a> Bitfile<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Result<Self, String> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, BitfileError> {
         match bytes.strip_prefix(AMD_START) {
             Some(fields) => read_amd(fields),
-            None if bytes.is_empty() => Err("the bitstream is empty".into()),
+            None if bytes.is_empty() => Err(BitfileError::Empty),
             None => Ok(Self { part: read_ecp5(bytes)?, payload: bytes }),
         }
     }
 
     /// Refuses a bitstream that is not known to be for the board's part, if the board names one.
-    pub fn check_part(&self, board: &str, part: Option<&str>) -> Result<(), String> {
+    pub fn check_part(&self, board: &str, part: Option<&str>) -> Result<(), BitfileError> {
         // Vivado leaves out the `xc` and the speed grade of older parts.
         let plain = |name: &str| name.to_ascii_lowercase().trim_start_matches("xc").replace('-', "");
         let agree = |one: &str, other: &str| plain(one).starts_with(&plain(other));
@@ -48,11 +72,9 @@ impl<'a> Bitfile<'a> {
             (_, None) => Ok(()),
             (Some(own), Some(part)) if agree(own, part) || agree(part, own) => Ok(()),
             (Some(own), Some(part)) => {
-                Err(format!("the bitstream is for {own}, and the board `{board}` has {part}"))
+                Err(BitfileError::OtherPart { own: own.into(), board: board.into(), part: part.into() })
             }
-            (None, Some(part)) => Err(format!(
-                "the bitstream does not name its part, and the board `{board}` takes only a `.bit` file for {part}"
-            )),
+            (None, Some(part)) => Err(BitfileError::UnknownPart { board: board.into(), part: part.into() }),
         }
     }
 }
@@ -67,38 +89,38 @@ fn after<'a>(bytes: &'a [u8], mark: &[u8]) -> Option<&'a [u8]> {
 }
 
 /// Fields `a` to `d` are text with a 16-bit length, and `e` is the payload with a 32-bit one.
-fn read_amd(mut rest: &[u8]) -> Result<Bitfile<'_>, String> {
+fn read_amd(mut rest: &[u8]) -> Result<Bitfile<'_>, BitfileError> {
     let mut part = None;
     let (stated, payload) = loop {
         match rest {
             [b'e', a, b, c, d, payload @ ..] => break (u32::from_be_bytes([*a, *b, *c, *d]), payload),
             [tag @ b'a'..=b'd', high, low, more @ ..] => {
                 let field = more.split_at_checked(u16::from_be_bytes([*high, *low]).into());
-                let (text, more) = field.ok_or("the bitstream's header is cut short")?;
+                let (text, more) = field.ok_or(BitfileError::Truncated)?;
                 if *tag == b'b' {
                     part = Some(text.strip_suffix(b"\0").unwrap_or(text));
                 }
                 rest = more;
             }
-            _ => return Err("the bitstream's header is damaged or cut short".into()),
+            _ => return Err(BitfileError::Damaged),
         }
     };
     if stated as usize != payload.len() {
-        return Err(format!("the bitstream has {} bytes, and its header says {stated}", payload.len()));
+        return Err(BitfileError::Length { actual: payload.len(), stated });
     }
     let part = part.filter(|name| (4..64).contains(&name.len()) && name.iter().all(u8::is_ascii_graphic));
-    let part = String::from_utf8_lossy(part.ok_or("the bitstream's header names no part")?).into_owned();
-    after(payload, AMD_SYNC).ok_or("the bitstream lacks its sync word")?;
+    let part = String::from_utf8_lossy(part.ok_or(BitfileError::NoPart)?).into_owned();
+    after(payload, AMD_SYNC).ok_or(BitfileError::NoSyncWord)?;
     Ok(Bitfile { part: Some(part), payload })
 }
 
 /// The identity that the device itself checks counts, not the comment before it.
-fn read_ecp5(bytes: &[u8]) -> Result<Option<String>, String> {
+fn read_ecp5(bytes: &[u8]) -> Result<Option<String>, BitfileError> {
     let Some(commands) = bytes.strip_prefix(LATTICE_START).and_then(|it| after(it, LATTICE_PREAMBLE)) else {
         return Ok(None);
     };
     let identity = after(commands, LATTICE_VERIFY_ID).and_then(<[u8]>::first_chunk);
-    let identity = u32::from_be_bytes(*identity.ok_or("the bitstream lacks the identity of its part")?);
+    let identity = u32::from_be_bytes(*identity.ok_or(BitfileError::NoIdentity)?);
     let known = ECP5_PARTS.iter().find(|(known, _)| *known == identity);
     Ok(Some(known.map_or_else(|| format!("Lattice's part {identity:#010x}"), |(_, name)| name.to_string())))
 }

@@ -99,7 +99,7 @@ impl Manifest {
             }
         }
         for (index, channel) in self.channels.iter().enumerate() {
-            check_channel(channel, &names).map_err(|cause| Key::new("channel").at(index).error(cause))?;
+            check_channel(channel, &Key::new("channel").at(index), &names)?;
         }
         let hardware = self.hardware.as_ref();
         for (name, offset, what) in [
@@ -135,13 +135,15 @@ fn check_kernel(kernel: &Kernel, key: &Key) -> Result<(), ManifestError> {
     Ok(())
 }
 
-fn check_channel(channel: &Channel, kernels: &HashSet<&String>) -> Result<(), String> {
+fn check_channel(channel: &Channel, key: &Key, kernels: &HashSet<&String>) -> Result<(), ManifestError> {
     let (name, most) = (&channel.name, Channel::MOST_BYTES);
     if !(1..=most).contains(&(u64::from(channel.depth) * u64::from(channel.item_bytes))) {
-        return Err(format!("the channel `{name}` must hold from 1 to {most} bytes"));
+        return Err(key.error(format!("the channel `{name}` must hold from 1 to {most} bytes")));
     }
     let unknown = channel.writer.iter().chain(&channel.reader).find(|end| !kernels.contains(end));
-    unknown.map_or(Ok(()), |end| Err(format!("the channel `{name}` ends at `{end}`, which is no kernel")))
+    unknown.map_or(Ok(()), |end| {
+        Err(key.error(format!("the channel `{name}` ends at `{end}`, which is no kernel")))
+    })
 }
 
 fn check_arg(arg: &Arg, key: &Key) -> Result<(), ManifestError> {

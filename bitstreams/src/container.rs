@@ -62,7 +62,7 @@ pub enum BinaryError {
     Damaged,
     #[error("the binary's sections are malformed")]
     Sections,
-    #[error("the binary's manifest is wrong: {0}")]
+    #[error("the binary's manifest is wrong")]
     Manifest(#[from] ManifestError),
 }
 

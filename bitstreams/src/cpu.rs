@@ -13,6 +13,16 @@ pub struct CpuTarget {
     pub features: Vec<String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum UnknownCpu {
+    #[error(
+        "the target `{0}` is unknown; the known ones are x86_64-unknown-linux-gnu, aarch64-unknown-linux-gnu"
+    )]
+    Triple(String),
+    #[error("the CPU `{model}` is unknown for {triple}; the known ones are {}", known.join(", "))]
+    Model { triple: String, model: String, known: Vec<&'static str> },
+}
+
 /// Each level of x86-64 has the features of those before it.
 const X86_LEVELS: [&str; 4] = [
     "sse2",
@@ -38,20 +48,17 @@ const X86_MODELS: [(&str, usize); 13] = [
 const ARM_MODELS: [&str; 5] = ["generic", "cortex-a53", "cortex-a72", "cortex-a76", "neoverse-n1"];
 
 impl CpuTarget {
-    /// Without a model, the plainest processor of the triple. An error lists what is known.
-    pub fn named(triple: &str, model: Option<&str>) -> Result<Self, String> {
+    /// Without a model, the plainest processor of the triple.
+    pub fn named(triple: &str, model: Option<&str>) -> Result<Self, UnknownCpu> {
         let models: Vec<(&str, &[&str])> = match triple {
             "x86_64-unknown-linux-gnu" => X86_MODELS.map(|(name, level)| (name, &X86_LEVELS[..level])).into(),
             "aarch64-unknown-linux-gnu" => ARM_MODELS.map(|name| (name, &["neon"][..])).into(),
-            _ => {
-                let known = "x86_64-unknown-linux-gnu, aarch64-unknown-linux-gnu";
-                return Err(format!("the target `{triple}` is unknown; the known ones are {known}"));
-            }
+            _ => return Err(UnknownCpu::Triple(triple.into())),
         };
         let model = model.unwrap_or(models[0].0);
         let Some((_, levels)) = models.iter().find(|(name, _)| *name == model) else {
-            let known = models.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-            return Err(format!("the CPU `{model}` is unknown for {triple}; the known ones are {known}"));
+            let known = models.iter().map(|(name, _)| *name).collect();
+            return Err(UnknownCpu::Model { triple: triple.into(), model: model.into(), known });
         };
         let features = levels.iter().flat_map(|level| level.split(' ')).map(String::from).collect();
         Ok(Self { triple: triple.into(), model: model.into(), features })

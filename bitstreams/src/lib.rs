@@ -14,15 +14,15 @@ mod manifest;
 mod printf;
 mod xclbin;
 
-pub use arg_type::{Access, AddressSpace, ArgKind, ArgType};
-pub use bitfile::Bitfile;
+pub use arg_type::{Access, AddressSpace, ArgKind, ArgType, ArgTypeError};
+pub use bitfile::{Bitfile, BitfileError};
 pub use check::{Key, ManifestError};
 pub use container::{Binary, BinaryError, Section, refuse_aocx};
-pub use cpu::{CpuEntry, CpuImage, CpuKernel, CpuTarget, CpuTile, CpuTransfer, Transferred};
+pub use cpu::{CpuEntry, CpuImage, CpuKernel, CpuTarget, CpuTile, CpuTransfer, Transferred, UnknownCpu};
 pub use data_type::DataType;
-pub use kernel_xml::read_kernel_xml;
+pub use kernel_xml::{KernelXmlError, XmlMistake, read_kernel_xml};
 pub use manifest::{
     Arg, Channel, Control, FORMAT, Fault, FaultKind, Hardware, Kernel, LARGEST_GROUP, Manifest, Stage,
 };
 pub use printf::PrintfBuffer;
-pub use xclbin::Xclbin;
+pub use xclbin::{Xclbin, XclbinError};

@@ -124,6 +124,7 @@ fn kernel_xml_gives_the_kernel_table() {
         ("</root>", "\n<kernel name=\"scale\"/></root>", "line 6: two kernels are named `scale`"),
     ] {
         let error = read_kernel_xml(&xml.replace(right, wrong)).unwrap_err();
+        let error = format!("{error}: {}", error.cause);
         assert!(error.starts_with(message), "{error}");
     }
 }

@@ -3,6 +3,7 @@
 //! This crate only describes boards. It reaches none.
 
 pub mod card;
+mod error;
 pub mod frames;
 mod link;
 
@@ -10,6 +11,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::error::{BoardError, BoardMistake};
 pub use crate::link::{Ecp5, Link, Load, Pins, Place, Serial, Uio, UioMemory, Vfio};
 
 const FORMAT: u32 = 1;
@@ -90,20 +92,6 @@ pub struct Room {
     pub uram: u32,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum BoardError {
-    #[error("no board is named `{0}`: give a board file's path, or one of {names}", names = built_in_names())]
-    Unknown(String),
-    #[error("cannot read the board file {0}: {1}")]
-    Unreadable(String, std::io::Error),
-    #[error("the board file {0} is wrong: {1}")]
-    Invalid(String, String),
-}
-
-fn built_in_names() -> String {
-    BUILT_IN.map(|(name, _)| name).join(", ")
-}
-
 impl Memory {
     pub fn beat_bytes(&self) -> u64 {
         u64::from(self.data_bits / 8)
@@ -147,14 +135,14 @@ impl BoardSpec {
         Self::parse(&text).map_err(|cause| BoardError::Invalid(name.into(), cause))
     }
 
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let board: Self = gatecl_textfile::parse(text, FORMAT).map_err(|mistake| mistake.to_string())?;
+    pub fn parse(text: &str) -> Result<Self, BoardMistake> {
+        let board: Self = gatecl_textfile::parse(text, FORMAT)?;
         board.check().map(|()| board)
     }
 
-    fn check(&self) -> Result<(), String> {
+    fn check(&self) -> Result<(), BoardMistake> {
         if self.name.is_empty() || self.name.contains(char::is_control) {
-            return Err(format!("`name` is {:?}, and must be one line of text", self.name));
+            return Err(BoardMistake::Name(self.name.clone()));
         }
         let (memory, depths) = (&self.memory, &self.depths);
         let mut limits = vec![
@@ -174,21 +162,21 @@ impl BoardSpec {
             let values = [add, multiply, divide, sqrt, fma, convert];
             limits.extend(names.into_iter().zip(values).map(|(name, depth)| (name, depth, 1..=256)));
         }
-        if let Some((name, value, range)) = limits.iter().find(|(_, value, range)| !range.contains(value)) {
-            return Err(format!("`{name}` is {value}, outside {} to {}", range.start(), range.end()));
+        if let Some((key, value, range)) = limits.into_iter().find(|(_, value, range)| !range.contains(value))
+        {
+            return Err(BoardMistake::OutOfRange { key, value, range });
         }
         let burst = memory.burst_bytes();
         if !memory.data_bits.is_power_of_two() || !burst.is_power_of_two() || burst > 4096 {
-            return Err(
-                "`data_bits` and `burst_beats` must be powers of two, for bursts of 4 KiB at most".into()
-            );
+            return Err(BoardMistake::Rule(
+                "`data_bits` and `burst_beats` must be powers of two, for bursts of 4 KiB at most",
+            ));
         }
         if memory.bytes < 4096 || u128::from(memory.bytes) > 1 << memory.address_bits.min(48) {
-            let bytes = memory.bytes;
-            return Err(format!("`bytes` is {bytes}: at least 4096, and no more than `address_bits` reach"));
+            return Err(BoardMistake::MemoryBytes(memory.bytes));
         }
         if memory.page_bytes != 0 && !memory.page_bytes.is_power_of_two() {
-            return Err(format!("`page_bytes` is {}, which is not a power of two", memory.page_bytes));
+            return Err(BoardMistake::PageBytes(memory.page_bytes));
         }
         self.link.iter().try_for_each(|link| link.check(self))?;
         self.ecp5.iter().try_for_each(|part| part.check(self))

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::BoardSpec;
+use crate::{BoardMistake, BoardSpec};
 
 /// The fewest cycles in which the serial shell can sample a bit.
 const CYCLES_PER_BIT: u64 = 8;
@@ -110,7 +110,7 @@ impl Link {
         }
     }
 
-    pub(crate) fn check(&self, board: &BoardSpec) -> Result<(), String> {
+    pub(crate) fn check(&self, board: &BoardSpec) -> Result<(), BoardMistake> {
         let memory = &board.memory;
         let (shell, control) = match self {
             Link::Vfio(vfio) => (Some(vfio.shell), Some(vfio.control)),
@@ -118,9 +118,9 @@ impl Link {
             Link::Serial(_) => (None, None),
         };
         if shell.iter().chain(&control).any(|place| place.offset % 4 != 0 || place.region > 5) {
-            return Err("a `region` is from 0 to 5, and an `offset` is a multiple of 4".into());
+            return Err(BoardMistake::Rule("a `region` is from 0 to 5, and an `offset` is a multiple of 4"));
         }
-        Err(match (self, self.load()) {
+        Err(BoardMistake::Rule(match (self, self.load()) {
             (_, Load::Command(words)) if words.is_empty() => "`command` needs a program's name",
             (_, Load::Port) if shell.is_none() => "`load = \"port\"` needs a `shell`, which holds the port",
             (Link::Vfio(_), _) if memory.page_bytes < 4096 => {
@@ -138,13 +138,12 @@ impl Link {
                 "`baud` is from 9600 to an eighth of the clock"
             }
             _ => return Ok(()),
-        }
-        .into())
+        }))
     }
 }
 
 impl Ecp5 {
-    const DEVICES: [&str; 10] =
+    pub(crate) const DEVICES: [&str; 10] =
         ["12k", "25k", "45k", "85k", "um-25k", "um-45k", "um-85k", "um5g-25k", "um5g-45k", "um5g-85k"];
 
     /// The PLL's dividers of the input, the feedback and the output, if it can make this clock.
@@ -156,21 +155,21 @@ impl Ecp5 {
         (feedback <= 80 && (400..=800).contains(&(output * clock_mhz))).then_some([input, feedback, output])
     }
 
-    pub(crate) fn check(&self, board: &BoardSpec) -> Result<(), String> {
+    pub(crate) fn check(&self, board: &BoardSpec) -> Result<(), BoardMistake> {
         let Self { device, package, speed, oscillator_mhz, pins } = self;
         let is_name =
             |word: &&String| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
         let words = [package, &pins.oscillator, &pins.receive, &pins.transmit];
         Err(if !matches!(board.link, Some(Link::Serial(_))) {
-            "[ecp5] builds the serial shell, so it needs [link.serial]".into()
+            BoardMistake::Rule("[ecp5] builds the serial shell, so it needs [link.serial]")
         } else if !Self::DEVICES.contains(&device.as_str()) {
-            format!("`device` is `{device}`, not one of {}", Self::DEVICES.join(", "))
+            BoardMistake::Device(device.clone())
         } else if let Some(word) = words.into_iter().find(|word| !is_name(word)) {
-            format!("`{word}` is not the name of a package or a pin")
+            BoardMistake::PackageOrPin(word.clone())
         } else if !(6..=8).contains(speed) {
-            format!("`speed` is {speed}, outside 6 to 8")
+            BoardMistake::OutOfRange { key: "speed", value: *speed, range: 6..=8 }
         } else if !(8..=400).contains(oscillator_mhz) || self.dividers(board.clock_mhz).is_none() {
-            format!("the PLL cannot make {} MHz from {oscillator_mhz} MHz", board.clock_mhz)
+            BoardMistake::Clock { clock_mhz: board.clock_mhz, oscillator_mhz: *oscillator_mhz }
         } else {
             return Ok(());
         })

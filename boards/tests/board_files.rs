@@ -11,7 +11,10 @@ fn the_reference_board_has_its_stated_figures() {
 
 #[test]
 fn a_file_from_windows_reads_the_same() {
-    assert_eq!(BoardSpec::parse(&format!("\u{feff}{}", SIM.replace('\n', "\r\n"))), BoardSpec::parse(SIM));
+    assert_eq!(
+        BoardSpec::parse(&format!("\u{feff}{}", SIM.replace('\n', "\r\n"))).unwrap(),
+        BoardSpec::reference()
+    );
 }
 
 #[test]
@@ -24,7 +27,7 @@ fn mistakes_are_named() {
         ("name = \"sim\"", "name = \"\"", "must be one line of text"),
         ("format = 1", "format = 9", "format 9"),
     ] {
-        let error = BoardSpec::parse(&SIM.replace(right, wrong)).unwrap_err();
+        let error = BoardSpec::parse(&SIM.replace(right, wrong)).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
     assert!(BoardSpec::find("smi").unwrap_err().to_string().contains("one of sim"));
@@ -51,7 +54,14 @@ fn mistakes_in_a_link_are_named() {
         (pcie, "\"port\"", "{ command = [] }", "needs a program"),
         (pcie, "offset = 0x1_0000", "offset = 2", "a multiple of 4"),
     ] {
-        let error = BoardSpec::parse(&text.replace(right, wrong)).unwrap_err();
+        let error = BoardSpec::parse(&text.replace(right, wrong)).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn a_file_that_cannot_be_read_keeps_the_system_s_error() {
+    let error = BoardSpec::find("./no-such-board.toml").unwrap_err();
+    let source = std::error::Error::source(&error).and_then(|it| it.downcast_ref::<std::io::Error>());
+    assert_eq!(source.map(std::io::Error::kind), Some(std::io::ErrorKind::NotFound));
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use gatecl_bitstreams::{CpuTarget, Stage, refuse_aocx};
 use gatecl_client::{Built, Failure, Link, Request, Source, Target, Vendor};
 
@@ -60,8 +60,8 @@ impl Build {
         let host = gatecl_devices::host_cpu();
         Ok(Target::Cpu(match (triple.as_str(), self.cpu.as_deref()) {
             ("native", None) => host?,
-            ("native", model) => CpuTarget::named(&host?.triple, model).map_err(Error::msg)?,
-            (triple, model) => CpuTarget::named(triple, model).map_err(Error::msg)?,
+            ("native", model) => CpuTarget::named(&host?.triple, model)?,
+            (triple, model) => CpuTarget::named(triple, model)?,
         }))
     }
 }

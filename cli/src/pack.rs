@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use gatecl_bitstreams::{
-    Binary, Bitfile, Hardware, Key, Manifest, ManifestError, Section, Xclbin, read_kernel_xml, refuse_aocx,
+    Binary, Bitfile, BitfileError, Hardware, Key, Manifest, ManifestError, Section, Xclbin, read_kernel_xml,
+    refuse_aocx,
 };
 use gatecl_boards::BoardSpec;
 use gatecl_client::{Built, Failure, Request};
@@ -82,37 +83,36 @@ pub fn from_manifest(
 pub fn read_binary(path: &Path, board: impl FnOnce() -> Result<BoardSpec>) -> Result<Binary> {
     let bytes = files::read(path)?;
     let binary = if Xclbin::is_one(&bytes) {
-        from_xclbin(&bytes, &board()?).map_err(Error::msg)
+        from_xclbin(&bytes, &board()?)
     } else {
         Binary::parse(bytes).map_err(Into::into)
     };
     binary.with_context(|| path.display().to_string())
 }
 
-fn from_xclbin(bytes: &[u8], board: &BoardSpec) -> Result<Binary, String> {
+fn from_xclbin(bytes: &[u8], board: &BoardSpec) -> Result<Binary> {
     let xclbin = Xclbin::parse(bytes)?;
     xclbin.bitstream.map(|bytes| check_part(bytes, board)).transpose()?;
-    xclbin.to_binary(&board.name, board.control_address)
+    Ok(xclbin.to_binary(&board.name, board.control_address)?)
 }
 
-fn check_part(bitstream: &[u8], board: &BoardSpec) -> Result<(), String> {
+fn check_part(bitstream: &[u8], board: &BoardSpec) -> Result<(), BitfileError> {
     Bitfile::parse(bitstream)?.check_part(&board.name, board.part.as_deref())
 }
 
 impl Typed<'_> {
     fn bitstream(&self, file: &str, board: &BoardSpec) -> Result<Vec<u8>> {
         let (mut bytes, key) = (files::read(&self.folder.join(file))?, Key::new("hardware").at("bitstream"));
-        let refuse = |cause| self.mistake(key.error(cause));
+        let refuse = |cause: Error| self.mistake(key.error(format!("{cause:#}")));
         if Xclbin::is_one(&bytes) {
-            let inside = Xclbin::parse(&bytes)
-                .and_then(|it| it.bitstream.ok_or("the xclbin holds no bitstream".into()));
-            bytes = inside.map_err(refuse)?.to_vec();
+            let inside = Xclbin::parse(&bytes).map_err(|error| refuse(error.into()))?.bitstream;
+            bytes = inside.context("the xclbin holds no bitstream").map_err(refuse)?.to_vec();
         }
-        check_part(&bytes, board).map(|()| bytes).map_err(refuse)
+        check_part(&bytes, board).map(|()| bytes).map_err(|error| refuse(error.into()))
     }
 
-    fn mistake(&self, error: ManifestError) -> anyhow::Error {
-        anyhow!("{}: {}", self.path.display(), error.located_in(&self.text))
+    fn mistake(&self, error: ManifestError) -> Error {
+        Error::new(error.located_in(&self.text)).context(self.path.display().to_string())
     }
 
     /// The `[hardware]` table, once it is known to be complete and its files to be there.
@@ -152,16 +152,16 @@ impl Typed<'_> {
             manifest.board.as_ref().ok_or_else(|| refuse("only a board's binary can be packed".into()))?;
         let file = self.folder.join(name);
         let name = file.to_str().filter(|_| name.contains(['/', '.'])).unwrap_or(name);
-        BoardSpec::find(name).map_err(|error| refuse(error.to_string()))
+        BoardSpec::find(name).map_err(|error| refuse(format!("{:#}", Error::new(error))))
     }
 
     /// Appends the file's kernels as tables, which leaves every typed line where it was.
     fn add_kernels_from(&mut self, file: &str) -> Result<Manifest> {
         let path = self.folder.join(file);
-        let in_file = |cause| anyhow!("{}: {cause}", path.display());
-        let kernels = read_kernel_xml(&files::read_text(&path)?).map_err(in_file)?;
+        let in_file = || path.display().to_string();
+        let kernels = read_kernel_xml(&files::read_text(&path)?).with_context(in_file)?;
         let tables = Manifest { kernels, ..Manifest::default() }.to_toml();
         self.text += &tables[tables.find("\n[[kernel]]").context("the kernels have no table")?..];
-        Manifest::parse(&self.text).map_err(|error| in_file(error.cause))
+        Manifest::parse(&self.text).map_err(|error| anyhow!(error.cause)).with_context(in_file)
     }
 }

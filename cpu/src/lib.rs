@@ -103,16 +103,23 @@ impl Device for Cpu {
     }
 }
 
-fn check_runs_here(target: &CpuTarget) -> Result<(), String> {
-    let (here, model) = (machine::triple(), &target.model);
-    if target.triple != here {
-        return Err(format!("the code is for {}, and this machine is {here}", target.triple));
+#[derive(Debug, PartialEq, thiserror::Error)]
+enum ForeignCode {
+    #[error("the code is for {0}, and this machine is {here}", here = machine::triple())]
+    Triple(String),
+    #[error("code for the CPU `{model}` needs {}, which this one lacks", missing.join(", "))]
+    Features { model: String, missing: Vec<String> },
+}
+
+fn check_runs_here(target: &CpuTarget) -> Result<(), ForeignCode> {
+    if target.triple != machine::triple() {
+        return Err(ForeignCode::Triple(target.triple.clone()));
     }
-    match machine::missing_features(target)[..] {
-        [] => Ok(()),
-        ref missing => {
-            Err(format!("code for the CPU `{model}` needs {}, which this one lacks", missing.join(", ")))
-        }
+    let missing: Vec<_> = machine::missing_features(target).into_iter().map(String::from).collect();
+    if missing.is_empty() {
+        Ok(())
+    } else {
+        Err(ForeignCode::Features { model: target.model.clone(), missing })
     }
 }
 
@@ -123,6 +130,6 @@ mod tests {
         let mut target = super::target().unwrap();
         assert_eq!(super::check_runs_here(&target), Ok(()));
         target.features.push("sve9".into());
-        assert!(super::check_runs_here(&target).unwrap_err().contains("needs sve9"));
+        assert!(super::check_runs_here(&target).unwrap_err().to_string().contains("needs sve9"));
     }
 }

@@ -9,16 +9,16 @@ pub fn triple() -> String {
 
 /// The model that `GATECL_CPU` names, or else the best one whose code runs here.
 pub fn target() -> Result<CpuTarget> {
-    let named = |model: Option<&str>| CpuTarget::named(&triple(), model);
+    let named = |model: Option<&str>| anyhow::Ok(CpuTarget::named(&triple(), model)?);
     let target = match std::env::var("GATECL_CPU").ok().filter(|it| !it.is_empty()) {
         Some(model) => {
-            named(Some(&model)).and_then(|target| crate::check_runs_here(&target).map(|()| target))
+            named(Some(&model)).and_then(|target| Ok(crate::check_runs_here(&target).map(|()| target)?))
         }
         None => (likely_models().into_iter().flat_map(|model| named(Some(model))))
             .find(|target| missing_features(target).is_empty())
             .map_or_else(|| named(None), Ok),
     };
-    target.map_err(|cause| ErrorKind::Unavailable.because(format!("GATECL_CPU: {cause}")))
+    target.map_err(|cause| ErrorKind::Unavailable.caused_by(cause.context("GATECL_CPU")))
 }
 
 pub fn missing_features(target: &CpuTarget) -> Vec<&str> {

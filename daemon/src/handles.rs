@@ -83,7 +83,7 @@ impl Handles {
     pub fn load(&mut self, handle: Handle, index: usize, device: &dyn Device, bytes: Vec<u8>) -> Result<()> {
         self.check_room()?;
         let charge = Charge::new(&self.program_bytes, bytes.len() as u64, MAX_PROGRAM_BYTES, "programs")?;
-        let binary = Binary::parse(bytes).map_err(|error| ErrorKind::InvalidBinary.because(error))?;
+        let binary = Binary::parse(bytes).map_err(|error| ErrorKind::InvalidBinary.caused_by(error))?;
         self.programs.insert(handle, Entry { device: index, thing: device.load(&Arc::new(binary))?, charge });
         Ok(())
     }

@@ -56,7 +56,7 @@ pub fn board_to_build_for(name: Option<&str>) -> Result<BoardSpec> {
         Some(name) => BoardSpec::find(name).map(BoardSpec::simulated),
         None => BoardSpec::find(name),
     };
-    found.map_err(|error| ErrorKind::Unavailable.because(error))
+    found.map_err(|error| ErrorKind::Unavailable.caused_by(error))
 }
 
 pub(crate) fn watchdog() -> Result<Option<Duration>> {

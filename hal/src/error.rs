@@ -42,4 +42,9 @@ impl ErrorKind {
     pub fn because(self, message: impl ToString) -> Error {
         Error { kind: self, message: message.to_string() }
     }
+
+    /// An error crosses the daemon's socket and ends in a C program, so its sources join its sentence here.
+    pub fn caused_by(self, error: impl Into<anyhow::Error>) -> Error {
+        self.because(format!("{:#}", error.into()))
+    }
 }

@@ -72,8 +72,8 @@ impl Simulator {
 
     pub fn with_settings(spec: BoardSpec, settings: Settings) -> Result<Simulator> {
         if settings.engine == EngineChoice::Verilator && settings.profile.is_some() {
-            return Err(unavailable(
-                "GATECL_PROFILE needs an engine that sees inside the design, which Verilator does not".into(),
+            return Err(ErrorKind::Unavailable.because(
+                "GATECL_PROFILE needs an engine that sees inside the design, which Verilator does not",
             ));
         }
         let memory = Memory::new(spec.memory.bytes)?;
@@ -115,7 +115,7 @@ impl Simulator {
             return Ok(spare);
         }
         let design = Design::decode(encoded, self.settings.waves.is_some())
-            .map_err(|cause| ErrorKind::InvalidBinary.because(cause))?;
+            .map_err(|cause| ErrorKind::InvalidBinary.caused_by(cause))?;
         let Settings { engine, waves, profile, .. } = &self.settings;
         let variant = Variant { observe: waves.is_some(), profile: profile.is_some(), check: false };
         let engine = Engine::new(&design, *engine, variant).map_err(unavailable)?;
@@ -142,7 +142,9 @@ impl Simulator {
         let Some(folder) = folder else { return Ok(None) };
         let kernel: String =
             kernel.chars().filter(|it| it.is_alphanumeric() || *it == '_').take(48).collect();
-        let refusal = |error| unavailable(format!("cannot write to {}: {error}", folder.display()));
+        let refusal = |error| {
+            unavailable(anyhow::Error::new(error).context(format!("cannot write to {}", folder.display())))
+        };
         std::fs::create_dir_all(&folder).map_err(refusal)?;
         loop {
             let path = folder.join(format!("{:04}-{kernel}.{extension}", self.next_file));
@@ -163,8 +165,8 @@ fn no_design() -> Error {
     ErrorKind::InvalidWork.because("no design is loaded")
 }
 
-fn unavailable(cause: String) -> Error {
-    ErrorKind::Unavailable.because(cause)
+fn unavailable(cause: anyhow::Error) -> Error {
+    ErrorKind::Unavailable.caused_by(cause)
 }
 
 impl Board for Simulator {

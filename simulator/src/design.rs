@@ -1,7 +1,7 @@
 //! A netlist that the simulator can clock.
 
 use gatecl_netlist::Netlist;
-use gatecl_plan::{Interpreter, Layout, Plan, Variant, simulated_netlist};
+use gatecl_plan::{DesignError, Interpreter, Layout, Plan, Variant, simulated_netlist};
 
 pub struct Design {
     pub netlist: Netlist,
@@ -12,8 +12,8 @@ pub struct Design {
 
 impl Design {
     /// Its engine must observe just if it is `observed`.
-    pub fn decode(encoded: &[u8], observed: bool) -> Result<Design, String> {
-        let netlist = simulated_netlist(encoded, observed).map_err(|error| error.to_string())?;
+    pub fn decode(encoded: &[u8], observed: bool) -> Result<Design, DesignError> {
+        let netlist = simulated_netlist(encoded, observed)?;
         Ok(Design { layout: Layout::of(&netlist)?, netlist, encoded: encoded.into() })
     }
 

@@ -1,5 +1,6 @@
 //! Clocks a netlist that has no bus, only a wire in and a wire out: a design in its serial shell.
 
+use anyhow::{Result, bail};
 use gatecl_netlist::{Circuit, Netlist};
 use gatecl_plan::Variant;
 
@@ -14,10 +15,10 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn new(mut netlist: Netlist, choice: EngineChoice) -> Result<Line, String> {
+    pub fn new(mut netlist: Netlist, choice: EngineChoice) -> Result<Line> {
         // The engines connect ports by their names, so the two wires take those of the two that are no bus.
         let ([input], [output]) = (&mut netlist.inputs[..], &mut netlist.outputs[..]) else {
-            return Err("a line has one input and one output".into());
+            bail!("a line has one input and one output");
         };
         (input.name, output.name) = ("ap_rst_n".into(), "interrupt".into());
         let circuit = Circuit::from(netlist);
@@ -29,7 +30,7 @@ impl Line {
             circuit.output(&format!("s_axi_control_{name}"), idle);
         }
         let mut netlist = circuit.finish("line");
-        netlist.simplify().map_err(|error| error.to_string())?;
+        netlist.simplify()?;
         let design = Design::decode(&netlist.to_bytes(), false)?;
         let mut engine =
             Engine::new(&design, choice, Variant { observe: false, profile: false, check: false })?;

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use anyhow::{Context, Result};
 use gatecl_hal::timeline;
 use gatecl_netlist::Probe;
 
@@ -93,7 +94,7 @@ impl Profile {
         self.last = now;
     }
 
-    pub fn finish(mut self, bench: &Bench) -> Result<(), String> {
+    pub fn finish(mut self, bench: &Bench) -> Result<()> {
         self.sample(bench);
         let mut rows: Vec<_> = self.probes(bench).collect();
         rows.sort_by_key(|(_, probe)| (&probe.file, probe.line));
@@ -113,7 +114,6 @@ impl Profile {
         }
         // The curves go back to zero.
         self.sample(bench);
-        std::fs::write(&self.path, text)
-            .map_err(|error| format!("cannot write {}: {error}", self.path.display()))
+        std::fs::write(&self.path, text).with_context(|| format!("cannot write {}", self.path.display()))
     }
 }

@@ -1,11 +1,12 @@
 //! One line on the terminal, for launches that run long.
 
-use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
+
+use console::Term;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 const FIRST_AFTER: Duration = Duration::from_secs(1);
 const INTERVAL: Duration = Duration::from_millis(250);
-const ERASE_LINE: &str = "\r\x1b[K";
 
 /// The line goes when this is dropped.
 pub struct Progress {
@@ -13,12 +14,13 @@ pub struct Progress {
     first_cycle: u64,
     /// When the line was last due, and the cycle then.
     last: Option<(Instant, u64)>,
-    is_shown: bool,
+    /// Made when it is first due, so that a short launch pays nothing.
+    line: Option<ProgressBar>,
 }
 
 impl Progress {
     pub fn new(cycle: u64) -> Progress {
-        Progress { began: Instant::now(), first_cycle: cycle, last: None, is_shown: false }
+        Progress { began: Instant::now(), first_cycle: cycle, last: None, line: None }
     }
 
     pub fn update(&mut self, cycle: u64, kernel: &str) {
@@ -27,25 +29,23 @@ impl Progress {
         if interval < if self.last.is_some() { INTERVAL } else { FIRST_AFTER } {
             return;
         }
-        (self.last, self.is_shown) = (Some((Instant::now(), cycle)), std::io::stderr().is_terminal());
+        self.last = Some((Instant::now(), cycle));
         let [done, rate] =
             [(cycle - self.first_cycle) as f64, (cycle - cycle_then) as f64 / interval.as_secs_f64()];
         let (seconds, done, rate) = (self.began.elapsed().as_secs(), done / 1e6, rate / 1e6);
         let kernel: String = kernel.chars().filter(|it| !it.is_control()).take(16).collect();
-        self.show(&format!(
+        self.line.get_or_insert_with(line_on_terminal).set_message(format!(
             "gatecl: {kernel}: {done:.1} million cycles in {seconds} s, {rate:.2} million a second"
         ));
     }
-
-    fn show(&self, line: &str) {
-        if self.is_shown {
-            _ = std::io::stderr().write_all(format!("{ERASE_LINE}{line}").as_bytes());
-        }
-    }
 }
 
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.show("");
+/// The library's usual target shows nothing where `TERM` is unset, as it is in many containers.
+fn line_on_terminal() -> ProgressBar {
+    let terminal = Term::buffered_stderr();
+    if !terminal.is_term() {
+        return ProgressBar::hidden();
     }
+    let style = ProgressStyle::with_template("{wide_msg}").expect("the template is well formed");
+    ProgressBar::with_draw_target(None, ProgressDrawTarget::term_like(Box::new(terminal))).with_style(style)
 }

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::PathBuf;
 
+use anyhow::Result;
 use fst_writer::{
     FstBodyWriter, FstFileType, FstInfo, FstScopeType, FstSignalId, FstSignalType, FstVarDirection,
     FstVarType,
@@ -60,7 +61,7 @@ fn signals(design: &Design, inside: bool) -> Vec<(Vec<String>, Slot)> {
 }
 
 impl Waves {
-    pub fn create(path: PathBuf, bench: &Bench, clock_mhz: u32) -> Result<Waves, String> {
+    pub fn create(path: PathBuf, bench: &Bench, clock_mhz: u32) -> Result<Waves> {
         Waves::declare(path.clone(), bench, clock_mhz).map_err(|error| failure(&path, error))
     }
 
@@ -116,14 +117,18 @@ impl Waves {
         writer.signal_change(self.clock, b"0")
     }
 
-    pub fn finish(self) -> Result<(), String> {
+    pub fn finish(self) -> Result<()> {
         let file = self.writer.and_then(FstBodyWriter::finish);
         let flushed = file.and_then(|file| file.into_inner().map_err(|error| error.into_error().into()));
         flushed.map(|_| tracing::info!("wrote {}", self.path.display())).map_err(|it| failure(&self.path, it))
     }
 }
 
-fn failure(path: &std::path::Path, error: fst_writer::FstWriteError) -> String {
-    let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
-    format!("cannot write the waveform {}: {cause}", path.display())
+fn failure(path: &std::path::Path, error: fst_writer::FstWriteError) -> anyhow::Error {
+    let cause = match error {
+        // The library's own sentence for this adds nothing.
+        fst_writer::FstWriteError::Io(error) => anyhow::Error::new(error),
+        other => other.into(),
+    };
+    cause.context(format!("cannot write the waveform {}", path.display()))
 }

@@ -19,6 +19,18 @@ use crate::socket::Socket;
 /// The shell's Verilog module.
 const NAME: &str = "gatecl_shell";
 
+#[derive(Debug, thiserror::Error)]
+pub enum ShellError {
+    #[error("the board `{0}` has no serial link")]
+    NoSerialLink(String),
+    #[error("`{port}` has {bits} bits, and this board's memory has 32")]
+    DataWidth { port: String, bits: u32 },
+    #[error("`{0}` is of a second memory port, and this board has one")]
+    SecondMemoryPort(String),
+    #[error("the design and the shell do not form a netlist")]
+    Netlist(#[source] gatecl_netlist::Error),
+}
+
 /// Builds an instance of its own.
 fn part<T>(circuit: &Circuit, name: &str, build: impl FnOnce() -> T) -> T {
     let _inside = circuit.instance(name, name);
@@ -27,9 +39,9 @@ fn part<T>(circuit: &Circuit, name: &str, build: impl FnOnce() -> T) -> T {
 
 /// The design in its shell, with the inputs `locked` (the clock is steady) and `receive`, and the
 /// output `transmit`.
-pub fn enclose(design: Netlist, board: &BoardSpec) -> Result<Netlist, String> {
+pub fn enclose(design: Netlist, board: &BoardSpec) -> Result<Netlist, ShellError> {
     let Some(Link::Serial(serial)) = &board.link else {
-        return Err(format!("the board `{}` has no serial link", board.name));
+        return Err(ShellError::NoSerialLink(board.name.clone()));
     };
     let circuit = Circuit::from(design.within("design", "core"));
     let socket = Socket::new(&circuit)?;
@@ -86,6 +98,6 @@ pub fn enclose(design: Netlist, board: &BoardSpec) -> Result<Netlist, String> {
 
     socket.close();
     let mut netlist = circuit.finish(NAME);
-    netlist.simplify().map_err(|error| format!("the design and the shell do not form a netlist: {error}"))?;
+    netlist.simplify().map_err(ShellError::Netlist)?;
     Ok(netlist)
 }

@@ -6,6 +6,8 @@ use std::mem::take;
 
 use gatecl_netlist::{Circuit, Port, Signal};
 
+use crate::ShellError;
+
 /// Ports go by their names in lower case, with the memory port's own name left out: `m_axi_araddr`.
 pub struct Socket<'c> {
     pub circuit: &'c Circuit,
@@ -14,7 +16,7 @@ pub struct Socket<'c> {
 }
 
 impl<'c> Socket<'c> {
-    pub fn new(circuit: &'c Circuit) -> Result<Self, String> {
+    pub fn new(circuit: &'c Circuit) -> Result<Self, ShellError> {
         let inputs = take(&mut circuit.netlist().inputs);
         let outputs = take(&mut circuit.netlist().outputs);
         let by_name = |ports: Vec<Port>| {
@@ -25,13 +27,10 @@ impl<'c> Socket<'c> {
                     key = format!("m_axi_{last}");
                 }
                 if ["m_axi_rdata", "m_axi_wdata"].contains(&&*key) && signal.width() != 32 {
-                    return Err(format!(
-                        "`{name}` has {} bits, and this board's memory has 32",
-                        signal.width()
-                    ));
+                    return Err(ShellError::DataWidth { port: name, bits: signal.width() });
                 }
                 if named.insert(key, signal).is_some() {
-                    return Err(format!("`{name}` is of a second memory port, and this board has one"));
+                    return Err(ShellError::SecondMemoryPort(name));
                 }
             }
             Ok(named)

@@ -62,7 +62,7 @@ fn closeness(key: &str, file: &Text, board: &BoardSpec) -> Result<Option<Closene
             Ok(named) => (named.simulated() == board.clone().simulated(), true),
             Err(_) if is_described_beside(name, file) => (false, false),
             Err(unknown @ BoardError::Unknown(_)) => bail!(unknown),
-            Err(cause) => bail!("this names no board: {cause}"),
+            Err(cause) => return Err(anyhow::Error::new(cause).context("this names no board")),
         }
     };
     let applies = is_same && (board.link.is_none() || !wants_simulation);

@@ -20,7 +20,7 @@ type Key<'a> = (bool, Vec<&'a str>, &'a str);
 pub struct Programs<'a> {
     /// From `--binary`.
     ready: Vec<Arc<Binary>>,
-    made: HashMap<Key<'a>, Result<Arc<Binary>, String>>,
+    made: HashMap<Key<'a>, Result<Arc<Binary>>>,
 }
 
 impl<'a> Programs<'a> {
@@ -39,9 +39,8 @@ impl<'a> Programs<'a> {
             return found.cloned().ok_or_else(|| side.node.mistake(cause));
         }
         let made = self.made.entry((is_cpu, side.files.clone(), side.options));
-        let made =
-            made.or_insert_with(|| make(side, target_of(device)).map_err(|error| format!("{error:#}")));
-        made.clone().map_err(|cause| side.program.mistake(cause))
+        let made = made.or_insert_with(|| make(side, target_of(device)));
+        made.as_ref().cloned().map_err(|cause| side.program.mistake(cause))
     }
 }
 

@@ -21,7 +21,7 @@ pub use crate::options::{has_option, split_options};
 pub use crate::outside::without_splices;
 pub use crate::protocol::{Build, Failure, FailureKind, Header, Link, Output, Pack, Request, Response};
 pub use crate::protocol::{Source, Target, after_log, serve};
-pub use crate::vendor::Vendor;
+pub use crate::vendor::{UnknownVendor, Vendor};
 use crate::worker::Location;
 
 /// A finished build.
@@ -44,7 +44,8 @@ pub fn build(request: &Request) -> Result<Built, Failure> {
 /// As [`build`], and tells `progress` of each long step as it begins.
 pub fn build_with_progress(request: &Request, progress: &mut dyn FnMut(&str)) -> Result<Built, Failure> {
     let Output { bytes, log } = answer(request, progress)?;
-    let binary = Binary::parse(bytes).map_err(|error| Failure::program(format!("{log}error: {error}\n")))?;
+    let binary = Binary::parse(bytes)
+        .map_err(|error| Failure::because(FailureKind::Program, anyhow::Error::new(error)).after(&log))?;
     Ok(Built { binary: Arc::new(binary), log })
 }
 

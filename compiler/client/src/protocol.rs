@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// The worker's first message. Its number is the protocol's version.
-pub(crate) const GREETING: &str = "gatecl-worker 2";
+pub(crate) const GREETING: &str = "gatecl-worker 3";
 const MAX_MESSAGE_BYTES: usize = 1 << 30;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -97,6 +97,8 @@ pub struct Output {
 #[error("{}", log.trim_end())]
 pub struct Failure {
     pub kind: FailureKind,
+    /// The line of the log that says why, for those who show one line.
+    pub first_error: String,
     pub log: String,
 }
 
@@ -116,8 +118,25 @@ pub(crate) enum Reply {
 }
 
 impl Failure {
+    /// `log` begins with the error.
+    pub fn new(kind: FailureKind, log: String) -> Self {
+        Self { kind, first_error: log.lines().next().unwrap_or_default().into(), log }
+    }
+
+    /// `log` begins with the error.
     pub fn program(log: impl Into<String>) -> Self {
-        Self { kind: FailureKind::Program, log: log.into() }
+        Self::new(FailureKind::Program, log.into())
+    }
+
+    /// An error that has no place in the source.
+    pub fn because(kind: FailureKind, cause: impl std::fmt::Display) -> Self {
+        Self::new(kind, format!("error: {cause:#}\n"))
+    }
+
+    /// Puts the log of an earlier step first.
+    pub fn after(mut self, earlier: &str) -> Self {
+        self.log.insert_str(0, earlier);
+        self
     }
 }
 

@@ -12,6 +12,10 @@ pub enum Vendor {
     Altera,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not xilinx, intel or altera")]
+pub struct UnknownVendor(String);
+
 impl Vendor {
     /// How `gatecl exec --as` tells the library.
     pub const SETTING: &str = "GATECL_AS";
@@ -34,11 +38,11 @@ impl Vendor {
 }
 
 impl FromStr for Vendor {
-    type Err = String;
+    type Err = UnknownVendor;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UnknownVendor> {
         let found = [Self::Xilinx, Self::Intel, Self::Altera].into_iter().find(|it| it.name() == text);
-        found.ok_or_else(|| format!("`{text}` is not xilinx, intel or altera"))
+        found.ok_or_else(|| UnknownVendor(text.into()))
     }
 }
 

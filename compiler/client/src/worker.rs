@@ -48,7 +48,7 @@ pub(crate) enum Location {
 }
 
 fn unavailable(cause: impl std::fmt::Display) -> Failure {
-    Failure { kind: FailureKind::Unavailable, log: format!("error: {cause}\n") }
+    Failure::because(FailureKind::Unavailable, cause)
 }
 
 impl Location {
@@ -94,7 +94,7 @@ impl Location {
         };
         let response = worker.ask(request, progress).map_err(|error| {
             let (status, words) = worker.last_words(error);
-            Failure::program(format!("{words}error: the compiler crashed ({status})\n"))
+            Failure::because(FailureKind::Program, format!("the compiler crashed ({status})")).after(&words)
         })?;
         let mut idle = IDLE.lock().unwrap();
         if idle.len() < MAX_IDLE_WORKERS {

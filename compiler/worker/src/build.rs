@@ -9,8 +9,7 @@ use crate::front::{self, Lowered, Options, clang};
 use crate::{cpu, llvm, route};
 
 fn parse_options(text: &str) -> Result<Options, Failure> {
-    Options::parse(text)
-        .map_err(|cause| Failure { kind: FailureKind::Options, log: format!("error: {cause}\n") })
+    Options::parse(text).map_err(|cause| Failure::because(FailureKind::Options, cause))
 }
 
 pub fn compile(build: &Build) -> Response {
@@ -31,7 +30,7 @@ pub fn link(link: &Link, progress: &mut dyn FnMut(&str)) -> Response {
     let binaries: Vec<_> = link
         .inputs
         .iter()
-        .map(|bytes| Binary::parse(&bytes[..]).map_err(failure))
+        .map(|bytes| Binary::parse(&bytes[..]).map_err(anyhow::Error::new).map_err(failure))
         .collect::<Result<_, _>>()?;
     let objects: Option<Vec<_>> = binaries.iter().map(|binary| binary.section(Section::Bitcode)).collect();
     let objects = objects.ok_or_else(|| failure("only compiled objects and libraries can be linked"))?;
@@ -39,7 +38,7 @@ pub fn link(link: &Link, progress: &mut dyn FnMut(&str)) -> Response {
 }
 
 pub fn failure(cause: impl std::fmt::Display) -> Failure {
-    Failure::program(format!("error: {cause}\n"))
+    Failure::because(FailureKind::Program, cause)
 }
 
 fn finish(

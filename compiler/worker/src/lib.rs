@@ -3,6 +3,7 @@
 
 pub mod build;
 pub mod cpu;
+mod diagnostics;
 pub mod front;
 pub mod llvm;
 pub mod model;

@@ -235,7 +235,7 @@ impl Device for Driver {
 
     fn load(&self, binary: &Arc<Binary>) -> Result<Program> {
         admission::admit(binary, &self.shared.board)
-            .map_err(|cause| ErrorKind::InvalidBinary.because(cause))?;
+            .map_err(|cause| ErrorKind::InvalidBinary.caused_by(cause))?;
         static PROGRAMS: AtomicU64 = AtomicU64::new(1);
         let (manifest, design) = (binary.manifest(), *binary.hash());
         let (program, keep) = match manifest.channels.is_empty() {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use anyhow::{Context, bail};
 use gatecl_bitstreams::{AddressSpace, ArgKind, Binary, Kernel, LARGEST_GROUP};
 
 use super::memory::Allocation;
@@ -34,7 +35,9 @@ impl Plan {
         let mut plan = Self { binary: binary.clone(), scope, registers, buffers, cached };
         plan.add_arguments(shared, kernel, &program.cached[launch.kernel], launch)
             .and_then(|()| plan.add_range(kernel, &launch.range))
-            .map_err(|cause| ErrorKind::InvalidWork.because(format!("kernel `{}`: {cause}", kernel.name)))?;
+            .map_err(|cause| {
+                ErrorKind::InvalidWork.caused_by(cause.context(format!("kernel `{}`", kernel.name)))
+            })?;
         Ok(plan)
     }
 
@@ -80,9 +83,9 @@ impl Plan {
         kernel: &Kernel,
         cached: &[usize],
         launch: &Launch,
-    ) -> Result<(), String> {
+    ) -> anyhow::Result<()> {
         if launch.args.len() != kernel.args.len() {
-            return Err(format!("it takes {} arguments, not {}", kernel.args.len(), launch.args.len()));
+            bail!("it takes {} arguments, not {}", kernel.args.len(), launch.args.len());
         }
         let mut overlap_flags = Vec::new();
         let mut local_bytes = 0u64;
@@ -99,9 +102,7 @@ impl Plan {
                 }
                 (ArgKind::Local, &Argument::Local(size)) => {
                     if let Some(limit) = arg.max_size.filter(|&limit| size > limit.into()) {
-                        return Err(format!(
-                            "`{name}` asks for {size} bytes, and the hardware holds {limit}"
-                        ));
+                        bail!("`{name}` asks for {size} bytes, and the hardware holds {limit}");
                     }
                     local_bytes = local_bytes.saturating_add(size);
                     self.set(arg.offset, &(size as u32).to_le_bytes());
@@ -111,12 +112,12 @@ impl Plan {
                 {
                     self.set(arg.offset, bytes);
                 }
-                _ => return Err(format!("the value for `{name}` is not a `{}`", arg.ty)),
+                _ => bail!("the value for `{name}` is not a `{}`", arg.ty),
             }
         }
         let limit = shared.info.local_memory_bytes;
         if local_bytes > limit {
-            return Err(format!("it needs {local_bytes} bytes of local memory, and the board has {limit}"));
+            bail!("it needs {local_bytes} bytes of local memory, and the board has {limit}");
         }
         for (offset, range) in &overlap_flags {
             let overlapping = overlap_flags.iter().filter(|(_, other)| range.overlaps(other)).count();
@@ -137,18 +138,18 @@ impl Plan {
         slice: Option<&Slice>,
         writable: bool,
         [offset, size_offset]: [Option<u32>; 2],
-    ) -> Result<AddressRange, String> {
+    ) -> anyhow::Result<AddressRange> {
         let alignment = shared.info.alignment;
         let mut exact = AddressRange { start: crate::DeviceAddress(0), size: 0 };
         if let Some(slice) = slice {
             let allocation = slice.check().and_then(|()| Allocation::of(shared, &slice.buffer));
-            let allocation = allocation.map_err(|error| format!("`{name}`: {error}"))?;
+            let allocation = allocation.with_context(|| format!("`{name}`"))?;
             if slice.offset % alignment != 0 {
-                return Err(format!("`{name}` starts at {}, not at a multiple of {alignment}", slice.offset));
+                bail!("`{name}` starts at {}, not at a multiple of {alignment}", slice.offset);
             }
             exact = AddressRange { start: allocation.range.start + slice.offset, size: slice.size };
         }
-        let size = u32::try_from(exact.size).map_err(|_| format!("`{name}` has 4 GiB or more"))?;
+        let size = u32::try_from(exact.size).ok().with_context(|| format!("`{name}` has 4 GiB or more"))?;
         self.set(offset, &exact.start.0.to_le_bytes());
         self.set(size_offset, &size.to_le_bytes());
         let range = AddressRange { size: exact.size.next_multiple_of(alignment), ..exact };
@@ -159,7 +160,7 @@ impl Plan {
         Ok(range)
     }
 
-    fn add_range(&mut self, kernel: &Kernel, range: &NdRange) -> Result<(), String> {
+    fn add_range(&mut self, kernel: &Kernel, range: &NdRange) -> anyhow::Result<()> {
         let NdRange { dimensions, offset, global, .. } = *range;
         if global.contains(&0) {
             return Ok(());
@@ -167,17 +168,15 @@ impl Plan {
         let local = group_size(kernel, range)?;
         for at in 0..3 {
             if offset[at].saturating_add(global[at]) > u32::MAX.into() {
-                return Err(format!("{} work-items from {} do not fit 32 bits", global[at], offset[at]));
+                bail!("{} work-items from {} do not fit 32 bits", global[at], offset[at]);
             }
             let sized = at < kernel.global_size.len().max(kernel.num_groups.len());
             if !self.is_generated() && global[at] > 1 && !sized {
                 let size = global[at];
-                return Err(format!(
-                    "its manifest has no `global_size[{at}]`, so that size is 1, not {size}"
-                ));
+                bail!("its manifest has no `global_size[{at}]`, so that size is 1, not {size}");
             }
             if !self.is_generated() && offset[at] > 0 && at >= kernel.global_offset.len() {
-                return Err(format!("its manifest has no `global_offset[{at}]`, so that offset must be 0"));
+                bail!("its manifest has no `global_offset[{at}]`, so that offset must be 0");
             }
             for (registers, value) in [
                 (&kernel.global_size, global[at]),
@@ -202,7 +201,7 @@ fn first_overlap<'a>(
     found.map(|(name, _)| name.as_str())
 }
 
-fn group_size(kernel: &Kernel, range: &NdRange) -> Result<[u64; 3], String> {
+fn group_size(kernel: &Kernel, range: &NdRange) -> anyhow::Result<[u64; 3]> {
     let limit = u64::from(kernel.max_group_size.unwrap_or(LARGEST_GROUP));
     let required = kernel.required_group_size.map(|size| size.map(u64::from));
     let local = range.local.or(required).unwrap_or_else(|| {
@@ -214,13 +213,13 @@ fn group_size(kernel: &Kernel, range: &NdRange) -> Result<[u64; 3], String> {
         })
     });
     if let Some(required) = required.filter(|&required| required != local) {
-        return Err(format!("it requires groups of {required:?}, not {local:?}"));
+        bail!("it requires groups of {required:?}, not {local:?}");
     }
     if local.into_iter().fold(1, u64::saturating_mul) > limit {
-        return Err(format!("a group of {local:?} exceeds its limit of {limit} work-items"));
+        bail!("a group of {local:?} exceeds its limit of {limit} work-items");
     }
     if (0..3).any(|at| !range.global[at].is_multiple_of(local[at])) {
-        return Err(format!("groups of {local:?} do not divide a range of {:?}", range.global));
+        bail!("groups of {local:?} do not divide a range of {:?}", range.global);
     }
     Ok(local)
 }

@@ -94,8 +94,7 @@ fn open_file(path: &Path) -> Result<File> {
 }
 
 /// The lock lasts as long as the file is open, so it ends with its process.
-fn open_alone(path: &Path) -> Result<File> {
-    let file = open_file(path)?;
+fn lock(file: File) -> Result<File> {
     file.try_lock().map(|()| file).map_err(|_| in_use())
 }
 

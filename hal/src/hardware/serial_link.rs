@@ -2,29 +2,19 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, FromRawFd, IntoRawFd};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use gatecl_boards::frames::{END, ESCAPE, FLIP, HEADER_WORDS, MAX_DATA_WORDS, Operation, VERSION};
-use nix::sys::termios::{self, BaudRate, ControlFlags};
+use serialport::{ClearBuffer, SerialPort};
 
-use super::{cannot, is_readable, open_alone, unavailable};
+use super::{cannot, in_use, is_readable, lock, unavailable};
 use crate::Result;
 
 /// The least silence after which a request is sent again. It covers a USB adapter's latency.
 const SHORTEST_WAIT: Duration = Duration::from_millis(40);
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
-const RATES: [(u32, BaudRate); 8] = [
-    (9_600, BaudRate::B9600),
-    (115_200, BaudRate::B115200),
-    (230_400, BaudRate::B230400),
-    (460_800, BaudRate::B460800),
-    (921_600, BaudRate::B921600),
-    (1_000_000, BaudRate::B1000000),
-    (2_000_000, BaudRate::B2000000),
-    (3_000_000, BaudRate::B3000000),
-];
 const HEADER_BYTES: usize = HEADER_WORDS * 4;
 const LONGEST_FRAME: usize = HEADER_BYTES + MAX_DATA_WORDS * 4 + 4;
 
@@ -62,18 +52,7 @@ pub(super) struct SerialLink {
 
 impl SerialLink {
     pub fn open(path: &Path, baud: u32) -> Result<Self> {
-        let rate = RATES.iter().find(|(rate, _)| *rate == baud).map(|&(_, name)| name);
-        let rates = RATES.map(|(rate, _)| rate);
-        let rate = rate.ok_or_else(|| unavailable(format!("`baud` is {baud}, not one of {rates:?}")))?;
-        let port = open_alone(path)?;
-        let raw = termios::tcgetattr(&port).and_then(|mut settings| {
-            termios::cfmakeraw(&mut settings);
-            settings.control_flags = ControlFlags::CS8 | ControlFlags::CLOCAL | ControlFlags::CREAD;
-            settings.input_flags = termios::InputFlags::empty();
-            termios::cfsetspeed(&mut settings, rate)?;
-            termios::tcsetattr(&port, termios::SetArg::TCSAFLUSH, &settings)
-        });
-        raw.map_err(cannot(format!("set up {} as a serial port", path.display())))?;
+        let port = open_port(path, baud)?;
         // Replies to an earlier process may still be on their way.
         let number = (std::process::id() as u16).reverse_bits();
         Ok(Self { port, baud, number, wait: SHORTEST_WAIT, frame: Vec::new(), escaped: false })
@@ -143,6 +122,21 @@ impl SerialLink {
     }
 }
 
+/// Eight bits, no parity and no flow control, with nothing left to read.
+fn open_port(path: &Path, baud: u32) -> Result<File> {
+    // The library's exclusive mode would shut out a loader that uses the port too, so a lock guards it.
+    let opened = serialport::new(path.to_string_lossy(), baud).exclusive(false).open_native();
+    let port = opened.and_then(|port| port.clear(ClearBuffer::Input).map(|()| port));
+    let port = port.map_err(|error| match error.kind {
+        serialport::ErrorKind::NoDevice => in_use(),
+        serialport::ErrorKind::Io(_) => cannot(format!("open {}", path.display()))(error),
+        _ => cannot(format!("set up {} as a serial port", path.display()))(error),
+    })?;
+    // The library's own reads and writes unblock every signal while they wait, which is the application's choice.
+    // SAFETY: `into_raw_fd` gives up the open descriptor, so the file is its only owner.
+    lock(unsafe { File::from_raw_fd(port.into_raw_fd()) })
+}
+
 /// A frame without its checksum, if that is right.
 fn checked(frame: &[u8]) -> Option<&[u8]> {
     let (body, sum) = frame.split_last_chunk()?;
@@ -158,4 +152,33 @@ fn decode(frame: &[u8]) -> Result<Reply> {
     }
     let [value, stray] = [1, 2].map(|at| u32::from_le_bytes(words[at]));
     Ok(Reply { status: frame[1], value, stray, data: frame[HEADER_BYTES..].to_vec() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_is_raw_at_any_rate_and_has_one_user_at_a_time() {
+        let terminal = nix::pty::openpty(None, None).unwrap();
+        let path = nix::unistd::ttyname(&terminal.slave).unwrap();
+        let mut board = File::from(terminal.master);
+        let every_byte: Vec<u8> = (0..=u8::MAX).collect();
+        for baud in [57_600, 1_500_000, 3_000_000] {
+            let mut port = open_port(&path, baud).unwrap();
+            assert_eq!(open_port(&path, baud).unwrap_err(), in_use());
+            let mut arrived = [0; 256];
+            port.write_all(&every_byte).and_then(|()| board.read_exact(&mut arrived)).unwrap();
+            assert_eq!(arrived[..], every_byte);
+            board.write_all(&every_byte).and_then(|()| port.read_exact(&mut arrived)).unwrap();
+            assert_eq!(arrived[..], every_byte);
+        }
+    }
+
+    #[test]
+    fn a_file_that_is_no_port_is_named() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let refusal = open_port(file.path(), 9600).unwrap_err().message;
+        assert!(refusal.starts_with(&format!("cannot set up {} as a serial port: ", file.path().display())));
+    }
 }

@@ -13,8 +13,7 @@ use gatecl_boards::{BoardSpec, Load, Place, Uio, UioMemory};
 use super::mapped::{Attachment, Mapped};
 use super::window::Window;
 use super::{
-    cannot, describe, is_readable, locate, open_alone, open_file, page_bytes, read_number, unavailable,
-    write_text,
+    cannot, describe, is_readable, locate, lock, open_file, page_bytes, read_number, unavailable, write_text,
 };
 use crate::{AddressRange, BoardInfo, DeviceAddress, Result};
 
@@ -43,7 +42,7 @@ fn window(file: &File, folder: &Path, Place { region, offset }: Place) -> Result
 
 pub(super) fn open(spec: BoardSpec, link: &Uio) -> Result<Mapped<Device>> {
     let folder = locate::uio(link)?;
-    let file = open_alone(&Path::new("/dev").join(folder.file_name().unwrap_or_default()))?;
+    let file = lock(open_file(&Path::new("/dev").join(folder.file_name().unwrap_or_default()))?)?;
     let (memory, address, cached) = match &link.memory {
         &UioMemory::Window { region, address } => {
             let (memory, physical) = window(&file, &folder, Place { region, offset: 0 })?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gatecl_bitstreams::{Binary, Xclbin};
 use gatecl_client::Source;
-use gatecl_hal::DeviceKind;
+use gatecl_hal::{DeviceKind, ErrorKind};
 use opencl_sys::*;
 
 use super::vendor;
@@ -87,12 +87,11 @@ pub fn with_binary(
         let bytes =
             bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "the binary for {device} is null or empty"))?;
         let binary = match &device.info().kind {
-            DeviceKind::Accelerator(board) if Xclbin::is_one(bytes) => {
-                Xclbin::parse(bytes).and_then(|it| it.to_binary(&board.name, board.control_address))
-            }
-            _ => Binary::parse(bytes).map_err(|cause| cause.to_string()),
+            DeviceKind::Accelerator(board) if Xclbin::is_one(bytes) => Xclbin::parse(bytes)
+                .and_then(|it| it.to_binary(&board.name, board.control_address))
+                .map_err(|cause| ErrorKind::InvalidBinary.caused_by(cause))?,
+            _ => Binary::parse(bytes).map_err(|cause| ErrorKind::InvalidBinary.caused_by(cause))?,
         };
-        let binary = binary.map_err(|cause| error!(CL_INVALID_BINARY, "{cause}"))?;
         let product = Product::accept(device, Arc::new(binary))?;
         // The vendors' runtimes need no `clBuildProgram` for a binary.
         let is_built = vendor::chosen().is_some() && product.loaded.is_some();

@@ -99,8 +99,7 @@ impl Build {
                 FailureKind::Unavailable => codes.unavailable,
             };
             self.log = failure.log;
-            let cause = self.log.lines().find(|line| line.contains("error")).or(self.log.lines().next());
-            error!(code, "the build for {device} failed: {:.500}", cause.unwrap_or_default())
+            error!(code, "the build for {device} failed: {:.500}", failure.first_error)
         })?;
         self.log = built.log;
         let product = Product::accept(device, built.binary).map_err(|error| {

@@ -3,10 +3,10 @@
 use gatecl_netlist::{Bits, InstanceId, Name, Net, Netlist};
 
 use crate::pipelines::PipelineLayout;
-use crate::{BusPins, Interface, Place, Value};
+use crate::{BusPins, DesignError, Interface, Place, Value};
 
 /// The most state that a design may have, with every RAM's depth rounded up to a power of two.
-const MAX_BYTES: usize = 1 << 31;
+pub(crate) const MAX_BYTES: usize = 1 << 31;
 
 /// How many bytes hold a value, little-endian, with zeros past its width.
 pub fn storage_bytes(width: u32) -> usize {
@@ -96,7 +96,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn of(netlist: &Netlist) -> Result<Layout, String> {
+    pub fn of(netlist: &Netlist) -> Result<Layout, DesignError> {
         let interface = Interface::of(netlist)?;
         let mut next = Allocator(interface.bytes());
         let clock = next.one(32);
@@ -127,7 +127,7 @@ impl Layout {
         });
         let observed = named_nets(netlist).map(|name| (next.one(netlist.width(name.net)), name)).collect();
         if next.0 == MAX_BYTES {
-            return Err(format!("the design holds more than {} GiB of state", MAX_BYTES >> 30));
+            return Err(DesignError::TooLarge);
         }
         let bytes = (next.0 + 8).next_multiple_of(64);
         Ok(Layout {

@@ -2,6 +2,7 @@
 //! The interpreter here runs that program and the worker compiles it, so either can take over from the
 //! other between two cycles. It knows the buses' pins, but not their protocol, and nothing of LLVM.
 
+mod error;
 mod graph;
 mod interpreter;
 mod layout;
@@ -15,6 +16,7 @@ mod request;
 mod schedule;
 mod steady;
 
+pub use error::DesignError;
 pub use interpreter::Interpreter;
 pub use layout::{Layout, Slot, storage_bytes};
 pub use lower::fifo_fault;

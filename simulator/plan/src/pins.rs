@@ -5,6 +5,8 @@ use std::mem::offset_of;
 use bytemuck::{Pod, Zeroable};
 use gatecl_netlist::{Net, Netlist};
 
+use crate::DesignError;
+
 /// The start of the state. The control bus's [`BusPins`] follow it, then each memory port's.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
@@ -148,7 +150,7 @@ pub struct Interface {
 }
 
 impl Interface {
-    pub fn of(netlist: &Netlist) -> Result<Interface, String> {
+    pub fn of(netlist: &Netlist) -> Result<Interface, DesignError> {
         let mut interface = Interface { pins: Vec::new(), buses: Vec::new() };
         for (name, offset, is_output) in [
             ("ap_rst_n", offset_of!(Header, reset_n), false),
@@ -182,7 +184,7 @@ impl Interface {
         })
     }
 
-    fn connect(&mut self, netlist: &Netlist, bus: &str) -> Result<(), String> {
+    fn connect(&mut self, netlist: &Netlist, bus: &str) -> Result<(), DesignError> {
         let (offset, is_master) = (self.bytes(), bus != CONTROL);
         let mut found = Vec::new();
         for signal in &SIGNALS {
@@ -195,18 +197,22 @@ impl Interface {
         let in_use = |reads| !is_master || pin(if reads { "ARVALID" } else { "AWVALID" }).is_some();
         let missing = |it: &&Signal| it.required && in_use(it.reads()) && pin(it.name).is_none();
         if let Some(signal) = SIGNALS.iter().find(missing) {
-            return Err(format!("the design has no port `{bus}_{}`", signal.name));
+            return Err(DesignError::MissingPort(format!("{bus}_{}", signal.name)));
         }
         let widths: Vec<_> = ["RDATA", "WDATA"].into_iter().filter_map(pin).map(|it| it.width).collect();
         let width = widths[0];
         if width < 8 || !width.is_power_of_two() || widths.last() != Some(&width) {
-            return Err(format!("the data of `{bus}` must have one width, a power of two from 8 to 1024"));
+            return Err(DesignError::DataWidth { bus: bus.into() });
         }
         if !is_master && width != 32 {
-            return Err(format!("the data of `{bus}` has {width} bits, and must have 32"));
+            return Err(DesignError::ControlWidth { bus: bus.into(), bits: width });
         }
         if let Some(strobe) = pin("WSTRB").filter(|strobe| strobe.width != width / 8) {
-            return Err(format!("`{}` has {} bits for {width} bits of data", strobe.name, strobe.width));
+            return Err(DesignError::StrobeWidth {
+                port: strobe.name.clone(),
+                bits: strobe.width,
+                data_bits: width,
+            });
         }
         for (signal, connected) in &found {
             let is_valid = signal.name.ends_with("VALID");
@@ -236,12 +242,12 @@ fn find(
     offset: usize,
     is_output: bool,
     max_width: u32,
-) -> Result<Option<Pin>, String> {
+) -> Result<Option<Pin>, DesignError> {
     let ports = if is_output { &netlist.outputs } else { &netlist.inputs };
     let Some(port) = ports.iter().find(|port| port.name.eq_ignore_ascii_case(name)) else { return Ok(None) };
     let (name, net, width) = (port.name.clone(), port.net, netlist.width(port.net));
     if width > max_width {
-        return Err(format!("the port `{name}` has {width} bits, and can have {max_width} at most"));
+        return Err(DesignError::WidePort { port: name, bits: width, most: max_width });
     }
     Ok(Some(Pin { name, net, width, offset, is_output, is_valid: false, valid: None }))
 }

@@ -2,7 +2,7 @@
 
 use gatecl_netlist::Netlist;
 
-use crate::{Layout, Plan, Variant};
+use crate::{DesignError, Layout, Plan, Variant};
 
 /// Changes with the layout of the state, on which a model and its simulator must agree.
 const VERSION: u8 = 3;
@@ -45,18 +45,17 @@ pub fn model_request(netlist: &[u8], layout: &Layout, variant: Variant) -> Vec<u
         .concat()
 }
 
-pub fn read_model_request(request: &[u8]) -> Result<(Plan, Machine), String> {
-    let mismatch = || "the simulator and the compiler are of different versions".to_string();
+pub fn read_model_request(request: &[u8]) -> Result<(Plan, Machine), DesignError> {
     let Some((&[VERSION, machine @ ..3, variant, ref bytes @ ..], netlist)) =
         request.split_first_chunk::<11>()
     else {
-        return Err(mismatch());
+        return Err(DesignError::Version);
     };
     let variant = Variant::from_bits(variant);
-    let netlist = simulated_netlist(netlist, variant.observe).map_err(|error| error.to_string())?;
+    let netlist = simulated_netlist(netlist, variant.observe)?;
     let layout = Layout::of(&netlist)?;
     if u64::from_le_bytes(*bytes) != layout.bytes as u64 {
-        return Err(mismatch());
+        return Err(DesignError::Version);
     }
     let machine = [Machine::X86, Machine::X86Level3, Machine::Aarch64][usize::from(machine)];
     Ok((Plan::new(&netlist, &layout, variant), machine))

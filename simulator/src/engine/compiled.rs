@@ -1,5 +1,6 @@
 //! The plan of a cycle as machine code, which the worker makes.
 
+use anyhow::{Context, Result};
 use gatecl_client::Request;
 use gatecl_loader::Image;
 use gatecl_plan::Variant;
@@ -18,9 +19,9 @@ fn request(design: &Design, variant: Variant) -> Request {
 }
 
 impl Compiled {
-    pub fn new(design: &Design, variant: Variant) -> Result<Compiled, String> {
+    pub fn new(design: &Design, variant: Variant) -> Result<Compiled> {
         let object = gatecl_client::ask(&request(design, variant));
-        let object = object.map_err(|failure| format!("cannot compile the design's model: {failure}"))?;
+        let object = object.context("cannot compile the design's model")?;
         Compiled::load(design, &object.bytes)
     }
 
@@ -28,9 +29,9 @@ impl Compiled {
         Compiled::load(design, &gatecl_client::cached(&request(design, variant))?.bytes).ok()
     }
 
-    fn load(design: &Design, object: &[u8]) -> Result<Compiled, String> {
-        let code = Image::load(object).map_err(|error| error.to_string())?;
-        let entry = code.entry(0).ok_or("the design's model has no entry point")?;
+    fn load(design: &Design, object: &[u8]) -> Result<Compiled> {
+        let code = Image::load(object)?;
+        let entry = code.entry(0).context("the design's model has no entry point")?;
         // SAFETY: the worker's model has this one entry point, of this type.
         let step = unsafe { std::mem::transmute::<*mut u8, unsafe extern "C" fn(*mut u8)>(entry.as_ptr()) };
         Ok(Compiled { step, state_bytes: design.layout.bytes, _code: code })

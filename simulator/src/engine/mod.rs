@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use anyhow::{Result, anyhow};
 use gatecl_plan::{Interpreter, Variant};
 
 use self::compiled::Compiled;
@@ -29,11 +30,11 @@ pub enum Engine {
 pub enum Upgrade {
     Never,
     After(Duration, Variant),
-    Compiling(JoinHandle<Result<Compiled, String>>),
+    Compiling(JoinHandle<Result<Compiled>>),
 }
 
 impl Engine {
-    pub fn new(design: &Design, choice: EngineChoice, variant: Variant) -> Result<Engine, String> {
+    pub fn new(design: &Design, choice: EngineChoice, variant: Variant) -> Result<Engine> {
         let interpreter = || design.interpreter(Variant { check: true, ..variant });
         Ok(match choice {
             EngineChoice::Interpreter => Engine::Interpreter(interpreter(), Upgrade::Never),
@@ -104,12 +105,12 @@ impl Engine {
                     .map_or(Upgrade::Never, Upgrade::Compiling)
             }
             Upgrade::Compiling(thread) if thread.is_finished() => {
-                match thread.join().unwrap_or_else(|_| Err("loading the model failed".into())) {
+                match thread.join().unwrap_or_else(|_| Err(anyhow!("loading the model failed"))) {
                     Ok(model) => {
                         tracing::debug!("the compiled model takes over from the interpreter");
                         return *self = Engine::Compiled(model);
                     }
-                    Err(cause) => tracing::info!("the simulator stays with its interpreter: {cause}"),
+                    Err(cause) => tracing::info!("the simulator stays with its interpreter: {cause:#}"),
                 }
                 Upgrade::Never
             }

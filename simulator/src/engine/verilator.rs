@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
+use anyhow::{Context, Result, anyhow, bail};
 use libloading::Library;
 
 use crate::design::Design;
@@ -57,20 +58,26 @@ pub struct Verilated {
 unsafe impl Send for Verilated {}
 
 impl Verilated {
-    pub fn new(design: &Design, observe: bool) -> Result<Verilated, String> {
-        let folder =
-            tempfile::tempdir().map_err(|error| format!("cannot make a folder for Verilator: {error}"))?;
-        let path =
-            library(&sources(design)?, folder.path()).map_err(|cause| format!("Verilator: {cause}"))?;
+    pub fn new(design: &Design, observe: bool) -> Result<Verilated> {
+        let folder = tempfile::tempdir().context("cannot make a folder for Verilator")?;
+        let path = library(&sources(design)?, folder.path()).context("Verilator")?;
         // SAFETY: the library is built from the harness, which defines these functions with these types.
         let load = || unsafe {
             let library = Library::new(&path)?;
             let (create, destroy, step): (Create, _, _) =
                 (*library.get("create")?, *library.get("destroy")?, *library.get("step")?);
             let state_bytes = design.layout.bytes;
-            Ok(Verilated { model: create(), create, destroy, step, observe, state_bytes, _library: library })
+            anyhow::Ok(Verilated {
+                model: create(),
+                create,
+                destroy,
+                step,
+                observe,
+                state_bytes,
+                _library: library,
+            })
         };
-        load().map_err(|error: libloading::Error| format!("cannot load {}: {error:?}", path.display()))
+        load().with_context(|| format!("cannot load {}", path.display()))
     }
 
     pub fn power_on(&mut self) {
@@ -96,7 +103,7 @@ impl Drop for Verilated {
 }
 
 /// Each file's name and text. Ports are numbered, so that no name of the user's becomes C++.
-fn sources(design: &Design) -> Result<[(&'static str, String); 3], String> {
+fn sources(design: &Design) -> Result<[(&'static str, String); 3]> {
     let (mut netlist, layout) = (design.netlist.clone(), &design.layout);
     let [mut inputs, mut outputs, mut shown, mut valids] = [const { String::new() }; 4];
     for (index, port) in netlist.inputs.iter_mut().chain(&mut netlist.outputs).enumerate() {
@@ -120,12 +127,12 @@ fn sources(design: &Design) -> Result<[(&'static str, String); 3], String> {
     let functions = [("take_inputs", inputs), ("give_outputs", outputs), ("show_pins", shown)];
     let pins = functions
         .map(|(name, body)| format!("static void {name}(Vdesign &design, uint8_t *state) {{\n{body}}}\n"));
-    let verilog = netlist.to_verilog().map_err(|error| error.to_string())?;
+    let verilog = netlist.to_verilog()?;
     Ok([("design.v", verilog), ("harness.cpp", HARNESS.into()), ("pins.h", pins.concat())])
 }
 
 /// Finds the library in the cache, or else builds it in `folder` and keeps a copy.
-fn library(sources: &[(&str, String)], folder: &Path) -> Result<PathBuf, String> {
+fn library(sources: &[(&str, String)], folder: &Path) -> Result<PathBuf> {
     let version = run(verilator().arg("--version"))?;
     // Native code is good for one kind of CPU.
     let cpus = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
@@ -136,7 +143,7 @@ fn library(sources: &[(&str, String)], folder: &Path) -> Result<PathBuf, String>
         return Ok(cached);
     }
     for (name, text) in sources {
-        fs::write(folder.join(name), text).map_err(|error| format!("cannot write {name}: {error}"))?;
+        fs::write(folder.join(name), text).with_context(|| format!("cannot write {name}"))?;
     }
     tracing::info!("building the design with Verilator");
     run(verilator().current_dir(folder).args(OPTIONS).args(["-j", "0", "design.v", "harness.cpp"]))?;
@@ -176,17 +183,17 @@ fn verilator() -> Command {
     command
 }
 
-fn run(command: &mut Command) -> Result<String, String> {
+fn run(command: &mut Command) -> Result<String> {
     let output = command
         .output()
-        .map_err(|error| format!("it cannot be started ({error}); put it on PATH, or run `make eda`"))?;
+        .map_err(|error| anyhow!("it cannot be started ({error}); put it on PATH, or run `make eda`"))?;
     let errors = String::from_utf8_lossy(&output.stderr);
     match output.status.success() {
         true => Ok(String::from_utf8_lossy(&output.stdout).into()),
         false => {
             let causes: Vec<_> =
                 errors.lines().filter(|it| it.to_lowercase().contains("error")).take(5).collect();
-            Err(format!("it failed ({}): {}", output.status, causes.join("; ")))
+            bail!("it failed ({}): {}", output.status, causes.join("; "))
         }
     }
 }

@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 
-use anyhow::{Context, Error, Result, bail};
+use anyhow::{Context, Result, bail};
 use gatecl_bitstreams::{Bitfile, Section};
 use gatecl_boards::{BoardSpec, Link, frames};
 use gatecl_netlist::{Circuit, Netlist};
@@ -80,14 +80,14 @@ impl Noise {
 }
 
 fn configure(board: &BoardSpec, folder: &Path, bitstream: &[u8]) -> Result<Line> {
-    let payload = Bitfile::parse(bitstream).map_err(Error::msg)?.payload;
+    let payload = Bitfile::parse(bitstream)?.payload;
     let binary = Designs(folder.into()).load(payload).context("the bitstream is of no known design")?;
     let design = Netlist::from_bytes(binary.section(Section::Netlist).context("no netlist")?)?;
-    let mut shell = gatecl_shell::enclose(design, board).map_err(Error::msg)?;
+    let mut shell = gatecl_shell::enclose(design, board)?;
     let locked = shell.inputs.extract_if(.., |port| port.name == "locked").next().context("no `locked`")?;
     let circuit = Circuit::from(shell);
     circuit.signal(locked.net).drive(circuit.bit(true));
-    Line::new(circuit.finish("board"), EngineChoice::Compiled).map_err(Error::msg)
+    Line::new(circuit.finish("board"), EngineChoice::Compiled)
 }
 
 pub fn serve(board: &BoardSpec, folder: &Path, noise: Option<u32>) -> Result<()> {
@@ -108,7 +108,7 @@ pub fn serve(board: &BoardSpec, folder: &Path, noise: Option<u32>) -> Result<()>
         if has_bitstream {
             let (mut stream, mut bitstream) = (loader.accept()?.0, Vec::new());
             stream.read_to_end(&mut bitstream)?;
-            fpga = configure(board, folder, &bitstream).map_err(|error| write!(stream, "{error}")).ok();
+            fpga = configure(board, folder, &bitstream).map_err(|error| write!(stream, "{error:#}")).ok();
             (adapter.arriving, adapter.last_traffic) = (None, adapter.cycle);
             to_send.clear();
             fpga.iter_mut().for_each(|line| adapter.run(line, None));

@@ -43,7 +43,7 @@ pub struct Code {
 
 pub fn compile(program: &Program, target: &CpuTarget, options: Options) -> Result<Code, String> {
     // LLVM aborts on some names that it does not know, so only those of the table reach it.
-    let target = &CpuTarget::named(&target.triple, Some(&target.model))?;
+    let target = &CpuTarget::named(&target.triple, Some(&target.model)).map_err(|error| error.to_string())?;
     let debug = options.debug.map(|source| debug::DebugInfo::new(&program.files, source));
     let mut module = emit::Module::default();
     let mut kernels = Vec::new();
@@ -85,7 +85,7 @@ fn assemble(
 ) -> Result<Vec<u8>, String> {
     let features: Vec<_> = target.features.iter().map(|feature| format!("+{feature}")).collect();
     let level = if options.optimise { OptimizationLevel::Default } else { OptimizationLevel::None };
-    let plainest = CpuTarget::named(&target.triple, None)?.model;
+    let plainest = CpuTarget::named(&target.triple, None).map_err(|error| error.to_string())?.model;
     let machine = llvm::target_machine(&target.triple, &plainest, &features.join(","), level)?;
     let context = Context::create();
     let module = llvm::parse(&context, text.into_bytes())?;

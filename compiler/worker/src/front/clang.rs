@@ -134,11 +134,14 @@ pub fn run(build: &Build, source: &[u8], options: &Options) -> Result<Output, Fa
             Ok(Output { bytes: vendors::mend_annotations(&done.stdout).map_err(failure)?, log })
         }
         Some(0) => Ok(Output { bytes: done.stdout, log }),
-        Some(1) => Err(Failure::program(log)),
+        Some(1) => Err(crate::diagnostics::refusal(log)),
         _ => {
             let before = log.split("PLEASE submit a bug report").next().unwrap_or_default();
             let cause = "source that nests too deeply is the usual cause";
-            Err(Failure::program(format!("{before}error: Clang crashed ({}); {cause}\n", done.status)))
+            Err(crate::diagnostics::refusal(format!(
+                "{before}error: Clang crashed ({}); {cause}\n",
+                done.status
+            )))
         }
     }
 }
@@ -160,12 +163,12 @@ pub fn pipe_through(
             child.wait_with_output()
         })
     });
-    finished.map_err(|error| Failure {
-        kind: FailureKind::Unavailable,
-        log: format!(
-            "error: cannot run {}: {error}; install the package {package}\n",
-            command.get_program().display()
-        ),
+    finished.map_err(|error| {
+        let program = command.get_program().display();
+        Failure::because(
+            FailureKind::Unavailable,
+            format!("cannot run {program}: {error}; install the package {package}"),
+        )
     })
 }
 

@@ -17,7 +17,7 @@ use crate::llvm;
 
 /// Answers the simulator's request with an object whose one entry point runs a cycle.
 pub fn compile(request: &[u8]) -> Result<Vec<u8>, String> {
-    let (plan, machine) = gatecl_plan::read_model_request(request)?;
+    let (plan, machine) = gatecl_plan::read_model_request(request).map_err(|error| error.to_string())?;
     compile_plan(&plan, machine)
 }
 

@@ -14,7 +14,7 @@ pub struct Ports {
 
 pub fn check(netlist: &Netlist, kernels: &[Kernel]) -> Result<Ports, ManifestError> {
     let refuse = |cause: String| Key::new("hardware").at("top").error(cause);
-    let interface = Interface::of(netlist).map_err(refuse)?;
+    let interface = Interface::of(netlist).map_err(|error| refuse(error.to_string()))?;
     let pin = |name: &str| interface.pins.iter().find(|pin| pin.name.eq_ignore_ascii_case(name));
     let mut warnings = Vec::new();
     for (ports, is_input) in [(&netlist.inputs, true), (&netlist.outputs, false)] {

@@ -109,7 +109,7 @@ fn run(command: &mut Command) -> Result<String, Failure> {
         let cause = String::from_utf8_lossy(&stderr);
         log += &format!("error: Yosys, which must be 0.69 or later, failed ({status}): {cause}");
     }
-    Err(Failure::program(log))
+    Err(crate::diagnostics::refusal(log))
 }
 
 /// A name in the manifest that the log of a failed run shows the RTL to lack.
