@@ -2,7 +2,9 @@
 //!
 //! This crate lives in the application's process, so it links no LLVM and outlives any worker.
 
+mod answers;
 mod cache;
+pub mod diagnostics;
 mod options;
 mod outside;
 mod protocol;
@@ -15,6 +17,7 @@ use std::sync::Arc;
 
 use gatecl_bitstreams::Binary;
 
+pub use crate::answers::{failure, pack};
 use crate::cache::Cache;
 pub use crate::cache::cache_folder;
 pub use crate::options::{has_option, split_options};

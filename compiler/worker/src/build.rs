@@ -1,12 +1,15 @@
 //! Answers requests to compile and to link: the front end, then the target's back end.
 
 use gatecl_bitstreams::{Binary, CpuKernel, CpuTarget, Manifest, Section, Stage};
-use gatecl_client::{Build, Failure, FailureKind, Link, Output, Response, Source, Target, after_log};
+use gatecl_client::{
+    Build, Failure, FailureKind, Link, Output, Response, Source, Target, after_log, failure, pack,
+};
+use gatecl_front::{self as front, Lowered, Options, clang};
 use gatecl_hardware::Design;
 use gatecl_ir::Remark;
-
-use crate::front::{self, Lowered, Options, clang};
-use crate::{cpu, llvm, route};
+use gatecl_llvm::machine as llvm;
+use gatecl_toolchain::route;
+use gatecl_vectoriser as cpu;
 
 fn parse_options(text: &str) -> Result<Options, Failure> {
     Options::parse(text).map_err(|cause| Failure::because(FailureKind::Options, cause))
@@ -35,10 +38,6 @@ pub fn link(link: &Link, progress: &mut dyn FnMut(&str)) -> Response {
     let objects: Option<Vec<_>> = binaries.iter().map(|binary| binary.section(Section::Bitcode)).collect();
     let objects = objects.ok_or_else(|| failure("only compiled objects and libraries can be linked"))?;
     finish(&objects, &options, &link.target, link.stage, progress)
-}
-
-pub fn failure(cause: impl std::fmt::Display) -> Failure {
-    Failure::because(FailureKind::Program, cause)
 }
 
 fn finish(
@@ -132,9 +131,4 @@ fn remarks(
         }
     }
     log
-}
-
-pub fn pack(manifest: Manifest, sections: Vec<(Section, Vec<u8>)>, log: String) -> Response {
-    let binary = Binary::new(manifest, sections).map_err(failure)?;
-    Ok(Output { bytes: binary.bytes().to_vec(), log })
 }

@@ -1,7 +1,9 @@
 //! `gatecl-worker`: answers the requests of one client, on its standard input and output.
 
-use gatecl_client::{Output, Request, Response};
-use gatecl_worker::{build, model, route, rtl};
+mod build;
+
+use gatecl_client::{Output, Request, Response, failure};
+use gatecl_toolchain::{route, rtl};
 
 /// LLVM and the front end recurse as deep as the program nests. Only the part in use takes memory.
 const STACK_BYTES: usize = 512 << 20;
@@ -12,7 +14,7 @@ fn answer(request: Request, progress: &mut dyn FnMut(&str)) -> Response {
         Request::Compile(request) => build::compile(&request),
         Request::Link(request) => build::link(&request, progress),
         Request::Model { input } => {
-            model::compile(&input).map(|bytes| Output { bytes, log: String::new() }).map_err(build::failure)
+            gatecl_codegen::compile(&input).map(|bytes| Output { bytes, log: String::new() }).map_err(failure)
         }
         Request::Pack(request) => {
             rtl::pack(&request, progress).and_then(|it| route::complete(it, &request.board, progress))

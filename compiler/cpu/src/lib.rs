@@ -1,0 +1,134 @@
+//! The CPU back end: kernels to machine code, with a work-item in each SIMD lane.
+//!
+//! `regions` cuts a kernel at its barriers, `shape` and `tree` find how its values and its paths
+//! differ between lanes, `plan` chooses the widths, and `emit` writes LLVM's functions.
+
+mod analysis;
+mod debug;
+mod emit;
+mod packing;
+mod paths;
+mod pieces;
+mod plan;
+mod pointers;
+mod prepare;
+mod regions;
+mod shape;
+mod text;
+mod tree;
+
+use gatecl_bitstreams::{CpuKernel, CpuTarget, Fault, FaultKind};
+use gatecl_ir::{Op, Program};
+use gatecl_llvm::machine as llvm;
+use inkwell::OptimizationLevel;
+use inkwell::context::Context;
+use inkwell::passes::PassBuilderOptions;
+
+pub use debug::Source;
+use emit::Role;
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// Without it, work-items run one at a time.
+    pub optimise: bool,
+    /// With it, the code is described to a debugger.
+    pub debug: Option<&'a Source>,
+}
+
+pub struct Code {
+    pub object: Vec<u8>,
+    /// In the order of the program's kernels, each with the places where it can wait on a channel.
+    pub kernels: Vec<(CpuKernel, Vec<Fault>)>,
+}
+
+pub fn compile(program: &Program, target: &CpuTarget, options: Options) -> Result<Code, String> {
+    // LLVM aborts on some names that it does not know, so only those of the table reach it.
+    let target = &CpuTarget::named(&target.triple, Some(&target.model)).map_err(|error| error.to_string())?;
+    let debug = options.debug.map(|source| debug::DebugInfo::new(&program.files, source));
+    let mut module = emit::Module::default();
+    let mut kernels = Vec::new();
+    for mut kernel in program.kernels.iter().cloned() {
+        let described = options.debug.map(|source| source.take_marks(&mut kernel)).unwrap_or_default();
+        if options.optimise {
+            prepare::merge_stores(&mut kernel);
+        }
+        prepare::gather_elements(&mut kernel);
+        let analysis = analysis::Analysis::new(&kernel);
+        let plan =
+            if options.optimise { plan::Plan::choose(&analysis, target) } else { plan::Plan::scalar() };
+        let code = module.add(&analysis, &plan, target, debug.as_ref().map(|debug| (debug, &described)));
+        kernels.push((code, waits(program, &analysis)));
+    }
+    let text = module.finish(target) + &debug.map(debug::DebugInfo::finish).unwrap_or_default();
+    llvm::dump("cpu.ll", || &text);
+    Ok(Code { object: assemble(text, &module.functions, target, options)?, kernels })
+}
+
+fn waits(program: &Program, analysis: &analysis::Analysis) -> Vec<Fault> {
+    let wait = |inst: &gatecl_ir::Inst| {
+        let Op::Transfer { channel, received, .. } = inst.op else { return None };
+        Some(Fault {
+            kind: if received > 0 { FaultKind::ChannelEmpty } else { FaultKind::ChannelFull },
+            file: program.files.get(inst.at.file as usize).cloned(),
+            line: Some(inst.at.line),
+            name: Some(program.channels[analysis.whole.constant(channel)? as usize].name.clone()),
+        })
+    };
+    analysis.transfers.iter().filter_map(|&value| wait(&analysis.whole[value])).collect()
+}
+
+fn assemble(
+    text: String,
+    functions: &[(String, Role)],
+    target: &CpuTarget,
+    options: Options,
+) -> Result<Vec<u8>, String> {
+    let features: Vec<_> = target.features.iter().map(|feature| format!("+{feature}")).collect();
+    let level = if options.optimise { OptimizationLevel::Default } else { OptimizationLevel::None };
+    let plainest = CpuTarget::named(&target.triple, None).map_err(|error| error.to_string())?.model;
+    let machine = llvm::target_machine(&target.triple, &plainest, &features.join(","), level)?;
+    let context = Context::create();
+    let module = llvm::parse(&context, text.into_bytes())?;
+    llvm::retarget(&module, &machine);
+    module.verify().map_err(|error| error.to_string())?;
+    for (name, role) in functions {
+        let function = module.get_function(name).expect("it was written");
+        let run = |passes: &str| {
+            function
+                .run_passes(passes, &machine, PassBuilderOptions::create())
+                .map_err(|error| error.to_string())
+        };
+        run(if options.optimise { passes(*role) } else { "mem2reg" })?;
+        if options.optimise && *role == Role::Scalar {
+            let loops = if paths::has_too_many(function) { "" } else { "loop-vectorize," };
+            run(&format!("{loops}{AFTER_LOOP_VECTORISER}"))?;
+        }
+    }
+    llvm::dump_module("cpu-optimised", &module);
+    let object = llvm::emit_object(&module, &machine)?;
+    llvm::dump("cpu.o", || &object);
+    Ok(object)
+}
+
+const AFTER_LOOP_VECTORISER: &str = "simplifycfg,slp-vectorizer,vector-combine,instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg,adce";
+
+/// The front end has optimised the work-item, so what is left is the loops around it. Vector code
+/// is spared `instcombine`, which would narrow its masks.
+fn passes(role: Role) -> &'static str {
+    match role {
+        Role::Glue => "sroa,early-cse,simplifycfg,loop-mssa(licm),adce",
+        Role::Vector => {
+            "sroa,early-cse,adce,simplifycfg,instsimplify,loop-mssa(licm),loop(indvars,loop-unroll-full),sroa,\
+             early-cse<memssa>,simplifycfg,instsimplify,adce,sink"
+        }
+        Role::Scalar => {
+            "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),\
+             loop(indvars,loop-unroll-full),gvn,infer-alignment"
+        }
+    }
+}
+
+/// Whether loops that no pragma names are unrolled, so that an array can live in vector registers.
+pub fn unrolls(candidate: gatecl_ir::Unrolling) -> bool {
+    candidate.array_bytes <= 512 && candidate.operations <= 4096
+}

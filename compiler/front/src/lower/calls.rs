@@ -1,0 +1,116 @@
+//! The calls that are left when everything is inlined.
+
+use gatecl_ir::{Access, Cast, Op, Query, Type};
+use gatecl_llvm::Val;
+
+use super::arithmetic::look_up;
+use super::emit::I64;
+use super::memory::Filling;
+use super::{Lowering, Lowers, Parts, element_type};
+use crate::autorun::COMPUTE_ID;
+use crate::channels::TRANSFER;
+use crate::ivdep;
+
+pub const BARRIER: &str = "_Z7barrierj";
+pub const PRINTF: &str = "__gatecl_printf";
+pub const UNWRAP: &str = "__gatecl_unwrap";
+/// Functions that give their argument as another type. The library reads images and samplers so.
+const IDENTITIES: [&str; 2] = ["__translate_sampler_initializer", UNWRAP];
+const CLK_GLOBAL_MEM_FENCE: u128 = 2;
+const QUERIES: [(&str, Query); 8] = [
+    ("_Z13get_global_idj", Query::GlobalId),
+    ("_Z12get_local_idj", Query::LocalId),
+    ("_Z12get_group_idj", Query::GroupId),
+    ("_Z15get_global_sizej", Query::GlobalSize),
+    ("_Z14get_local_sizej", Query::LocalSize),
+    ("_Z14get_num_groupsj", Query::NumGroups),
+    ("_Z17get_global_offsetj", Query::GlobalOffset),
+    ("_Z12get_work_dimv", Query::WorkDim),
+];
+/// Intrinsics that only inform LLVM, by the start of the name.
+const HINTS: [&str; 8] = [
+    "assume",
+    "dbg.",
+    "donothing",
+    "experimental.noalias",
+    "lifetime.",
+    "prefetch",
+    "sideeffect",
+    "var.annotation",
+];
+
+pub fn query(symbol: &str) -> Option<Query> {
+    look_up(&QUERIES, symbol)
+}
+
+pub fn is_identity(symbol: &str) -> bool {
+    IDENTITIES.iter().any(|name| symbol.starts_with(name))
+}
+
+/// Whether the function needs no body.
+pub fn is_primitive(symbol: &str) -> bool {
+    symbol.starts_with("llvm.")
+        || symbol.starts_with(TRANSFER)
+        || symbol.starts_with(ivdep::PREFIX)
+        || [BARRIER, COMPUTE_ID, PRINTF].contains(&symbol)
+        || query(symbol).is_some()
+        || is_identity(symbol)
+}
+
+impl Lowering<'_> {
+    pub fn call(&mut self, inst: Val) -> Lowers<Parts> {
+        let (symbol, args) = (inst.callee().name(), inst.args());
+        if let Some(intrinsic) = symbol.strip_prefix("llvm.") {
+            return match intrinsic.split('.').next() {
+                _ if HINTS.iter().any(|hint| intrinsic.starts_with(hint)) => Ok(Parts::new()),
+                Some(name @ ("memcpy" | "memmove" | "memset")) => self.copy(inst, name, &args),
+                _ => self.intrinsic(inst, intrinsic),
+            };
+        }
+        if self.marks.note_call(&symbol, &self.kernel, self.block) {
+            return Ok(Parts::new());
+        }
+        let value = match (symbol.as_str(), query(&symbol), &args[..]) {
+            (_, _, [channel, waits, words @ ..]) if symbol.starts_with(TRANSFER) => {
+                let (word, received) =
+                    (element_type(inst.ty())?, inst.ty().members().map_or(0, |count| count - 1));
+                let sent = words.iter().map(|&word| self.scalar(word)).collect::<Lowers<_>>()?;
+                let transfer =
+                    Op::Transfer { channel: self.scalar(*channel)?, sent, received, waits: !waits.is_zero() };
+                let transfer = self.emit(transfer, word);
+                return Ok((0..=received)
+                    .map(|index| self.emit(Op::Element(transfer, index), word))
+                    .collect());
+            }
+            (PRINTF, _, [format, values @ ..]) => self.printf(*format, values)?,
+            (BARRIER, _, &[flags]) => {
+                let flags = self.scalar(flags)?;
+                let global = self.kernel.constant(flags).is_none_or(|flags| flags >= CLK_GLOBAL_MEM_FENCE);
+                self.emit(Op::Barrier { global }, Type::Unit)
+            }
+            (_, Some(query), []) => {
+                let count = self.leaf(Op::Query(query, 0), I64);
+                self.resize(count, element_type(inst.ty())?, Cast::ZExt)
+            }
+            (_, Some(query), &[dimension]) => {
+                let is_count = matches!(query, Query::GlobalSize | Query::LocalSize | Query::NumGroups);
+                let answers = [0, 1, 2].map(|dimension| self.leaf(Op::Query(query, dimension), I64));
+                let (dimension, beyond) = (self.scalar(dimension)?, self.number(I64, is_count));
+                self.choose(dimension, &answers, beyond)
+            }
+            (_, _, &[value]) if is_identity(&symbol) => self.scalar(value)?,
+            _ => return Err(format!("the call of `{symbol}` cannot be inlined")),
+        };
+        Ok([value][..].into())
+    }
+
+    fn copy(&mut self, inst: Val, name: &str, args: &[Val]) -> Lowers<Parts> {
+        let (to, from, length) = (self.scalar(args[0])?, self.scalar(args[1])?, self.scalar(args[2])?);
+        let (from, align) = match name {
+            "memset" => (Filling::Byte(from), inst.argument_align(0)),
+            _ => (Filling::Memory(from), inst.argument_align(0).min(inst.argument_align(1))),
+        };
+        self.fill(to, from, length, Access { align, volatile: !args[3].is_zero() }, name == "memmove")?;
+        Ok(Parts::new())
+    }
+}

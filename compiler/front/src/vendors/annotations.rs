@@ -1,0 +1,127 @@
+//! Reads back from LLVM's module what the translated attributes said.
+
+use gatecl_ir::Banks;
+use gatecl_llvm::machine as llvm;
+use gatecl_llvm::{Layout, Module, Ty, TypeKind, Val, ValueKind};
+
+const MARKER: &str = "__gatecl_annotation";
+/// In an array's name, before its banks' count and stride. Names outlast inlining, and metadata does not.
+const BANKS_MARK: &str = ".banks_";
+
+pub struct Annotation {
+    /// A function, a global or an allocation.
+    pub target: Val,
+    pub name: String,
+    pub numbers: Vec<u64>,
+    pub place: (String, u32),
+}
+
+pub struct Annotations(Vec<Annotation>);
+
+/// The fields are those of an entry in the table of globals, and the arguments of the call for a variable.
+fn read(field: impl Fn(u32) -> Option<Val>) -> Option<Annotation> {
+    let uncast = |value: Val| {
+        if value.kind() == ValueKind::LLVMConstantExprValueKind { value.operand(0) } else { value }
+    };
+    let contents = |index| uncast(field(index)?).as_global()?.initializer();
+    let numbers = (0..).map_while(|index| contents(4)?.member(index)?.as_number()).collect();
+    let place = (contents(2)?.c_string(), field(3)?.as_number()? as u32);
+    Some(Annotation { target: uncast(field(0)?), name: contents(1)?.c_string(), numbers, place })
+}
+
+/// For SPIR, Clang passes a private variable's annotation with a pointer of the wrong address space,
+/// which LLVM lets pass only for a function that is not its own. Takes text, and gives bitcode.
+pub fn mend_annotations(text: &[u8]) -> Result<Vec<u8>, String> {
+    let text = String::from_utf8_lossy(text).replace("@llvm.var.annotation", &format!("@{MARKER}"));
+    Ok(llvm::bitcode(&llvm::parse(&inkwell::context::Context::create(), text.into_bytes())?))
+}
+
+impl Annotations {
+    /// Removes them from the module, whose arrays get their banks.
+    pub fn take(module: &Module) -> Annotations {
+        let mut all = Vec::new();
+        if let Some(table) = module.global("llvm.global.annotations") {
+            let entries = (0..).map_while(|index| table.initializer()?.member(index));
+            all.extend(entries.filter_map(|entry| read(|index| entry.member(index))));
+            table.delete_global();
+        }
+        for marker in module.functions().into_iter().filter(|it| it.name().starts_with(MARKER)) {
+            for call in marker.users().filter_map(Val::as_call).collect::<Vec<_>>() {
+                all.extend(read(|index| call.args().get(index as usize).copied()));
+                call.erase();
+            }
+        }
+        let all = Annotations(all);
+        for target in all.0.iter().map(|it| it.target).filter(|it| !it.name().contains(BANKS_MARK)) {
+            if let Some(Banks { count, stride }) = all.banks(target, module.layout()) {
+                target.rename(&format!("{}{BANKS_MARK}{count}_{stride}_", target.name()));
+            }
+        }
+        all
+    }
+
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &Annotation> {
+        self.0.iter().filter(move |it| it.name == name)
+    }
+
+    /// The arguments of the first of these attributes that `target` has.
+    pub fn on(&self, target: Val, names: &[&str]) -> Option<&[u64]> {
+        self.0
+            .iter()
+            .find(|it| it.target == target && names.contains(&&it.name[..]))
+            .map(|it| &it.numbers[..])
+    }
+
+    fn banks(&self, array: Val, layout: Layout) -> Option<Banks> {
+        let whole = match array.as_inst() {
+            Some(inst) => inst.allocated_type(),
+            None => array.as_global()?.value_type(),
+        };
+        let is_array = |ty: &Ty| ty.kind() == TypeKind::LLVMArrayTypeKind;
+        let rows: Vec<Ty> =
+            std::iter::successors(Some(whole).filter(is_array), |it| Some(it.member(0)).filter(is_array))
+                .collect();
+        // Its length, and the bytes of one step along it. Dimension 0 is all of them in a row.
+        let dimension = |number: u64| {
+            let row = if number == 0 { rows.last()? } else { rows.get(number as usize - 1)? };
+            let step = layout.size(row.member(0)).max(1);
+            Some((layout.size(if number == 0 { whole } else { *row }) / step, step))
+        };
+        let along = |number: Option<&u64>| dimension(number.copied().unwrap_or(1));
+        let asked = |annotation: &Annotation| {
+            let (name, numbers) = (&annotation.name[..], &annotation.numbers);
+            match name
+                .strip_prefix("xcl_array_partition")
+                .or(name.strip_prefix("xcl_array_reshape"))
+                .unwrap_or(name)
+            {
+                " cyclic" => Some((*numbers.first()?, along(numbers.get(1))?.1)),
+                " block" => {
+                    let (count, (length, step)) = ((*numbers.first()?).max(1), along(numbers.get(1))?);
+                    Some((count, length.div_ceil(count) * step))
+                }
+                " complete" | "" => along(numbers.last()),
+                "register" => dimension(0),
+                "numbanks" | "bankwidth" => {
+                    let (length, step) = dimension(rows.len() as u64)?;
+                    match ["numbanks", "bankwidth"].map(|name| self.on(array, &[name])?.first().copied()) {
+                        [Some(count), width] => Some((count, width.unwrap_or(step))),
+                        [None, width] => Some(((length * step).checked_div(width?)?, width?)),
+                    }
+                }
+                _ => None,
+            }
+        };
+        // An array is split one way only, and unrolled loops mostly run along the innermost dimension.
+        let all = self.0.iter().filter(|it| it.target == array).filter_map(asked);
+        let (count, stride) = all.filter(|&(count, stride)| count > 1 && stride > 0).min_by_key(|it| it.1)?;
+        Some(Banks { count: count.try_into().ok()?, stride: stride.try_into().ok()? })
+    }
+}
+
+/// Splits a variable's symbol into what it was, and the banks that [`Annotations::take`] gave it.
+pub fn banks_of(symbol: &str) -> (&str, Option<Banks>) {
+    let Some((plain, numbers)) = symbol.split_once(BANKS_MARK) else { return (symbol, None) };
+    let mut numbers = numbers.split('_').map_while(|number| number.parse().ok().filter(|&it| it > 0));
+    (plain, numbers.next().zip(numbers.next()).map(|(count, stride)| Banks { count, stride }))
+}

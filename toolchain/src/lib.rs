@@ -1,0 +1,4 @@
+//! Runs the outside tools: Yosys to read RTL, and nextpnr to place and route. It links no LLVM.
+
+pub mod route;
+pub mod rtl;
