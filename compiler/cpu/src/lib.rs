@@ -19,10 +19,7 @@ mod tree;
 
 use gatecl_bitstreams::{CpuKernel, CpuTarget, Fault, FaultKind};
 use gatecl_ir::{Op, Program};
-use gatecl_llvm::machine as llvm;
-use inkwell::OptimizationLevel;
-use inkwell::context::Context;
-use inkwell::passes::PassBuilderOptions;
+use gatecl_llvm::{Context, Effort, Machine, dump};
 
 pub use debug::Source;
 use emit::Role;
@@ -41,9 +38,17 @@ pub struct Code {
     pub kernels: Vec<(CpuKernel, Vec<Fault>)>,
 }
 
-pub fn compile(program: &Program, target: &CpuTarget, options: Options) -> Result<Code, String> {
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Target(#[from] gatecl_bitstreams::UnknownCpu),
+    #[error(transparent)]
+    Llvm(#[from] gatecl_llvm::Error),
+}
+
+pub fn compile(program: &Program, target: &CpuTarget, options: Options) -> Result<Code, Error> {
     // LLVM aborts on some names that it does not know, so only those of the table reach it.
-    let target = &CpuTarget::named(&target.triple, Some(&target.model)).map_err(|error| error.to_string())?;
+    let target = &CpuTarget::named(&target.triple, Some(&target.model))?;
     let debug = options.debug.map(|source| debug::DebugInfo::new(&program.files, source));
     let mut module = emit::Module::default();
     let mut kernels = Vec::new();
@@ -60,7 +65,7 @@ pub fn compile(program: &Program, target: &CpuTarget, options: Options) -> Resul
         kernels.push((code, waits(program, &analysis)));
     }
     let text = module.finish(target) + &debug.map(debug::DebugInfo::finish).unwrap_or_default();
-    llvm::dump("cpu.ll", || &text);
+    dump("cpu.ll", || &text);
     Ok(Code { object: assemble(text, &module.functions, target, options)?, kernels })
 }
 
@@ -82,31 +87,27 @@ fn assemble(
     functions: &[(String, Role)],
     target: &CpuTarget,
     options: Options,
-) -> Result<Vec<u8>, String> {
+) -> Result<Vec<u8>, Error> {
     let features: Vec<_> = target.features.iter().map(|feature| format!("+{feature}")).collect();
-    let level = if options.optimise { OptimizationLevel::Default } else { OptimizationLevel::None };
-    let plainest = CpuTarget::named(&target.triple, None).map_err(|error| error.to_string())?.model;
-    let machine = llvm::target_machine(&target.triple, &plainest, &features.join(","), level)?;
-    let context = Context::create();
-    let module = llvm::parse(&context, text.into_bytes())?;
-    llvm::retarget(&module, &machine);
-    module.verify().map_err(|error| error.to_string())?;
+    let effort =
+        if options.optimise { Effort::LLVMCodeGenLevelDefault } else { Effort::LLVMCodeGenLevelNone };
+    let plainest = CpuTarget::named(&target.triple, None)?.model;
+    let machine = Machine::new(&target.triple, &plainest, &features.join(","), effort)?;
+    let context = Context::default();
+    let module = context.assemble(text)?;
+    machine.retarget(&module);
+    module.verify()?;
     for (name, role) in functions {
-        let function = module.get_function(name).expect("it was written");
-        let run = |passes: &str| {
-            function
-                .run_passes(passes, &machine, PassBuilderOptions::create())
-                .map_err(|error| error.to_string())
-        };
-        run(if options.optimise { passes(*role) } else { "mem2reg" })?;
+        let function = module.function(name).expect("it was written");
+        machine.run(function, if options.optimise { passes(*role) } else { "mem2reg" });
         if options.optimise && *role == Role::Scalar {
             let loops = if paths::has_too_many(function) { "" } else { "loop-vectorize," };
-            run(&format!("{loops}{AFTER_LOOP_VECTORISER}"))?;
+            machine.run(function, &format!("{loops}{AFTER_LOOP_VECTORISER}"));
         }
     }
-    llvm::dump_module("cpu-optimised", &module);
-    let object = llvm::emit_object(&module, &machine)?;
-    llvm::dump("cpu.o", || &object);
+    dump("cpu-optimised.bc", || module.bitcode());
+    let object = machine.emit_object(&module)?;
+    dump("cpu.o", || &object);
     Ok(object)
 }
 

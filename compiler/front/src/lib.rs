@@ -24,8 +24,7 @@ mod vendors;
 use gatecl_bitstreams::Manifest;
 use gatecl_client::{Build, Failure, Source, Target};
 use gatecl_ir::{Program, Unrolling};
-use gatecl_llvm::machine::dump;
-use gatecl_llvm::{Context, Module, Val};
+use gatecl_llvm::{Context, Module, Val, dump};
 
 pub use self::options::Options;
 
@@ -65,8 +64,9 @@ impl From<Error> for Failure {
 fn join<'a>(context: &'a Context, objects: &[&[u8]]) -> Result<Module<'a>, Error> {
     let mut modules = objects.iter().map(|bitcode| {
         let module = context.parse(bitcode).and_then(|module| module.verify().map(|()| module));
-        let module = module
-            .map_err(|cause| Error::new(format!("the program's bitcode is malformed: {}", cause.trim())))?;
+        let module = module.map_err(|cause| {
+            Error::new(format!("the program's bitcode is malformed: {}", cause.to_string().trim()))
+        })?;
         match module.triple() {
             triple if triple.starts_with("spir64") => Ok(module),
             triple => {
@@ -76,7 +76,7 @@ fn join<'a>(context: &'a Context, objects: &[&[u8]]) -> Result<Module<'a>, Error
     });
     let first = modules.next().ok_or_else(|| Error::new("there is nothing to link"))??;
     for module in modules {
-        first.link(module?).map_err(Error::new)?;
+        first.link(module?).map_err(|cause| Error::new(cause.to_string()))?;
     }
     Ok(first)
 }

@@ -29,11 +29,7 @@ pub fn optimise_and_lower(
     unrolls: fn(Unrolling) -> bool,
 ) -> Result<Output, Error> {
     static LIMITS: Once = Once::new();
-    LIMITS.call_once(|| {
-        let words = [c"gatecl".as_ptr(), c"-pragma-unroll-threshold=200000".as_ptr()];
-        // SAFETY: the words are static strings, and LLVM reads as many as it is told.
-        unsafe { inkwell::llvm_sys::support::LLVMParseCommandLineOptions(2, words.as_ptr(), c"".as_ptr()) }
-    });
+    LIMITS.call_once(|| gatecl_llvm::set_option(c"-pragma-unroll-threshold=200000"));
     ivdep::mark(module);
     module.run(INLINE);
     kernels.iter().for_each(prepare::freeze_arguments);

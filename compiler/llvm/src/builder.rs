@@ -1,10 +1,10 @@
-//! Writes straight-line code.
+//! Writes instructions.
 
-use inkwell::llvm_sys::LLVMAtomicOrdering;
-use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::prelude::*;
+use llvm_sys::LLVMAtomicOrdering;
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
 
-use super::{Module, Opcode, Predicate, Rmw, Ty, TypeKind, Val};
+use super::{Bb, FloatPredicate, Module, Opcode, Predicate, Rmw, Ty, TypeKind, Val};
 
 const UNNAMED: *const std::ffi::c_char = c"".as_ptr();
 const ORDERED: LLVMAtomicOrdering = LLVMAtomicOrdering::LLVMAtomicOrderingSequentiallyConsistent;
@@ -32,10 +32,10 @@ impl<'a> Builder<'a> {
     /// Gives a function a body that repeats for ever what is written here.
     pub fn in_endless_loop(module: &'a Module<'a>, function: Val) -> Builder<'a> {
         let builder = Builder::at_start(module, function);
-        let body = ffi!(LLVMAppendBasicBlockInContext(module.context().0, function.0, UNNAMED));
-        ffi!(LLVMBuildBr(builder.raw, body));
-        ffi!(LLVMPositionBuilderAtEnd(builder.raw, body));
-        Builder::before(module, Val(ffi!(LLVMBuildBr(builder.raw, body))))
+        let body = function.append_block();
+        builder.jump(body);
+        builder.move_to_end(body);
+        Builder::before(module, builder.jump(body))
     }
 
     pub fn before(module: &'a Module<'a>, inst: Val) -> Builder<'a> {
@@ -54,7 +54,20 @@ impl<'a> Builder<'a> {
 
     pub fn call(&self, name: &str, result: Ty, args: &[Val]) -> Val {
         let signature = result.function(&args.iter().map(|arg| arg.ty()).collect::<Vec<_>>());
-        let function = self.module.declare(name, signature);
+        self.call_as(signature, self.module.declare(name, signature), args)
+    }
+
+    /// `types` choose among the intrinsic's overloads.
+    pub fn intrinsic(&self, name: &str, types: &[Ty], args: &[Val]) -> Val {
+        let id = ffi!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()));
+        assert!(id != 0, "LLVM has no intrinsic {name}");
+        let mut types: Vec<_> = types.iter().map(|ty| ty.0).collect();
+        let function =
+            Val(ffi!(LLVMGetIntrinsicDeclaration(self.module.0, id, types.as_mut_ptr(), types.len())));
+        self.call_as(function.value_type(), function, args)
+    }
+
+    fn call_as(&self, signature: Ty, function: Val, args: &[Val]) -> Val {
         let mut args: Vec<_> = args.iter().map(|arg| arg.0).collect();
         Val(ffi!(LLVMBuildCall2(
             self.raw,
@@ -72,6 +85,31 @@ impl<'a> Builder<'a> {
 
     pub fn compare(&self, predicate: Predicate, a: Val, b: Val) -> Val {
         Val(ffi!(LLVMBuildICmp(self.raw, predicate, a.0, b.0, UNNAMED)))
+    }
+
+    pub fn compare_floats(&self, predicate: FloatPredicate, a: Val, b: Val) -> Val {
+        Val(ffi!(LLVMBuildFCmp(self.raw, predicate, a.0, b.0, UNNAMED)))
+    }
+
+    pub fn select(&self, condition: Val, then: Val, otherwise: Val) -> Val {
+        Val(ffi!(LLVMBuildSelect(self.raw, condition.0, then.0, otherwise.0, UNNAMED)))
+    }
+
+    /// Extends or truncates an integer.
+    pub fn resize(&self, value: Val, to: Ty, signed: bool) -> Val {
+        Val(ffi!(LLVMBuildIntCast2(self.raw, value.0, to.0, signed.into(), UNNAMED)))
+    }
+
+    pub fn resize_float(&self, value: Val, to: Ty) -> Val {
+        Val(ffi!(LLVMBuildFPCast(self.raw, value.0, to.0, UNNAMED)))
+    }
+
+    /// A vector with the value in each of its lanes, which are two or more.
+    pub fn splat(&self, value: Val, lanes: u32) -> Val {
+        let (empty, zero) = (value.ty().vector(lanes).poison(), self.int(32).zero());
+        let everywhere = zero.ty().vector(lanes).zero();
+        let first = ffi!(LLVMBuildInsertElement(self.raw, empty.0, value.0, zero.0, UNNAMED));
+        Val(ffi!(LLVMBuildShuffleVector(self.raw, first, empty.0, everywhere.0, UNNAMED)))
     }
 
     pub fn cast(&self, opcode: Opcode, value: Val, to: Ty) -> Val {
@@ -147,12 +185,42 @@ impl<'a> Builder<'a> {
         Val(ffi!(LLVMBuildFence(self.raw, ORDERED, 0, UNNAMED)))
     }
 
+    /// The block that is being written.
+    pub fn block(&self) -> Bb {
+        Bb(ffi!(LLVMGetInsertBlock(self.raw)))
+    }
+
+    pub fn move_to_end(&self, block: Bb) {
+        ffi!(LLVMPositionBuilderAtEnd(self.raw, block.0))
+    }
+
+    pub fn jump(&self, to: Bb) -> Val {
+        Val(ffi!(LLVMBuildBr(self.raw, to.0)))
+    }
+
+    pub fn branch(&self, condition: Val, then: Bb, otherwise: Bb) -> Val {
+        Val(ffi!(LLVMBuildCondBr(self.raw, condition.0, then.0, otherwise.0)))
+    }
+
+    pub fn phi(&self, ty: Ty, incoming: &[(Bb, Val)]) -> Val {
+        let phi = ffi!(LLVMBuildPhi(self.raw, ty.0, UNNAMED));
+        for &(Bb(mut block), Val(mut value)) in incoming {
+            ffi!(LLVMAddIncoming(phi, &mut value, &mut block, 1));
+        }
+        Val(phi)
+    }
+
+    /// Returns nothing.
+    pub fn leave(&self) {
+        ffi!(LLVMBuildRetVoid(self.raw));
+    }
+
     /// Returns the value, or nothing if it is the result of a store or a fence.
     pub fn finish(&self, value: Val) {
         match value.ty().kind() {
-            TypeKind::LLVMVoidTypeKind => ffi!(LLVMBuildRetVoid(self.raw)),
-            _ => ffi!(LLVMBuildRet(self.raw, value.0)),
-        };
+            TypeKind::LLVMVoidTypeKind => self.leave(),
+            _ => _ = ffi!(LLVMBuildRet(self.raw, value.0)),
+        }
     }
 }
 

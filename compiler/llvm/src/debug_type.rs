@@ -1,9 +1,9 @@
 //! The source's types, as debug information describes them.
 
-use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::debuginfo::LLVMMetadataKind as Kind;
-use inkwell::llvm_sys::debuginfo::*;
-use inkwell::llvm_sys::prelude::*;
+use llvm_sys::core::*;
+use llvm_sys::debuginfo::LLVMMetadataKind as Kind;
+use llvm_sys::debuginfo::*;
+use llvm_sys::prelude::*;
 
 use super::{FromLlvm, Val, text};
 

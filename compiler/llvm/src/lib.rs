@@ -1,7 +1,7 @@
-//! Plain handles on LLVM's values and types, for code that reads any instruction it is given.
+//! Plain handles on LLVM's C API: the one way in which gatecl drives LLVM.
 //!
-//! inkwell's typed values suit code that knows what it builds. These handles have no lifetime:
-//! they stay inside the front end, and none is kept past a pass that may delete what it names.
+//! Values, types and blocks have no lifetime. None may be kept past its module, or past a pass that
+//! may delete what it names.
 
 /// Calls LLVM's C API.
 macro_rules! ffi {
@@ -24,20 +24,27 @@ macro_rules! getters {
 
 mod builder;
 mod debug_type;
-pub mod machine;
+mod dump;
+mod error;
+mod machine;
 mod module;
+mod passes;
 mod ty;
 mod value;
 
-use inkwell::llvm_sys::prelude::{LLVMBasicBlockRef, LLVMBool, LLVMTypeRef, LLVMValueRef};
-pub use inkwell::llvm_sys::{
+use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMBool, LLVMTypeRef, LLVMValueRef};
+pub use llvm_sys::{
     LLVMAtomicRMWBinOp as Rmw, LLVMIntPredicate as Predicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode,
-    LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind,
+    LLVMRealPredicate as FloatPredicate, LLVMTypeKind as TypeKind, LLVMValueKind as ValueKind,
 };
 
 pub use builder::Builder;
 pub use debug_type::DebugType;
+pub use dump::{dump, is_dumping};
+pub use error::Error;
+pub use machine::{Effort, Machine};
 pub use module::{Context, Module};
+pub use passes::set_option;
 pub use ty::{Layout, Ty};
 pub use value::{Bb, FUNCTION, Val};
 
@@ -88,6 +95,19 @@ fn text(start: *const std::ffi::c_char, length: usize) -> String {
 /// Copies and frees a message that LLVM made.
 fn message(owned: *mut std::ffi::c_char) -> String {
     let text = ffi!(std::ffi::CStr::from_ptr(owned)).to_string_lossy().into_owned();
-    ffi!(inkwell::llvm_sys::core::LLVMDisposeMessage(owned));
+    ffi!(llvm_sys::core::LLVMDisposeMessage(owned));
     text
+}
+
+fn c_name(name: &str) -> std::ffi::CString {
+    std::ffi::CString::new(name.replace('\0', "")).expect("its NULs are gone")
+}
+
+/// Copies and frees a buffer that LLVM made.
+fn bytes(owned: llvm_sys::prelude::LLVMMemoryBufferRef) -> Vec<u8> {
+    use llvm_sys::core::{LLVMDisposeMemoryBuffer, LLVMGetBufferSize, LLVMGetBufferStart};
+    let bytes =
+        ffi!(std::slice::from_raw_parts(LLVMGetBufferStart(owned).cast(), LLVMGetBufferSize(owned))).to_vec();
+    ffi!(LLVMDisposeMemoryBuffer(owned));
+    bytes
 }

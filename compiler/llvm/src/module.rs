@@ -1,23 +1,22 @@
 //! Contexts and modules.
 
 use std::cell::RefCell;
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::ptr::null_mut;
 
-use inkwell::llvm_sys::LLVMDiagnosticSeverity;
-use inkwell::llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
-use inkwell::llvm_sys::bit_reader::{LLVMGetBitcodeModuleInContext2, LLVMParseBitcodeInContext2};
-use inkwell::llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer;
-use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
-use inkwell::llvm_sys::linker::LLVMLinkModules2;
-use inkwell::llvm_sys::prelude::*;
-use inkwell::llvm_sys::target::LLVMGetModuleDataLayout;
-use inkwell::llvm_sys::transforms::pass_builder::*;
+use llvm_sys::LLVMDiagnosticSeverity;
+use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
+use llvm_sys::bit_reader::{LLVMGetBitcodeModuleInContext2, LLVMParseBitcodeInContext2};
+use llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer;
+use llvm_sys::core::*;
+use llvm_sys::ir_reader::LLVMParseIRInContext2;
+use llvm_sys::linker::LLVMLinkModules2;
+use llvm_sys::prelude::*;
+use llvm_sys::target::LLVMGetModuleDataLayout;
 
-use super::{FromLlvm, Layout, Ty, Val, message};
+use super::{Error, FromLlvm, Layout, Ty, Val, bytes, c_name, message};
 
-thread_local!(static ERRORS: RefCell<String> = const { RefCell::new(String::new()) });
+thread_local!(pub(super) static ERRORS: RefCell<String> = const { RefCell::new(String::new()) });
 
 /// Without a handler, LLVM ends the process at an error.
 extern "C" fn keep_error(report: LLVMDiagnosticInfoRef, _: *mut c_void) {
@@ -26,14 +25,12 @@ extern "C" fn keep_error(report: LLVMDiagnosticInfoRef, _: *mut c_void) {
     }
 }
 
-fn c_name(name: &str) -> CString {
-    CString::new(name.replace('\0', "")).expect("its NULs are gone")
-}
-
 pub struct Context(pub(super) LLVMContextRef);
 
 impl Default for Context {
     fn default() -> Context {
+        // An earlier context's error is not this one's.
+        ERRORS.take();
         let context = ffi!(LLVMContextCreate());
         ffi!(LLVMContextSetDiagnosticHandler(context, Some(keep_error), null_mut()));
         Context(context)
@@ -43,6 +40,19 @@ impl Default for Context {
 impl Context {
     pub fn int(&self, bits: u32) -> Ty {
         Ty(ffi!(LLVMIntTypeInContext(self.0, bits)))
+    }
+
+    /// Of 32 or 64 bits.
+    pub fn float(&self, bits: u32) -> Ty {
+        self.mangled(if bits == 32 { 'f' } else { 'd' })
+    }
+
+    /// A string for metadata.
+    pub fn string(&self, text: &str) -> Val {
+        Val(ffi!(LLVMMetadataAsValue(
+            self.0,
+            LLVMMDStringInContext2(self.0, text.as_ptr().cast(), text.len())
+        )))
     }
 
     pub fn void(&self) -> Ty {
@@ -65,18 +75,35 @@ impl Context {
         }
     }
 
-    pub fn parse(&self, bitcode: &[u8]) -> Result<Module<'_>, String> {
+    pub fn empty_module(&self, name: &str) -> Module<'_> {
+        Module(ffi!(LLVMModuleCreateWithNameInContext(c_name(name).as_ptr(), self.0)), self)
+    }
+
+    /// Reads LLVM's assembly language.
+    pub fn assemble(&self, mut text: String) -> Result<Module<'_>, Error> {
+        // The lexer needs a NUL after the end.
+        let length = text.len();
+        text.push('\0');
+        let buffer =
+            ffi!(LLVMCreateMemoryBufferWithMemoryRange(text.as_ptr().cast(), length, c"module".as_ptr(), 1));
+        let (mut module, mut report) = (null_mut(), null_mut());
+        let failed = ffi!(LLVMParseIRInContext2(self.0, buffer, &mut module, &mut report)) != 0;
+        ffi!(LLVMDisposeMemoryBuffer(buffer));
+        if failed { Err(Error::Parse(message(report))) } else { Ok(Module(module, self)) }
+    }
+
+    pub fn parse(&self, bitcode: &[u8]) -> Result<Module<'_>, Error> {
         let (buffer, mut module) = (borrow(bitcode), null_mut());
         let failed = ffi!(LLVMParseBitcodeInContext2(self.0, buffer, &mut module)) != 0;
         ffi!(LLVMDisposeMemoryBuffer(buffer));
-        if failed { Err(ERRORS.take()) } else { Ok(Module(module, self)) }
+        if failed { Err(Error::Parse(ERRORS.take())) } else { Ok(Module(module, self)) }
     }
 
     /// Functions' bodies are read only when they are linked.
-    pub fn parse_lazily(&self, bitcode: &'static [u8]) -> Result<Module<'_>, String> {
+    pub fn parse_lazily(&self, bitcode: &'static [u8]) -> Result<Module<'_>, Error> {
         let (buffer, mut module) = (borrow(bitcode), null_mut());
         let failed = ffi!(LLVMGetBitcodeModuleInContext2(self.0, buffer, &mut module)) != 0;
-        if failed { Err(ERRORS.take()) } else { Ok(Module(module, self)) }
+        if failed { Err(Error::Parse(ERRORS.take())) } else { Ok(Module(module, self)) }
     }
 }
 
@@ -90,7 +117,7 @@ impl Drop for Context {
     }
 }
 
-pub struct Module<'a>(LLVMModuleRef, &'a Context);
+pub struct Module<'a>(pub(super) LLVMModuleRef, &'a Context);
 
 impl<'a> Module<'a> {
     pub fn context(&self) -> &'a Context {
@@ -129,6 +156,16 @@ impl<'a> Module<'a> {
             .unwrap_or_else(|| Val(ffi!(LLVMAddFunction(self.0, c_name(name).as_ptr(), signature.0))))
     }
 
+    /// Defines a constant array, which is not empty, in a section of the object.
+    pub fn add_table(&self, name: &str, section: &str, entries: &[Val]) {
+        let (ty, mut raw): (_, Vec<_>) = (entries[0].ty(), entries.iter().map(|entry| entry.0).collect());
+        let table = Val(ffi!(LLVMConstArray2(ty.0, raw.as_mut_ptr(), raw.len() as u64)));
+        let global = ffi!(LLVMAddGlobal(self.0, LLVMTypeOf(table.0), c_name(name).as_ptr()));
+        ffi!(LLVMSetInitializer(global, table.0));
+        ffi!(LLVMSetGlobalConstant(global, 1));
+        ffi!(LLVMSetSection(global, c_name(section).as_ptr()));
+    }
+
     pub fn named_metadata(&self, name: &str) -> Vec<Val> {
         let name = c_name(name);
         let mut nodes =
@@ -138,40 +175,28 @@ impl<'a> Module<'a> {
     }
 
     /// The other module takes this one's target first.
-    pub fn link(&self, other: Module<'a>) -> Result<(), String> {
+    pub fn link(&self, other: Module<'a>) -> Result<(), Error> {
         let other = std::mem::ManuallyDrop::new(other).0;
         ffi!(LLVMSetTarget(other, LLVMGetTarget(self.0)));
         ffi!(LLVMSetDataLayout(other, LLVMGetDataLayoutStr(self.0)));
-        if ffi!(LLVMLinkModules2(self.0, other)) != 0 { Err(ERRORS.take()) } else { Ok(()) }
+        if ffi!(LLVMLinkModules2(self.0, other)) != 0 { Err(Error::Link(ERRORS.take())) } else { Ok(()) }
     }
 
-    pub fn verify(&self) -> Result<(), String> {
+    pub fn verify(&self) -> Result<(), Error> {
         let (action, mut report) = (LLVMVerifierFailureAction::LLVMReturnStatusAction, null_mut());
         let failed = ffi!(LLVMVerifyModule(self.0, action, &mut report)) != 0;
         let report = message(report);
-        if failed { Err(report) } else { Ok(()) }
-    }
-
-    /// Runs passes for no machine in particular, so none widens an index or makes vectors.
-    pub fn run(&self, passes: &str) {
-        let options = ffi!(LLVMCreatePassBuilderOptions());
-        let error = ffi!(LLVMRunPasses(self.0, c_name(passes).as_ptr(), null_mut(), options));
-        ffi!(LLVMDisposePassBuilderOptions(options));
-        if !error.is_null() {
-            let owned = ffi!(LLVMGetErrorMessage(error));
-            let report = ffi!(std::ffi::CStr::from_ptr(owned)).to_owned();
-            ffi!(LLVMDisposeErrorMessage(owned));
-            panic!("LLVM refuses the passes {passes}: {report:?}");
-        }
+        if failed { Err(Error::Verify(report)) } else { Ok(()) }
     }
 
     pub fn bitcode(&self) -> Vec<u8> {
-        let buffer = ffi!(LLVMWriteBitcodeToMemoryBuffer(self.0));
-        let bytes =
-            ffi!(std::slice::from_raw_parts(LLVMGetBufferStart(buffer).cast(), LLVMGetBufferSize(buffer)))
-                .to_vec();
-        ffi!(LLVMDisposeMemoryBuffer(buffer));
-        bytes
+        bytes(ffi!(LLVMWriteBitcodeToMemoryBuffer(self.0)))
+    }
+}
+
+impl std::fmt::Display for Module<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&message(ffi!(LLVMPrintModuleToString(self.0))))
     }
 }
 

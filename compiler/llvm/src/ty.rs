@@ -1,8 +1,8 @@
 //! Types and their layout in memory.
 
-use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::prelude::*;
-use inkwell::llvm_sys::target::*;
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use llvm_sys::target::*;
 
 use super::{TypeKind, Val};
 
@@ -19,6 +19,7 @@ impl Ty {
         /// Of a function type.
         result: LLVMGetReturnType -> Ty;
         zero: LLVMConstNull -> Val;
+        all_ones: LLVMConstAllOnes -> Val;
         poison: LLVMGetPoison -> Val;
     }
 
@@ -66,6 +67,11 @@ impl Ty {
     /// A number of this integer type.
     pub fn constant(self, value: u64) -> Val {
         Val(ffi!(LLVMConstInt(self.0, value, 0)))
+    }
+
+    /// As many of the words' bits as this integer type has, from the least significant.
+    pub fn wide_constant(self, words: &[u64]) -> Val {
+        Val(ffi!(LLVMConstIntOfArbitraryPrecision(self.0, words.len() as u32, words.as_ptr())))
     }
 
     pub fn function(self, params: &[Ty]) -> Ty {

@@ -2,11 +2,11 @@
 
 use std::iter::successors;
 
-use inkwell::llvm_sys::core::*;
-use inkwell::llvm_sys::debuginfo::*;
-use inkwell::llvm_sys::prelude::*;
-use inkwell::llvm_sys::target::LLVMGetModuleDataLayout;
-use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMRealPredicate};
+use llvm_sys::core::*;
+use llvm_sys::debuginfo::*;
+use llvm_sys::prelude::*;
+use llvm_sys::target::LLVMGetModuleDataLayout;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMRealPredicate};
 
 use super::{FromLlvm, Layout, Linkage, Opcode, Predicate, Rmw, Ty, ValueKind, message, text};
 
@@ -223,6 +223,13 @@ impl Val {
         ffi!(LLVMSetMetadata(self.0, kind, entries.0))
     }
 
+    /// Of an instruction. The operands are constants or metadata.
+    pub fn set_metadata(self, name: &str, operands: &[Val]) {
+        let mut parts: Vec<_> = operands.iter().map(|it| ffi!(LLVMValueAsMetadata(it.0))).collect();
+        let (kind, node) = (self.metadata_kind(name), self.wrap(self.node(&mut parts)));
+        ffi!(LLVMSetMetadata(self.0, kind, node.0))
+    }
+
     pub fn list(self, list: &str) -> impl Iterator<Item = String> {
         self.metadata(list).into_iter().filter_map(Val::tag)
     }
@@ -289,6 +296,10 @@ impl Val {
 
     pub fn params(self) -> Vec<Val> {
         (0..ffi!(LLVMCountParams(self.0))).map(|index| Val(ffi!(LLVMGetParam(self.0, index)))).collect()
+    }
+
+    pub fn append_block(self) -> Bb {
+        Bb(ffi!(LLVMAppendBasicBlockInContext(self.context(), self.0, c"".as_ptr())))
     }
 
     pub fn blocks(self) -> impl Iterator<Item = Bb> {

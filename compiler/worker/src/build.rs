@@ -7,7 +7,7 @@ use gatecl_client::{
 use gatecl_front::{self as front, Lowered, Options, clang};
 use gatecl_hardware::Design;
 use gatecl_ir::Remark;
-use gatecl_llvm::machine as llvm;
+use gatecl_llvm::{dump, is_dumping};
 use gatecl_toolchain::route;
 use gatecl_vectoriser as cpu;
 
@@ -102,9 +102,9 @@ fn for_board(
     board: &gatecl_boards::BoardSpec,
     options: &Options,
 ) -> Response {
-    let mut keep = |file: &str, text: &dyn Fn() -> String| llvm::dump(&format!("5-{file}"), text);
+    let mut keep = |file: &str, text: &dyn Fn() -> String| dump(&format!("5-{file}"), text);
     let Design { netlist, report } =
-        gatecl_hardware::compile(program, board, &mut manifest, llvm::is_dumping().then_some(&mut keep))
+        gatecl_hardware::compile(program, board, &mut manifest, is_dumping().then_some(&mut keep))
             .map_err(|error| Failure::program(format!("{error}\n")))?;
     let warnings: String = report.warnings().iter().map(|warning| format!("warning: {warning}\n")).collect();
     let optimisations = report.kernels.iter().map(|kernel| kernel.optimisations.iter().copied());

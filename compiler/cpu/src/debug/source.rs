@@ -8,8 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use gatecl_ir::{Kernel, Op, Space, Type};
-use gatecl_llvm::machine::{self as llvm, parse};
-use inkwell::context::Context;
+use gatecl_llvm::{Context, Error};
 
 /// The metadata that Clang wrote, by number.
 #[derive(Default)]
@@ -30,11 +29,11 @@ fn number_after(text: &str, key: &str) -> Option<u32> {
 
 impl Source {
     /// Returns the bitcode with its variables marked.
-    pub fn mark(bitcode: &[u8]) -> Result<(Vec<u8>, Source), String> {
-        let context = Context::create();
-        let text = parse(&context, bitcode.into())?.print_to_string().to_string();
+    pub fn mark(bitcode: &[u8]) -> Result<(Vec<u8>, Source), Error> {
+        let context = Context::default();
+        let text = context.parse(bitcode)?.to_string();
         let source = Source::read(&text);
-        Ok((llvm::bitcode(&parse(&context, source.with_marks(&text).into_bytes())?), source))
+        Ok((context.assemble(source.with_marks(&text))?.bitcode(), source))
     }
 
     fn read(text: &str) -> Source {

@@ -65,7 +65,7 @@ pub fn link(module: &Module) -> Result<(), Error> {
     }
 }
 
-fn link_piece(module: &Module, index: usize) -> Result<(), String> {
+fn link_piece(module: &Module, index: usize) -> Result<(), gatecl_llvm::Error> {
     let piece = module.context().parse_lazily(PIECES[index].0)?;
     for function in piece.functions().into_iter().filter(|function| !function.is_declaration()) {
         let other_name = format!("{OVERRIDDEN}{}", function.name());

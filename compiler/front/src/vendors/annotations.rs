@@ -1,8 +1,7 @@
 //! Reads back from LLVM's module what the translated attributes said.
 
 use gatecl_ir::Banks;
-use gatecl_llvm::machine as llvm;
-use gatecl_llvm::{Layout, Module, Ty, TypeKind, Val, ValueKind};
+use gatecl_llvm::{Context, Layout, Module, Ty, TypeKind, Val, ValueKind};
 
 const MARKER: &str = "__gatecl_annotation";
 /// In an array's name, before its banks' count and stride. Names outlast inlining, and metadata does not.
@@ -31,9 +30,9 @@ fn read(field: impl Fn(u32) -> Option<Val>) -> Option<Annotation> {
 
 /// For SPIR, Clang passes a private variable's annotation with a pointer of the wrong address space,
 /// which LLVM lets pass only for a function that is not its own. Takes text, and gives bitcode.
-pub fn mend_annotations(text: &[u8]) -> Result<Vec<u8>, String> {
+pub fn mend_annotations(text: &[u8]) -> Result<Vec<u8>, gatecl_llvm::Error> {
     let text = String::from_utf8_lossy(text).replace("@llvm.var.annotation", &format!("@{MARKER}"));
-    Ok(llvm::bitcode(&llvm::parse(&inkwell::context::Context::create(), text.into_bytes())?))
+    Ok(Context::default().assemble(text)?.bitcode())
 }
 
 impl Annotations {
