@@ -6,6 +6,7 @@ mod autorun;
 mod channels;
 pub mod clang;
 mod data_types;
+mod error;
 mod group_size;
 pub mod il;
 mod ivdep;
@@ -15,7 +16,9 @@ mod lower;
 mod names;
 mod optimise;
 mod options;
+mod output;
 mod prepare;
+mod scalars;
 mod shifts;
 mod signature;
 mod unroll;
@@ -24,9 +27,10 @@ mod vendors;
 use gatecl_bitstreams::Manifest;
 use gatecl_client::{Build, Failure, Source, Target};
 use gatecl_ir::{Program, Unrolling};
-use gatecl_llvm::{Context, Module, Val, dump};
+use gatecl_llvm::{Context, Module, dump};
 
-pub use self::options::Options;
+use self::error::{Error, Unlinkable};
+pub use self::options::{Options, OptionsError};
 
 /// A program that is ready for a back end.
 pub struct Lowered {
@@ -36,37 +40,10 @@ pub struct Lowered {
     pub warnings: String,
 }
 
-/// Why a program cannot be built.
-#[derive(Debug)]
-struct Error {
-    place: Option<(String, u32)>,
-    message: String,
-}
-
-impl Error {
-    fn new(message: impl Into<String>) -> Error {
-        Error { place: None, message: message.into() }
-    }
-
-    /// At the line of an instruction or a function.
-    fn at(culprit: Option<Val>, message: impl Into<String>) -> Error {
-        Error { place: culprit.and_then(Val::place), message: message.into() }
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(Error { place, message }: Error) -> Failure {
-        let place = place.map_or(String::new(), |(file, line)| format!("{file}:{line}: "));
-        Failure::program(format!("{place}error: {message}\n"))
-    }
-}
-
 fn join<'a>(context: &'a Context, objects: &[&[u8]]) -> Result<Module<'a>, Error> {
     let mut modules = objects.iter().map(|bitcode| {
         let module = context.parse(bitcode).and_then(|module| module.verify().map(|()| module));
-        let module = module.map_err(|cause| {
-            Error::new(format!("the program's bitcode is malformed: {}", cause.to_string().trim()))
-        })?;
+        let module = module.map_err(Unlinkable::Malformed)?;
         match module.triple() {
             triple if triple.starts_with("spir64") => Ok(module),
             triple => {
@@ -76,7 +53,7 @@ fn join<'a>(context: &'a Context, objects: &[&[u8]]) -> Result<Module<'a>, Error
     });
     let first = modules.next().ok_or_else(|| Error::new("there is nothing to link"))??;
     for module in modules {
-        first.link(module?).map_err(|cause| Error::new(cause.to_string()))?;
+        first.link(module?).map_err(Error::new)?;
     }
     Ok(first)
 }
@@ -115,7 +92,7 @@ pub fn lower(
     let mut output = lowered?;
     let channels = channels::number(&mut output, &declared)?;
     output.program.kernels.iter_mut().for_each(channels::keep_passes_in_step);
-    let lower::Output { program, strings, warnings } = output;
+    let output::Output { program, strings, warnings } = output;
     dump("4-program.ir", || program.to_string());
     let mut manifest = Manifest { printf: strings, channels, ..Manifest::default() };
     for (signature, kernel) in kernels.into_iter().zip(&program.kernels) {
@@ -135,7 +112,7 @@ pub fn lower(
 pub fn lower_source(source: &str, options: &str, unrolls: fn(Unrolling) -> bool) -> Result<Lowered, Failure> {
     let board = Target::Board(Box::new(gatecl_boards::BoardSpec::reference()));
     let build = Build::new(Source::OpenClC(source.into()), options, board);
-    let options = Options::parse(options).map_err(Failure::program)?;
+    let options = Options::parse(options)?;
     let object = clang::run(&build, source.as_bytes(), &options)?;
     let lowered = lower(&[&object.bytes], &options, unrolls)?;
     Ok(Lowered { warnings: object.log + &lowered.warnings, ..lowered })

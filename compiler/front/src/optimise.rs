@@ -6,7 +6,8 @@ use std::sync::Once;
 use gatecl_ir::{Remark, Unrolling};
 use gatecl_llvm::{Module, Val};
 
-use super::lower::{self, Output, query};
+use super::lower::{self, query};
+use super::output::Output;
 use super::shifts::Shifts;
 use super::signature::Signature;
 use super::vendors::Annotations;

@@ -1,5 +1,7 @@
 //! Build options, as `clBuildProgram`, `clCompileProgram` and `clLinkProgram` take them.
 
+use gatecl_client::{Failure, FailureKind};
+
 /// Options that Clang takes as they are.
 const FOR_CLANG: [&str; 12] = [
     "-cl-single-precision-constant",
@@ -45,11 +47,30 @@ pub struct Options {
     pub remarks: bool,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum OptionsError {
+    #[error("the build options have a quotation mark that is not closed")]
+    OpenQuote,
+    #[error("the build option {0} needs a value")]
+    NoValue(String),
+    #[error("`{0}` asks for an RTL library, and gatecl's kernels cannot call RTL")]
+    RtlLibrary(String),
+    #[error("the build option `{0}` is unknown")]
+    Unknown(String),
+    #[error("`{0}` needs a number from 1 to {MOST_LANES}")]
+    Lanes(String),
+}
+
+impl From<OptionsError> for Failure {
+    fn from(error: OptionsError) -> Failure {
+        Failure::because(FailureKind::Options, error)
+    }
+}
+
 impl Options {
-    pub fn parse(text: &str) -> Result<Options, String> {
+    pub fn parse(text: &str) -> Result<Options, OptionsError> {
         let mut options = Options::default();
-        let words = gatecl_client::split_options(text)
-            .ok_or("the build options have a quotation mark that is not closed")?;
+        let words = gatecl_client::split_options(text).ok_or(OptionsError::OpenQuote)?;
         let mut words = words.into_iter();
         while let Some(word) = words.next() {
             match word.as_str() {
@@ -59,7 +80,7 @@ impl Options {
                 "-gatecl-remarks" => options.remarks = true,
                 "-D" | "-U" | "-I" => {
                     let value = words.next().filter(|value| !value.is_empty());
-                    let value = value.ok_or_else(|| format!("the build option {word} needs a value"))?;
+                    let value = value.ok_or_else(|| OptionsError::NoValue(word.clone()))?;
                     options.for_clang.push(word + &value);
                 }
                 known if WITHOUT_EFFECT.contains(&known) => {}
@@ -68,16 +89,13 @@ impl Options {
                     options.for_clang.push(word)
                 }
                 _ if ["-l", "-L"].iter().any(|start| word.starts_with(start)) => {
-                    return Err(format!(
-                        "`{word}` asks for an RTL library, and gatecl's kernels cannot call RTL"
-                    ));
+                    return Err(OptionsError::RtlLibrary(word));
                 }
                 _ => {
                     let lanes = word.strip_prefix("-gatecl-lanes=");
-                    let lanes = lanes.ok_or_else(|| format!("the build option `{word}` is unknown"))?;
+                    let lanes = lanes.ok_or_else(|| OptionsError::Unknown(word.clone()))?;
                     let lanes = lanes.parse().ok().filter(|lanes| (1..=MOST_LANES).contains(lanes));
-                    options.lanes =
-                        Some(lanes.ok_or_else(|| format!("`{word}` needs a number from 1 to {MOST_LANES}"))?);
+                    options.lanes = Some(lanes.ok_or_else(|| OptionsError::Lanes(word.clone()))?);
                 }
             }
         }

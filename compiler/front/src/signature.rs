@@ -4,8 +4,8 @@ use gatecl_bitstreams::{self as manifest, Access, AddressSpace, Arg, ArgKind, Ar
 use gatecl_ir::{self as ir, Attributes, Param, ParamKind, Space};
 use gatecl_llvm::{DebugType, Module, TypeKind, Val};
 
-use super::lower::scalar_type;
 use super::options::{MOST_LANES, Options};
+use super::scalars::scalar_type;
 use super::vendors::Annotations;
 use super::{Error, data_types};
 
@@ -48,7 +48,7 @@ impl Signature {
         if prints && self.attributes.autorun {
             let message =
                 format!("the autorun kernel `{}` calls `printf`, which needs a launch", self.name());
-            return Err(Error { place: self.place, message });
+            return Err(Error { place: self.place, cause: message.into() });
         }
         Ok(manifest::Kernel {
             local_bytes: bytes(Space::Local),

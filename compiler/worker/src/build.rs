@@ -1,9 +1,7 @@
 //! Answers requests to compile and to link: the front end, then the target's back end.
 
 use gatecl_bitstreams::{Binary, CpuKernel, CpuTarget, Manifest, Section, Stage};
-use gatecl_client::{
-    Build, Failure, FailureKind, Link, Output, Response, Source, Target, after_log, failure, pack,
-};
+use gatecl_client::{Build, Failure, Link, Output, Response, Source, Target, after_log, failure, pack};
 use gatecl_front::{self as front, Lowered, Options, clang};
 use gatecl_hardware::Design;
 use gatecl_ir::Remark;
@@ -11,12 +9,8 @@ use gatecl_llvm::{dump, is_dumping};
 use gatecl_toolchain::route;
 use gatecl_vectoriser as cpu;
 
-fn parse_options(text: &str) -> Result<Options, Failure> {
-    Options::parse(text).map_err(|cause| Failure::because(FailureKind::Options, cause))
-}
-
 pub fn compile(build: &Build) -> Response {
-    let options = parse_options(&build.options)?;
+    let options = Options::parse(&build.options)?;
     match &build.source {
         Source::OpenClC(source) => clang::run(build, source, &options),
         Source::Il(bytes) => Ok(Output { bytes: front::il::to_bitcode(bytes)?, log: String::new() }),
@@ -24,12 +18,12 @@ pub fn compile(build: &Build) -> Response {
 }
 
 pub fn build(build: &Build, progress: &mut dyn FnMut(&str)) -> Response {
-    let (options, object) = (parse_options(&build.options)?, compile(build)?);
+    let (options, object) = (Options::parse(&build.options)?, compile(build)?);
     after_log(&object.log, finish(&[&object.bytes], &options, &build.target, build.stage, progress))
 }
 
 pub fn link(link: &Link, progress: &mut dyn FnMut(&str)) -> Response {
-    let options = parse_options(&link.options)?;
+    let options = Options::parse(&link.options)?;
     let binaries: Vec<_> = link
         .inputs
         .iter()

@@ -29,8 +29,9 @@ pub struct Declared {
 pub fn declared(module: &Module, annotations: &Annotations) -> Result<Vec<Declared>, Error> {
     let declare = |global: Val, place: &(String, u32)| {
         let symbol = global.name();
-        let refuse =
-            |cause: String| Err(Error { place: Some(place.clone()), message: format!("`{symbol}` {cause}") });
+        let refuse = |cause: String| {
+            Err(Error { place: Some(place.clone()), cause: format!("`{symbol}` {cause}").into() })
+        };
         if annotations.on(global, &["io"]).is_some() {
             return refuse("is an I/O channel (`io`), and gatecl's boards have none".into());
         } else if global.as_global().is_none() {

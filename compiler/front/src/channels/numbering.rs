@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Declared;
 use crate::Error;
-use crate::lower::Output;
+use crate::output::Output;
 
 /// Until now a transfer names its channel by an address in a `global` variable, which nothing else has.
 /// Gives the channels as the manifest lists them.
@@ -73,12 +73,22 @@ pub fn number(output: &mut Output, declared: &[Declared]) -> Result<Vec<gatecl_b
     Ok(listed)
 }
 
+#[derive(Debug, thiserror::Error)]
+enum NoChannel {
+    #[error("this must name one channel, which is declared at program scope")]
+    Undeclared,
+    #[error("the index into the channels `{0}` must be a constant once loops are unrolled")]
+    VariableIndex(String),
+    #[error("the index {index} is outside the channels `{symbol}`")]
+    Outside { index: i64, symbol: String },
+}
+
 /// The channel at an address: its name with its indices, and its declaration.
 fn element<'a>(
     kernel: &Kernel,
     mut address: Value,
     declared: &'a [Declared],
-) -> Result<(String, &'a Declared), String> {
+) -> Result<(String, &'a Declared), NoChannel> {
     let mut offset = Some(0u64);
     while let Op::Offset(base, bytes) = kernel[address].op {
         (address, offset) = (base, offset.zip(kernel.constant(bytes)).map(|(a, b)| a.wrapping_add(b as u64)));
@@ -88,11 +98,9 @@ fn element<'a>(
         _ => None,
     };
     let array = declared.iter().find(|it| variable.is_some_and(|variable| variable.name == it.symbol));
-    let array = array.ok_or("this must name one channel, which is declared at program scope")?;
+    let array = array.ok_or(NoChannel::Undeclared)?;
     let symbol = &array.symbol;
-    let offset = offset.ok_or_else(|| {
-        format!("the index into the channels `{symbol}` must be a constant once loops are unrolled")
-    })?;
+    let offset = offset.ok_or_else(|| NoChannel::VariableIndex(symbol.clone()))?;
     let (mut rest, mut indices) = (offset / u64::from(array.item_bytes), String::new());
     for &length in array.dimensions.iter().rev() {
         let length = u64::from(length.max(1));
@@ -100,9 +108,9 @@ fn element<'a>(
     }
     match rest {
         0 => Ok((format!("{symbol}{indices}"), array)),
-        _ => Err(format!(
-            "the index {} is outside the channels `{symbol}`",
-            offset as i64 / i64::from(array.item_bytes)
-        )),
+        _ => Err(NoChannel::Outside {
+            index: offset as i64 / i64::from(array.item_bytes),
+            symbol: symbol.clone(),
+        }),
     }
 }

@@ -19,7 +19,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::mangling::Overload;
 pub use self::mangling::plain_name;
-use super::Error;
+use super::error::{Error, Unlinkable};
 use super::lower::is_primitive;
 
 /// Each piece's bitcode, with the symbols that it defines. An earlier piece overrides a later one,
@@ -59,8 +59,7 @@ pub fn link(module: &Module) -> Result<(), Error> {
             }
         }
         for index in (0..PIECES.len()).filter(|index| wanted.contains(index)) {
-            link_piece(module, index)
-                .map_err(|cause| Error::new(format!("cannot link the built-ins: {cause}")))?;
+            link_piece(module, index).map_err(Unlinkable::BuiltIns)?;
         }
     }
 }

@@ -4,6 +4,7 @@ use gatecl_ir::{Binary, Cast, Compare, NoWrap, Op, Type, Unary, Value};
 use gatecl_llvm::{Opcode, Predicate, Val};
 
 use super::emit::{I32, I64};
+use super::refusal::Refusal;
 use super::{Lowering, Lowers, Parts, element_type, part_types};
 
 const BINARIES: [(Opcode, Binary); 17] = [
@@ -53,7 +54,7 @@ impl Lowering<'_> {
                 self.regroup(value, element_type(inst.ty())?, inst.ty().members().unwrap_or(1))
             }
             (LLVMExtractElement, [vector, index]) => {
-                let (&last, others) = vector.split_last().ok_or("a vector is empty")?;
+                let (&last, others) = vector.split_last().ok_or(Refusal::EmptyVector)?;
                 [self.choose(index[0], others, last)][..].into()
             }
             (LLVMInsertElement, [vector, element, index]) => {
@@ -196,8 +197,8 @@ pub fn lane_operands(operands: &[Parts], lane: usize) -> Parts {
     operands.iter().map(|parts| *parts.get(lane).unwrap_or(&parts[0])).collect()
 }
 
-pub fn unknown(inst: Val) -> String {
-    format!("gatecl cannot translate `{inst}`")
+pub fn unknown(inst: Val) -> Refusal {
+    Refusal::Instruction(inst.to_string())
 }
 
 /// The parts that `extractvalue` or `insertvalue` names.

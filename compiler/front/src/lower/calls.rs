@@ -6,6 +6,7 @@ use gatecl_llvm::Val;
 use super::arithmetic::look_up;
 use super::emit::I64;
 use super::memory::Filling;
+use super::refusal::Refusal;
 use super::{Lowering, Lowers, Parts, element_type};
 use crate::autorun::COMPUTE_ID;
 use crate::channels::TRANSFER;
@@ -99,7 +100,7 @@ impl Lowering<'_> {
                 self.choose(dimension, &answers, beyond)
             }
             (_, _, &[value]) if is_identity(&symbol) => self.scalar(value)?,
-            _ => return Err(format!("the call of `{symbol}` cannot be inlined")),
+            _ => return Err(Refusal::Call(symbol.to_string())),
         };
         Ok([value][..].into())
     }

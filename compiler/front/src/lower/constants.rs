@@ -3,6 +3,7 @@
 use gatecl_ir::{Access, Banks, BlockId, Op, Space, Type, Value, Variable};
 use gatecl_llvm::{Opcode, Ty, Val, ValueKind};
 
+use super::refusal::Refusal;
 use super::{Lowering, Lowers, Parts, element_type};
 use crate::vendors::banks_of;
 
@@ -15,7 +16,7 @@ impl Lowering<'_> {
         }
         if let Some(count) = value.ty().members() {
             let members =
-                (0..count).map(|index| self.constant(value.member(index).ok_or("a constant is malformed")?));
+                (0..count).map(|index| self.constant(value.member(index).ok_or(Refusal::MalformedConstant)?));
             return Ok(members.collect::<Lowers<Vec<_>>>()?.concat().into());
         }
         let ty = element_type(value.ty())?;
@@ -24,10 +25,7 @@ impl Lowering<'_> {
         } else if value.as_global().is_some() {
             self.global(value)?
         } else {
-            self.number(
-                ty,
-                bits(value).ok_or_else(|| format!("gatecl cannot use `{}` as a value", value.name()))?,
-            )
+            self.number(ty, bits(value).ok_or_else(|| Refusal::NotValue(value.name()))?)
         };
         Ok([scalar][..].into())
     }
@@ -65,8 +63,7 @@ impl Lowering<'_> {
         } else if space == 3 {
             self.declare((name, banks), Space::Local, size, align, Vec::new())?
         } else if space == 2 || global.is_read_only() || is_only_loaded(global) {
-            let initializer =
-                global.initializer().ok_or_else(|| format!("the variable `{name}` is not defined"))?;
+            let initializer = global.initializer().ok_or_else(|| Refusal::Undefined(name.to_string()))?;
             let mut contents = vec![0; size as usize];
             if self.serialise(initializer, ty, &mut contents).is_some() {
                 self.declare((name, banks), Space::Constant, size, align, contents)?
@@ -75,7 +72,7 @@ impl Lowering<'_> {
                 self.declare((name, banks), Space::Private, size, align, Vec::new())?
             }
         } else {
-            return Err(format!("the variable `{name}` outlives a launch, so it must be `constant`"));
+            return Err(Refusal::NotConstant(name.to_string()));
         };
         self.variables.insert(global, address);
         Ok(address)
@@ -107,7 +104,7 @@ impl Lowering<'_> {
         self.block = BlockId(0);
         let later = std::mem::take(&mut self.kernel[self.block].insts);
         while let Some(global) = self.unrelocated.pop() {
-            let contents = self.constant(global.initializer().ok_or("a variable has no contents")?)?;
+            let contents = self.constant(global.initializer().ok_or(Refusal::NoContents)?)?;
             let access = Access { align: self.layout.align(global.value_type()), volatile: false };
             self.store(self.variables[&global], global.value_type(), &contents, access)?;
         }
@@ -130,7 +127,7 @@ fn is_only_loaded(address: Val) -> bool {
 
 fn check_size(name: &str, size: u64) -> Lowers<()> {
     if size > LARGEST_VARIABLE {
-        return Err(format!("the variable `{name}` takes {size} bytes, and the limit is {LARGEST_VARIABLE}"));
+        return Err(Refusal::LargeVariable { name: name.to_string(), size, limit: LARGEST_VARIABLE });
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ use gatecl_ir::{Cast, Compare, Op, Type, Unary, Value, mask};
 use gatecl_llvm::Val;
 
 use super::arithmetic::{lane_operands, look_up};
+use super::refusal::Refusal;
 use super::{Lowering, Lowers, Parts, part_types};
 
 const UNARIES: [(&str, Unary); 12] = [
@@ -44,7 +45,7 @@ const AT_LEAST: Compare = Compare::Float { less: false, equal: true, greater: tr
 impl Lowering<'_> {
     /// `symbol` has no `llvm.` before it, and the overload's types after it.
     pub fn intrinsic(&mut self, inst: Val, symbol: &str) -> Lowers<Parts> {
-        let unknown = || format!("gatecl has no translation for `llvm.{symbol}`");
+        let unknown = || Refusal::Intrinsic(symbol.to_string());
         let args: Vec<Parts> = inst.args().into_iter().map(|arg| self.parts(arg)).collect::<Lowers<_>>()?;
         let words: Vec<&str> = symbol.split('.').collect();
         match (&words[..], &args[..]) {

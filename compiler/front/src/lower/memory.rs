@@ -5,6 +5,7 @@ use gatecl_llvm::{Opcode, Rmw, Ty, Val};
 
 use super::arithmetic::{look_up, unknown};
 use super::emit::I64;
+use super::refusal::Refusal;
 use super::{Lowering, Lowers, Parts, element_type, part_types};
 use crate::vendors::banks_of;
 
@@ -45,7 +46,7 @@ impl Lowering<'_> {
         let access = || Access { align: inst.align(), volatile: inst.is_volatile() || inst.is_atomic() };
         Ok(match inst.opcode() {
             Opcode::LLVMAlloca => {
-                let count = inst.operand(0).as_number().ok_or("an array's length must be a constant")?;
+                let count = inst.operand(0).as_number().ok_or(Refusal::VariableLength)?;
                 let size = self.layout.size(inst.allocated_type()).saturating_mul(count);
                 let symbol = inst.name();
                 let name = symbol.split('.').next().unwrap_or_default();
@@ -79,7 +80,7 @@ impl Lowering<'_> {
         };
         let (ty, value) = (self.ty(value), self.bits_of(value));
         if !matches!(ty.bits(), 32 | 64) {
-            return Err("an atomic operation must be of 32 or 64 bits".into());
+            return Err(Refusal::AtomicWidth);
         }
         let old = self.emit(Op::Atomic { op, address, value, expected }, self.ty(value));
         let succeeded = expected.map(|expected| self.compare(Compare::Eq, old, expected));
@@ -190,7 +191,7 @@ impl Lowering<'_> {
         match known.map(|bytes| bytes / u64::from(size)) {
             Some(0) => {}
             Some(count @ ..=MOST_AT_ONCE) => fill(self, zero, count as u32),
-            _ if may_overlap => return Err("gatecl cannot move a long run of memory onto itself".into()),
+            _ if may_overlap => return Err(Refusal::OverlappingMove),
             _ => {
                 let [preheader, body, done] = [(); 3].map(|()| self.new_block());
                 let after = if known.is_some() { done } else { self.new_block() };

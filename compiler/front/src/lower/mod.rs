@@ -7,47 +7,28 @@ mod emit;
 mod intrinsics;
 mod memory;
 mod printf;
+mod refusal;
 mod spaces;
 
 use std::fmt::Write;
 
-use gatecl_ir::{BlockId, Kernel, Location, Op, ParamKind, Program, Space, Terminator, Type, Value};
-use gatecl_llvm::{Bb, Layout, Module, Opcode, Ty, TypeKind, Val};
+use gatecl_ir::{BlockId, Kernel, Location, Op, ParamKind, Terminator, Type, Value};
+use gatecl_llvm::{Bb, Layout, Module, Opcode, Ty, Val};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::calls::{BARRIER, PRINTF, UNWRAP, is_identity, is_primitive, query};
+use self::refusal::Refusal;
 use super::ivdep::Marks;
+use super::output::Output;
+use super::scalars::scalar_type;
 use super::signature::Signature;
 use super::vendors::Annotations;
 use super::{Error, names, unroll};
 
-#[derive(Default)]
-pub struct Output {
-    pub program: Program,
-    /// The formats and literals of `printf`.
-    pub strings: Vec<String>,
-    pub warnings: String,
-}
-
-impl Output {
-    pub fn locate(&mut self, (name, line): (String, u32)) -> Location {
-        let files = &mut self.program.files;
-        let file = files.iter().position(|known| *known == name).unwrap_or_else(|| {
-            files.push(name);
-            files.len() - 1
-        });
-        Location { file: file as u32, line }
-    }
-
-    pub fn error(&self, at: Location, message: String) -> Error {
-        Error { place: self.program.files.get(at.file as usize).map(|file| (file.clone(), at.line)), message }
-    }
-}
-
 /// The scalars of one LLVM value, in order.
 type Parts = smallvec::SmallVec<[Value; 4]>;
-/// An error here is a message; it gets the line of the instruction at hand.
-type Lowers<T> = Result<T, String>;
+/// An error here gets the line of the instruction at hand.
+type Lowers<T> = Result<T, Refusal>;
 /// The LLVM instruction that ends each block, where there is one.
 pub type Terminators = FxHashMap<BlockId, Val>;
 
@@ -87,25 +68,6 @@ pub fn lower(
     Ok((output, terminators))
 }
 
-pub fn scalar_type(ty: Ty) -> Option<Type> {
-    Some(match ty.kind() {
-        TypeKind::LLVMIntegerTypeKind if ty.int_bits() <= 128 => Type::Int(ty.int_bits() as u8),
-        TypeKind::LLVMFloatTypeKind => Type::F32,
-        TypeKind::LLVMDoubleTypeKind => Type::F64,
-        // A generic pointer counts as global until `spaces` finds where it comes from.
-        TypeKind::LLVMPointerTypeKind => Type::Ptr(match ty.address_space() {
-            0 => Space::Private,
-            2 => Space::Constant,
-            3 => Space::Local,
-            _ => Space::Global,
-        }),
-        // An image is the address of its description; samplers and events are numbers.
-        TypeKind::LLVMTargetExtTypeKind if ty.to_string().contains("Image") => Type::Ptr(Space::Constant),
-        TypeKind::LLVMTargetExtTypeKind => Type::Int(32),
-        _ => return None,
-    })
-}
-
 /// The types of a value's [`Parts`].
 fn part_types(ty: Ty) -> Lowers<Vec<Type>> {
     match ty.members() {
@@ -118,7 +80,7 @@ fn part_types(ty: Ty) -> Lowers<Vec<Type>> {
 
 /// The type of a scalar, or of a vector's lanes.
 fn element_type(ty: Ty) -> Lowers<Type> {
-    scalar_type(ty.scalar()).ok_or_else(|| format!("gatecl cannot compute with the type `{ty}`"))
+    scalar_type(ty.scalar()).ok_or_else(|| Refusal::Type(ty.to_string()))
 }
 
 struct Lowering<'a> {
@@ -141,7 +103,7 @@ impl Lowering<'_> {
     fn function(&mut self, function: Val) -> Result<Terminators, Error> {
         let order = reverse_postorder(function);
         let starts: FxHashMap<Bb, BlockId> = order.iter().map(|&block| (block, self.new_block())).collect();
-        let failed_at = |culprit| move |message| Error::at(Some(culprit), message);
+        let failed_at = |culprit| move |cause: Refusal| Error::at(Some(culprit), cause);
         self.params(function).map_err(failed_at(function))?;
         let (mut ends, mut terminators, mut phis) =
             (FxHashMap::default(), Terminators::default(), Vec::new());
@@ -203,7 +165,7 @@ impl Lowering<'_> {
                 Terminator::Branch { condition: self.scalar(inst.operand(0))?, then, otherwise }
             }
             (Opcode::LLVMBr, &[to, ..]) => Terminator::Jump(to),
-            _ => return Err("gatecl cannot jump to a computed address".into()),
+            _ => return Err(Refusal::ComputedJump),
         };
         let properties = inst.metadata("llvm.loop");
         let line = properties.iter().find_map(|property| property.as_line()).unwrap_or(self.at.line);
@@ -241,7 +203,7 @@ impl Lowering<'_> {
     fn scalar(&mut self, value: Val) -> Lowers<Value> {
         match self.parts(value)?[..] {
             [only] => Ok(only),
-            _ => Err(format!("gatecl needs a scalar in place of `{value}`")),
+            _ => Err(Refusal::NotScalar(value.to_string())),
         }
     }
 

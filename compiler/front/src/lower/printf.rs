@@ -7,16 +7,17 @@ use gatecl_ir::{
 use gatecl_llvm::{Opcode, Val, ValueKind};
 
 use super::emit::{I32, I64};
+use super::refusal::Refusal;
 use super::{Lowering, Lowers};
 
 impl Lowering<'_> {
     pub fn printf(&mut self, format: Val, args: &[Val]) -> Lowers<Value> {
-        let texts = literals(format).ok_or("the format of `printf` must be a string literal")?;
+        let texts = literals(format).ok_or(Refusal::Format)?;
         let is_string = string_arguments(&texts[0].1);
         let mut slots = vec![self.string_index(format, texts)?];
         for (index, &arg) in args.iter().enumerate() {
             if is_string.get(index) == Some(&true) {
-                let texts = literals(arg).ok_or("`%s` takes only a string literal")?;
+                let texts = literals(arg).ok_or(Refusal::PrintedString)?;
                 slots.push(self.string_index(arg, texts)?);
                 continue;
             }
@@ -32,10 +33,7 @@ impl Lowering<'_> {
         }
         let count = slots.len() as u32;
         if count > PrintfBuffer::LONGEST_RECORD {
-            return Err(format!(
-                "one call of `printf` may print at most {} values",
-                PrintfBuffer::LONGEST_RECORD - 1
-            ));
+            return Err(Refusal::LongPrint(PrintfBuffer::LONGEST_RECORD - 1));
         }
         slots[0] = self.with_number(Binary::Or, slots[0], u64::from(count - 1) << 32);
         Ok(self.append(slots))
