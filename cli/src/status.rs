@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::{Result, ensure};
-use gatecl_hal::wire::{self, BoardStatus, ClientStatus};
+use gatecl_wire::{self as wire, BoardStatus, ClientStatus};
 
 use crate::files::size;
 

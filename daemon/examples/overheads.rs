@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use gatecl_bitstreams::Binary;
-use gatecl_hal::wire::Connection;
 use gatecl_hal::{Argument, Device, HostBytes, Job, Launch, NdRange, Shape, Slice, Work};
+use gatecl_wire::Connection;
 
 const BYTES: usize = 256 << 20;
 

@@ -6,8 +6,8 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
-use gatecl_hal::wire::{Connection, receive_descriptor, send_descriptor};
 use gatecl_hal::{ErrorKind, Result};
+use gatecl_wire::{Connection, receive_descriptor, send_descriptor};
 use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::unistd::{ForkResult, dup2_stdin, dup2_stdout, fork};
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use gatecl_bitstreams::Binary;
-use gatecl_hal::wire::{Handle, LaunchTask, Operand, PIECE_BYTES, Part, Piece, Staging, Task};
 use gatecl_hal::{
     Argument, Batch, Buffer, Device, ErrorKind, HostBytes, Launch, Program, Result, Shape, Slice, Work,
 };
+use gatecl_wire::{Handle, LaunchTask, Operand, PIECE_BYTES, Part, Piece, Staging, Task};
 
 const MAX_HANDLES: usize = 1 << 16;
 const MAX_PROGRAM_BYTES: u64 = 512 << 20;

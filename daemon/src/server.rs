@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use gatecl_hal::wire::{self, BoardStatus, Connection, Hello, Staging, Status, Welcome};
 use gatecl_hal::{Device, Driver, ErrorKind, Result, setting};
+use gatecl_wire::{self as wire, BoardStatus, Connection, Hello, Staging, Status, Welcome};
 use parking_lot::Mutex;
 
 use crate::config::Config;

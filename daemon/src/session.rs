@@ -5,8 +5,8 @@ use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use gatecl_hal::wire::{self, Call, ClientStatus, Handle, MAX_CALLS, Reply, Request, Staging, Task};
 use gatecl_hal::{Device, DeviceKind, ErrorKind, Job, Outcome, Result, Span, Work};
+use gatecl_wire::{self as wire, Call, ClientStatus, Handle, MAX_CALLS, Reply, Request, Staging, Task};
 use parking_lot::Mutex;
 
 use crate::handles::{Handles, Resolved};

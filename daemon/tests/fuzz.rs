@@ -7,8 +7,10 @@ use std::io::{Read, Write};
 use std::net::Shutdown;
 
 use fastrand::Rng;
-use gatecl_hal::wire::{self, Call, LaunchTask, Operand, Part, Piece, Reply, Request, Status, Task, Welcome};
 use gatecl_hal::{ErrorKind, NdRange, Shape};
+use gatecl_wire::{
+    self as wire, Call, LaunchTask, Operand, Part, Piece, Reply, Request, Status, Task, Welcome,
+};
 use nix::time::ClockId;
 use nix::unistd::Pid;
 

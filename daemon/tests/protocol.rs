@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use gatecl_hal::wire::{self, Call, Connection, Reply, Request, Task};
 use gatecl_hal::{Buffer, Device, ErrorKind, HostBytes, Job, Layout, Outcome, Shape, Slice, Span, Work};
+use gatecl_wire::{self as wire, Call, Connection, Reply, Request, Task};
 
 use crate::running::{CLIENT_MEMORY, Daemon, piece, request, submit};
 

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use gatecl_hal::wire::Connection;
 use gatecl_hal::{Error, ErrorKind, Result, setting};
+use gatecl_wire::Connection;
 
 const SOCKET: &str = "gatecl/gatecld.sock";
 /// For a daemon on this machine. A command may take any time, as it may ask for a password.

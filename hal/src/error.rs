@@ -30,7 +30,7 @@ pub enum ErrorKind {
 
 impl Error {
     /// The error of a job that waited for one that failed with this.
-    pub(crate) fn in_dependant(&self) -> Self {
+    pub fn in_dependant(&self) -> Self {
         match self.kind {
             ErrorKind::Dependency => self.clone(),
             _ => ErrorKind::Dependency.because(format!("an earlier job failed: {self}")),

@@ -14,7 +14,6 @@ pub mod printf;
 mod settings;
 pub mod timeline;
 mod transfer;
-pub mod wire;
 mod work;
 
 pub use board::{AddressRange, Board, BoardInfo, DeviceAddress, Grant, LaunchScope, Suspended, Wake};
@@ -22,6 +21,7 @@ pub use device::{Buffer, Device, DeviceInfo, DeviceKind, Memory, Program, downca
 pub use driver::{Driver, DriverStatus};
 pub use error::{Error, ErrorKind, Result};
 pub use job::{Job, Outcome, Span};
+pub use pool::run_when_ready;
 pub use settings::setting;
 pub use transfer::{HostBytes, Layout, Row, Shape, fill_with};
 pub use work::{Argument, Batch, Image, Launch, NdRange, Slice, Work};

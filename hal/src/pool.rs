@@ -21,7 +21,8 @@ struct Pool {
 static POOL: Mutex<Pool> = Mutex::new(Pool { tasks: VecDeque::new(), free: 0 });
 static ARRIVED: Condvar = Condvar::new();
 
-pub(crate) fn run_when_ready(device: Arc<impl Device + ?Sized>, work: Work, after: Vec<Job>, job: Job) {
+/// Does the work on a thread of the pool once the jobs in `after` have ended, and ends `job`.
+pub fn run_when_ready(device: Arc<impl Device + ?Sized>, work: Work, after: Vec<Job>, job: Job) {
     job.clone().when_ready(after, move || {
         spawn(move || {
             let outcome = contain_panic(|| device.run(work, &job));

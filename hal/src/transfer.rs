@@ -47,7 +47,7 @@ impl HostBytes {
     }
 
     /// For bytes that another processor reads next.
-    pub(crate) fn send_to(&self, to: &Self, shape: Shape) -> Result<()> {
+    pub fn send_to(&self, to: &Self, shape: Shape) -> Result<()> {
         self.copy_by(copy_outwards, to, shape)
     }
 
@@ -130,7 +130,8 @@ pub struct Row {
 }
 
 impl Layout {
-    pub(crate) fn at(&self, row: u64, slice: u64) -> u64 {
+    /// Where a row starts.
+    pub fn at(&self, row: u64, slice: u64) -> u64 {
         self.offset + row * self.row_pitch + slice * self.slice_pitch
     }
 

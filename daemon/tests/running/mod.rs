@@ -6,7 +6,7 @@ use std::process::{Child, Command};
 use std::time::Duration;
 
 use gatecl_hal::Layout;
-use gatecl_hal::wire::{self, Call, Connection, Hello, Piece, Request, Task, Welcome};
+use gatecl_wire::{self as wire, Call, Connection, Hello, Piece, Request, Task, Welcome};
 
 pub const CLIENT_MEMORY: u64 = 16 << 20;
 

@@ -5,12 +5,12 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
+use gatecl_hal::HostBytes;
 use memmap2::{MmapOptions, MmapRaw};
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::PIECE_BYTES;
-use crate::HostBytes;
 
 /// Slots of one piece each. The client fills one while the daemon empties another.
 #[derive(Clone)]

@@ -1,8 +1,7 @@
 //! What the two ends say.
 
+use gatecl_hal::{DeviceInfo, DriverStatus, Error, Image, Layout, NdRange, Outcome, Shape};
 use serde::{Deserialize, Serialize};
-
-use crate::{DeviceInfo, DriverStatus, Error, Image, Layout, NdRange, Outcome, Shape};
 
 /// A call's number, and the name of what it made.
 pub type Handle = u64;
@@ -55,7 +54,7 @@ pub enum Call {
     Status,
 }
 
-/// [`Work`](crate::Work), with handles for its buffers and programs.
+/// [`Work`](gatecl_hal::Work), with handles for its buffers and programs.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Task {
     Write(Piece),
@@ -66,7 +65,7 @@ pub enum Task {
     Batch { launches: Vec<LaunchTask>, budget: Option<u64> },
 }
 
-/// A [`Launch`](crate::Launch).
+/// A [`Launch`](gatecl_hal::Launch).
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LaunchTask {
     pub program: Handle,
@@ -97,7 +96,7 @@ impl Piece {
     }
 }
 
-/// A [`Slice`](crate::Slice).
+/// A [`Slice`](gatecl_hal::Slice).
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Part {
     pub buffer: Handle,
@@ -105,7 +104,7 @@ pub struct Part {
     pub size: u64,
 }
 
-/// An [`Argument`](crate::Argument).
+/// An [`Argument`](gatecl_hal::Argument).
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Operand {
     Buffer(Option<Part>),

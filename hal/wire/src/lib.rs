@@ -1,4 +1,4 @@
-//! [`Device`](crate::Device) on a wire: the daemon's protocol, and the client's end of it.
+//! [`Device`](gatecl_hal::Device) on a wire: the daemon's protocol, and the client's end of it.
 //!
 //! Both ends open with a greeting that holds the version. The daemon then sends a [`Welcome`], and
 //! answers each [`Request`] that carries a call with one [`Reply`], in any order. The client numbers

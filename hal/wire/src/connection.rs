@@ -8,13 +8,13 @@ use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, OnceLock, Weak, mpsc};
 
+use gatecl_hal::{Device, Error, ErrorKind, Job, Result};
 use parking_lot::{Condvar, Mutex};
 
 use super::remote::Remote;
 use super::transfers::Slots;
 use super::{Call, Handle, Hello, MAX_CALLS, Reply, Request, Staging, Status, Welcome};
 use super::{greet, read_frame, receive_descriptor, write_frame};
-use crate::{Device, Error, ErrorKind, Job, Result};
 
 /// The most handles of one request, which keeps it within the size of a message.
 const MAX_RELEASES: usize = 4096;

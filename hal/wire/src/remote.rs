@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use gatecl_bitstreams::Binary;
+use gatecl_hal::{Argument, Buffer, Device, DeviceInfo, ErrorKind, HostBytes, Job, Memory, Outcome, Program};
+use gatecl_hal::{Launch, Result, Shape, Slice, Work, downcast, run_when_ready};
 
 use super::connection::{Link, Sent, Wait};
 use super::transfers::{Direction, Transfer};
 use super::{Call, Handle, LaunchTask, Operand, Part, Task};
-use crate::{Argument, Buffer, Device, DeviceInfo, ErrorKind, HostBytes, Job, Memory, Outcome, Program};
-use crate::{Launch, Result, Shape, Slice, Work, downcast, pool};
 
 pub(super) struct Remote {
     link: Arc<Link>,
@@ -163,7 +163,7 @@ impl Device for Remote {
     /// Work that waits only for other work on this link leaves at once, and waits in the daemon.
     fn submit(self: Arc<Self>, work: Work, after: Vec<Job>, job: Job) {
         if matches!(work, Work::Write { .. } | Work::Read { .. }) {
-            return pool::run_when_ready(self, work, after, job);
+            return run_when_ready(self, work, after, job);
         }
         let clock = self.clock.clone();
         job.on_end(move |outcome| advance(&clock, outcome));

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use gatecl_hal::{ErrorKind, HostBytes, Job, Layout, Outcome, Result, Shape, Span};
 use parking_lot::{Condvar, Mutex};
 
 use super::connection::{Link, Sent, Wait};
 use super::{Call, Handle, PIECE_BYTES, Piece, Staging, Task};
-use crate::{ErrorKind, HostBytes, Job, Layout, Outcome, Result, Shape, Span};
 
 const PIECES_AT_ONCE: usize = 4;
 
