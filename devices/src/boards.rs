@@ -3,20 +3,29 @@
 use std::time::Duration;
 
 use gatecl_boards::BoardSpec;
+use gatecl_client::Request;
 use gatecl_hal::{Driver, ErrorKind, Result, hardware, setting};
-use gatecl_simulator::{Settings, Simulator};
+use gatecl_simulator::{Settings, Simulator, Tools};
 
 const REFERENCE: &str = "sim";
 /// Before a board's name or file, it asks for a simulation.
 pub const SIMULATED: &str = "sim:";
 const USUAL_WATCHDOG: Duration = Duration::from_secs(600);
 
+/// The worker compiles the simulator's models, and they share the cache of builds.
+pub const SIMULATOR_TOOLS: Tools = Tools {
+    compile_model: |input| Ok(gatecl_client::ask(&Request::Model { input })?.bytes),
+    cached_model: |input| Some(gatecl_client::cached(&Request::Model { input })?.bytes),
+    program: gatecl_client::tool,
+    cache_folder: gatecl_client::cache_folder,
+};
+
 /// Opens a board by its name or file, as `GATECL_BOARD` gives it. With none, it opens a built-in
 /// board that is attached, or else the simulator stands in.
 pub fn open_board(name: Option<&str>) -> Result<Driver> {
     let spec = name.map_or_else(|| Ok(attached()), |name| board_to_build_for(Some(name)))?;
     let board = match spec.link {
-        None => Box::new(Simulator::new(spec)?),
+        None => Box::new(Simulator::new(spec, SIMULATOR_TOOLS)?),
         Some(_) => hardware::open(spec).map_err(|error| {
             let simulated = name.map_or(REFERENCE.into(), |name| format!("{SIMULATED}{name}"));
             error
@@ -29,7 +38,8 @@ pub fn open_board(name: Option<&str>) -> Result<Driver> {
 
 /// A new simulation of a board, with these stalls in place of the environment's.
 pub fn simulate(spec: BoardSpec, stalls: Option<u64>) -> Result<Driver> {
-    let board = Simulator::with_settings(spec, Settings { stalls, ..Settings::from_environment()? })?;
+    let settings = Settings { stalls, ..Settings::from_environment()? };
+    let board = Simulator::with_settings(spec, settings, SIMULATOR_TOOLS)?;
     Ok(Driver::new(Box::new(board), watchdog()?))
 }
 

@@ -13,7 +13,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-pub use crate::boards::{SIMULATED, board_to_build_for, board_to_use, open_board, simulate};
+pub use crate::boards::{SIMULATED, SIMULATOR_TOOLS, board_to_build_for, board_to_use, open_board, simulate};
 pub use crate::daemons::{connect_to_daemons, usual_sockets};
 
 #[derive(Default)]

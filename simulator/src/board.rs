@@ -23,6 +23,7 @@ use crate::engine::Engine;
 use crate::memory::Memory;
 use crate::profile::Profile;
 use crate::progress::Progress;
+use crate::tools::Tools;
 use crate::waves::Waves;
 use crate::{EngineChoice, Settings, report};
 
@@ -48,6 +49,7 @@ struct Parked {
 pub struct Simulator {
     info: BoardInfo,
     settings: Settings,
+    tools: Tools,
     memory: Memory,
     bench: Option<Bench>,
     spares: VecDeque<(Arc<Design>, Engine)>,
@@ -66,11 +68,11 @@ pub struct Simulator {
 
 impl Simulator {
     /// With the environment's settings.
-    pub fn new(spec: BoardSpec) -> Result<Simulator> {
-        Simulator::with_settings(spec, Settings::from_environment()?)
+    pub fn new(spec: BoardSpec, tools: Tools) -> Result<Simulator> {
+        Simulator::with_settings(spec, Settings::from_environment()?, tools)
     }
 
-    pub fn with_settings(spec: BoardSpec, settings: Settings) -> Result<Simulator> {
+    pub fn with_settings(spec: BoardSpec, settings: Settings, tools: Tools) -> Result<Simulator> {
         if settings.engine == EngineChoice::Verilator && settings.profile.is_some() {
             return Err(ErrorKind::Unavailable.because(
                 "GATECL_PROFILE needs an engine that sees inside the design, which Verilator does not",
@@ -89,6 +91,7 @@ impl Simulator {
         Ok(Simulator {
             info,
             settings,
+            tools,
             memory,
             bench,
             spares,
@@ -118,7 +121,7 @@ impl Simulator {
             .map_err(|cause| ErrorKind::InvalidBinary.caused_by(cause))?;
         let Settings { engine, waves, profile, .. } = &self.settings;
         let variant = Variant { observe: waves.is_some(), profile: profile.is_some(), check: false };
-        let engine = Engine::new(&design, *engine, variant).map_err(unavailable)?;
+        let engine = Engine::new(&design, *engine, variant, self.tools).map_err(unavailable)?;
         Ok((Arc::new(design), engine))
     }
 

@@ -1,5 +1,5 @@
 //! A `Board` that clocks a netlist against models of the control bus and the memory.
-//! It knows nothing of OpenCL or of what a design's registers mean, and links no LLVM.
+//! It knows nothing of OpenCL or of what a design's registers mean, nor of the compiler: see [`Tools`].
 
 mod bench;
 mod board;
@@ -13,8 +13,10 @@ mod progress;
 mod report;
 mod settings;
 mod state;
+mod tools;
 mod waves;
 
 pub use board::Simulator;
 pub use line::Line;
 pub use settings::{EngineChoice, Settings};
+pub use tools::Tools;

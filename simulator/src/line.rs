@@ -8,6 +8,7 @@ use crate::EngineChoice;
 use crate::design::Design;
 use crate::engine::Engine;
 use crate::state::State;
+use crate::tools::Tools;
 
 pub struct Line {
     engine: Engine,
@@ -15,7 +16,7 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn new(mut netlist: Netlist, choice: EngineChoice) -> Result<Line> {
+    pub fn new(mut netlist: Netlist, choice: EngineChoice, tools: Tools) -> Result<Line> {
         // The engines connect ports by their names, so the two wires take those of the two that are no bus.
         let ([input], [output]) = (&mut netlist.inputs[..], &mut netlist.outputs[..]) else {
             bail!("a line has one input and one output");
@@ -33,7 +34,7 @@ impl Line {
         netlist.simplify()?;
         let design = Design::decode(&netlist.to_bytes(), false)?;
         let mut engine =
-            Engine::new(&design, choice, Variant { observe: false, profile: false, check: false })?;
+            Engine::new(&design, choice, Variant { observe: false, profile: false, check: false }, tools)?;
         engine.power_on();
         Ok(Line { engine, state: State::at_power_on(&design.netlist, &design.layout) })
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use gatecl_bitstreams::{Binary, Manifest, Section};
 use gatecl_boards::BoardSpec;
+use gatecl_devices::SIMULATOR_TOOLS;
 use gatecl_hal::{AddressRange, Board, DeviceAddress, Grant, LaunchScope, Wake};
 use gatecl_netlist::{Circuit, Signal};
 use gatecl_simulator::{EngineChoice, Settings, Simulator};
@@ -97,7 +98,7 @@ fn design(body: impl for<'c> Fn(&Kernel<'c>) -> Signal<'c>) -> Arc<Binary> {
 
 fn board(binary: &Arc<Binary>, stalls: Option<u64>) -> Simulator {
     let settings = Settings { engine: EngineChoice::Interpreter, stalls, ..Settings::default() };
-    let mut board = Simulator::with_settings(BoardSpec::reference(), settings).unwrap();
+    let mut board = Simulator::with_settings(BoardSpec::reference(), settings, SIMULATOR_TOOLS).unwrap();
     board.configure(binary).unwrap();
     board.write_memory(DeviceAddress(SOURCE as u64), &source()).unwrap();
     board

@@ -9,6 +9,7 @@ use fst_reader::{FstFilter, FstHierarchyEntry, FstReader, FstSignalValue};
 use gatecl_bitstreams::{Binary, Section};
 use gatecl_boards::BoardSpec;
 use gatecl_client::{Build, Request, Source, Target};
+use gatecl_devices::SIMULATOR_TOOLS;
 use gatecl_hal::{Argument, Device, Driver, Job, Launch, NdRange, Slice, Work};
 use gatecl_netlist::{FloatOp, Netlist, Op, Step};
 use gatecl_simulator::{EngineChoice, Settings, Simulator};
@@ -34,7 +35,7 @@ fn trace(binary: &Arc<Binary>, engine: EngineChoice, seed: u64) -> Trace {
 fn waveform(binary: &Arc<Binary>, engine: EngineChoice, seed: u64) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     let settings = Settings { engine, stalls: Some(seed), waves: Some(folder.path().into()), profile: None };
-    let board = Simulator::with_settings(BoardSpec::reference(), settings).unwrap();
+    let board = Simulator::with_settings(BoardSpec::reference(), settings, SIMULATOR_TOOLS).unwrap();
     let device = Driver::new(Box::new(board), Some(std::time::Duration::from_secs(5)));
     let [input, output] = [(); 2].map(|()| Slice::whole(&device.allocate(4 * ITEMS).unwrap()));
     let mut rng = fastrand::Rng::with_seed(seed);

@@ -1,12 +1,12 @@
 //! The plan of a cycle as machine code, which the worker makes.
 
 use anyhow::{Context, Result};
-use gatecl_client::Request;
 use gatecl_loader::Image;
 use gatecl_plan::Variant;
 
 use crate::design::Design;
 use crate::state::State;
+use crate::tools::Tools;
 
 pub struct Compiled {
     step: unsafe extern "C" fn(state: *mut u8),
@@ -14,19 +14,19 @@ pub struct Compiled {
     _code: Image,
 }
 
-fn request(design: &Design, variant: Variant) -> Request {
-    Request::Model { input: gatecl_plan::model_request(&design.encoded, &design.layout, variant) }
+fn request(design: &Design, variant: Variant) -> Vec<u8> {
+    gatecl_plan::model_request(&design.encoded, &design.layout, variant)
 }
 
 impl Compiled {
-    pub fn new(design: &Design, variant: Variant) -> Result<Compiled> {
-        let object = gatecl_client::ask(&request(design, variant));
+    pub fn new(design: &Design, variant: Variant, tools: Tools) -> Result<Compiled> {
+        let object = (tools.compile_model)(request(design, variant));
         let object = object.context("cannot compile the design's model")?;
-        Compiled::load(design, &object.bytes)
+        Compiled::load(design, &object)
     }
 
-    pub fn cached(design: &Design, variant: Variant) -> Option<Compiled> {
-        Compiled::load(design, &gatecl_client::cached(&request(design, variant))?.bytes).ok()
+    pub fn cached(design: &Design, variant: Variant, tools: Tools) -> Option<Compiled> {
+        Compiled::load(design, &(tools.cached_model)(request(design, variant))?).ok()
     }
 
     fn load(design: &Design, object: &[u8]) -> Result<Compiled> {

@@ -15,6 +15,7 @@ use self::verilator::Verilated;
 use crate::EngineChoice;
 use crate::design::Design;
 use crate::state::State;
+use crate::tools::Tools;
 
 /// About half of what LLVM takes for each of the interpreter's instructions. `auto` interprets for
 /// that long before it compiles, so that it never spends much more than the better choice would.
@@ -29,22 +30,22 @@ pub enum Engine {
 /// How far the interpreter is from giving way to the compiled model.
 pub enum Upgrade {
     Never,
-    After(Duration, Variant),
+    After(Duration, Variant, Tools),
     Compiling(JoinHandle<Result<Compiled>>),
 }
 
 impl Engine {
-    pub fn new(design: &Design, choice: EngineChoice, variant: Variant) -> Result<Engine> {
+    pub fn new(design: &Design, choice: EngineChoice, variant: Variant, tools: Tools) -> Result<Engine> {
         let interpreter = || design.interpreter(Variant { check: true, ..variant });
         Ok(match choice {
             EngineChoice::Interpreter => Engine::Interpreter(interpreter(), Upgrade::Never),
-            EngineChoice::Compiled => Engine::Compiled(Compiled::new(design, variant)?),
-            EngineChoice::Verilator => Engine::Verilator(Verilated::new(design, variant.observe)?),
+            EngineChoice::Compiled => Engine::Compiled(Compiled::new(design, variant, tools)?),
+            EngineChoice::Verilator => Engine::Verilator(Verilated::new(design, variant.observe, tools)?),
             EngineChoice::Auto => {
-                Compiled::cached(design, variant).map(Engine::Compiled).unwrap_or_else(|| {
+                Compiled::cached(design, variant, tools).map(Engine::Compiled).unwrap_or_else(|| {
                     let interpreter = interpreter();
                     let patience = PATIENCE_FOR_EACH_INSTRUCTION * interpreter.instructions() as u32;
-                    Engine::Interpreter(interpreter, Upgrade::After(patience, variant))
+                    Engine::Interpreter(interpreter, Upgrade::After(patience, variant, tools))
                 })
             }
         })
@@ -96,12 +97,14 @@ impl Engine {
     pub fn reconsider(&mut self, design: &Arc<Design>, spent: Duration) {
         let Engine::Interpreter(_, upgrade) = self else { return };
         *upgrade = match std::mem::replace(upgrade, Upgrade::Never) {
-            Upgrade::After(left, variant) if spent < left => Upgrade::After(left - spent, variant),
-            Upgrade::After(_, variant) => {
+            Upgrade::After(left, variant, tools) if spent < left => {
+                Upgrade::After(left - spent, variant, tools)
+            }
+            Upgrade::After(_, variant, tools) => {
                 let (design, thread) =
                     (design.clone(), std::thread::Builder::new().name("gatecl-model".into()));
                 thread
-                    .spawn(move || Compiled::new(&design, variant))
+                    .spawn(move || Compiled::new(&design, variant, tools))
                     .map_or(Upgrade::Never, Upgrade::Compiling)
             }
             Upgrade::Compiling(thread) if thread.is_finished() => {

@@ -12,6 +12,7 @@ use libloading::Library;
 
 use crate::design::Design;
 use crate::state::State;
+use crate::tools::Tools;
 
 const HARNESS: &str = include_str!("verilator.cpp");
 /// Verilator at its fastest, into a library that depends on nothing but C's.
@@ -58,9 +59,9 @@ pub struct Verilated {
 unsafe impl Send for Verilated {}
 
 impl Verilated {
-    pub fn new(design: &Design, observe: bool) -> Result<Verilated> {
+    pub fn new(design: &Design, observe: bool, tools: Tools) -> Result<Verilated> {
         let folder = tempfile::tempdir().context("cannot make a folder for Verilator")?;
-        let path = library(&sources(design)?, folder.path()).context("Verilator")?;
+        let path = library(&sources(design)?, folder.path(), tools).context("Verilator")?;
         // SAFETY: the library is built from the harness, which defines these functions with these types.
         let load = || unsafe {
             let library = Library::new(&path)?;
@@ -132,13 +133,13 @@ fn sources(design: &Design) -> Result<[(&'static str, String); 3]> {
 }
 
 /// Finds the library in the cache, or else builds it in `folder` and keeps a copy.
-fn library(sources: &[(&str, String)], folder: &Path) -> Result<PathBuf> {
-    let version = run(verilator().arg("--version"))?;
+fn library(sources: &[(&str, String)], folder: &Path, tools: Tools) -> Result<PathBuf> {
+    let version = run(verilator(tools).arg("--version"))?;
     // Native code is good for one kind of CPU.
     let cpus = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let features = cpus.lines().find(|line| line.starts_with("flags") || line.starts_with("Features"));
     let key = blake3::hash(format!("{:?}", (version, features, OPTIONS, sources)).as_bytes());
-    let cached = gatecl_client::cache_folder().map(|cache| cache.join(format!("verilator-1/{key}.so")));
+    let cached = (tools.cache_folder)().map(|cache| cache.join(format!("verilator-1/{key}.so")));
     if let Some(cached) = cached.clone().filter(|path| path.is_file()) {
         return Ok(cached);
     }
@@ -146,7 +147,7 @@ fn library(sources: &[(&str, String)], folder: &Path) -> Result<PathBuf> {
         fs::write(folder.join(name), text).with_context(|| format!("cannot write {name}"))?;
     }
     tracing::info!("building the design with Verilator");
-    run(verilator().current_dir(folder).args(OPTIONS).args(["-j", "0", "design.v", "harness.cpp"]))?;
+    run(verilator(tools).current_dir(folder).args(OPTIONS).args(["-j", "0", "design.v", "harness.cpp"]))?;
     let built = folder.join("obj_dir/model.so");
     if let Some(Err(error)) = cached.map(|cached| keep(&built, &cached)) {
         tracing::info!("cannot keep Verilator's build in the cache: {error}");
@@ -167,8 +168,8 @@ fn keep(built: &Path, cached: &Path) -> io::Result<()> {
     Ok(copy.persist(cached).map(drop)?)
 }
 
-fn verilator() -> Command {
-    let program = gatecl_client::tool("verilator");
+fn verilator(tools: Tools) -> Command {
+    let program = (tools.program)("verilator");
     let mut command = Command::new(&program);
     // Its C++ compiler lies beside it, and the flags of an outer build are not for it.
     let (beside, path) =

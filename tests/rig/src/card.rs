@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use gatecl_boards::{BoardSpec, Link, card};
+use gatecl_devices::SIMULATOR_TOOLS;
 use gatecl_hal::{AddressRange, Board, DeviceAddress, Grant, LaunchScope, Wake};
 use gatecl_simulator::{EngineChoice, Settings, Simulator};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap};
@@ -54,7 +55,7 @@ impl Card {
             _ => (UIO_IDS, spec.memory.bytes as u32),
         };
         let settings = Settings { engine: EngineChoice::Interpreter, ..Settings::default() };
-        let mut simulator = Simulator::with_settings(spec.simulated(), settings)?;
+        let mut simulator = Simulator::with_settings(spec.simulated(), settings, SIMULATOR_TOOLS)?;
         let view = simulator.provide(simulator.info().memory)?.filter(|_| own_bytes == 0);
         let config = ConfigSpace::new(ids.0, ids.1, [2 * CONTROL_PORT as u32, own_bytes]);
         let (pages, scope, status, stray_address, bitstream, running) = Default::default();

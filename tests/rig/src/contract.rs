@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use gatecl_bitstreams::Binary;
 use gatecl_boards::BoardSpec;
+use gatecl_devices::SIMULATOR_TOOLS;
 use gatecl_hal::{AddressRange, Board, DeviceAddress, ErrorKind, Grant, LaunchScope, Wake, hardware};
 use gatecl_simulator::Simulator;
 
@@ -47,7 +48,11 @@ pub fn check(name: &str, paths: [&Path; 2]) -> Result<()> {
     let spec = BoardSpec::find(name.trim_start_matches("sim:"))?;
     let size = spec.memory.alignment().max(512);
     let is_real = spec.link.is_some() && !name.starts_with("sim:");
-    let mut board = if is_real { hardware::open(spec)? } else { Box::new(Simulator::new(spec.simulated())?) };
+    let mut board = if is_real {
+        hardware::open(spec)?
+    } else {
+        Box::new(Simulator::new(spec.simulated(), SIMULATOR_TOOLS)?)
+    };
     let ranges = [1, 2, 3].map(|at| AddressRange { start: board.info().memory.start + at * size, size });
     ranges.iter().try_for_each(|&range| board.provide(range).map(drop))?;
     let mut random = fastrand::Rng::with_seed(1);

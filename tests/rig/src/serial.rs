@@ -10,6 +10,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use gatecl_bitstreams::{Bitfile, Section};
 use gatecl_boards::{BoardSpec, Link, frames};
+use gatecl_devices::SIMULATOR_TOOLS;
 use gatecl_netlist::{Circuit, Netlist};
 use gatecl_simulator::{EngineChoice, Line};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -87,7 +88,7 @@ fn configure(board: &BoardSpec, folder: &Path, bitstream: &[u8]) -> Result<Line>
     let locked = shell.inputs.extract_if(.., |port| port.name == "locked").next().context("no `locked`")?;
     let circuit = Circuit::from(shell);
     circuit.signal(locked.net).drive(circuit.bit(true));
-    Line::new(circuit.finish("board"), EngineChoice::Compiled)
+    Line::new(circuit.finish("board"), EngineChoice::Compiled, SIMULATOR_TOOLS)
 }
 
 pub fn serve(board: &BoardSpec, folder: &Path, noise: Option<u32>) -> Result<()> {
