@@ -29,6 +29,7 @@ passes! {
     order,
     find_patterns,
     narrow,
+    drop_idle_checks,
     relax_recurrences,
     bind,
 }
