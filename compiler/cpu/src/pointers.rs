@@ -1,6 +1,6 @@
-//! What pointers point into, and addresses as sums.
+//! What pointers point into.
 
-use gatecl_ir::{Binary, Cast, Kernel, Op, Space, Type, Value};
+use gatecl_ir::{Kernel, Op, Space, Type, Value};
 
 /// The argument or variable that a pointer was derived from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -76,53 +76,4 @@ fn find_roots(kernel: &Kernel) -> Vec<Option<Root>> {
         }
     }
     roots.into_iter().map(Option::flatten).collect()
-}
-
-/// The low 32 bits of a number or an address, as a constant plus multiples of values.
-/// A value narrower than that counts as the cast that widens it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Sum {
-    pub terms: Vec<(Value, u32)>,
-    pub constant: u32,
-}
-
-impl Sum {
-    pub fn of(kernel: &Kernel, value: Value) -> Sum {
-        let mut sum = Sum::default();
-        sum.add(kernel, value, 1, &mut 48);
-        sum.terms.retain(|term| term.1 != 0);
-        sum.terms.sort();
-        sum
-    }
-
-    /// `budget` bounds the walk, which would be exponential in shared operands.
-    fn add(&mut self, kernel: &Kernel, value: Value, times: u32, budget: &mut u32) {
-        let small = |value| kernel.constant(value).filter(|&by| by < 32).map(|by| by as u32);
-        let low = |value| kernel.constant(value).map(|bits| bits as u32);
-        *budget = budget.saturating_sub(1);
-        let parts = match kernel[value].op {
-            Op::Const(bits) => {
-                return self.constant = self.constant.wrapping_add(times.wrapping_mul(bits as u32));
-            }
-            _ if *budget == 0 => None,
-            Op::Offset(a, b) | Op::Binary(Binary::Add, a, b, _) => Some([(a, 1), (b, 1)]),
-            Op::Binary(Binary::Sub, a, b, _) => Some([(a, 1), (b, u32::MAX)]),
-            Op::Binary(Binary::Mul, a, b, _) => low(b).map(|by| [(a, by), (a, 0)]),
-            Op::Binary(Binary::Shl, a, b, _) => small(b).map(|by| [(a, 1 << by), (a, 0)]),
-            Op::Binary(Binary::And, a, b, _) if low(b) == Some(u32::MAX) => Some([(a, 1), (a, 0)]),
-            Op::Cast(Cast::Trunc | Cast::ZExt | Cast::SExt, a) if kernel[a].ty.bits() >= 32 => {
-                Some([(a, 1), (a, 0)])
-            }
-            _ => None,
-        };
-        let Some(parts) = parts else {
-            return match self.terms.iter_mut().find(|term| term.0 == value) {
-                Some(term) => term.1 = term.1.wrapping_add(times),
-                None => self.terms.push((value, times)),
-            };
-        };
-        for (part, factor) in parts.into_iter().filter(|part| part.1 != 0) {
-            self.add(kernel, part, times.wrapping_mul(factor), budget);
-        }
-    }
 }

@@ -1,9 +1,7 @@
 //! Rewrites that suit vector code, before any analysis.
 
-use gatecl_ir::{Access, Kernel, Op, Type, Value};
+use gatecl_ir::{Access, Cfg, Kernel, Op, Sum, Sums, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::pointers::Sum;
 
 /// Each element is taken right after its load, so that only scalars cross between blocks.
 pub fn gather_elements(kernel: &mut Kernel) {
@@ -23,13 +21,14 @@ pub fn gather_elements(kernel: &mut Kernel) {
 
 /// Stores to adjacent addresses become one, whose elements can be transposed in registers.
 pub fn merge_stores(kernel: &mut Kernel) {
+    let sums = Sums::linear(kernel, &Cfg::new(kernel));
     for block in kernel.block_ids() {
         let mut merged = FxHashSet::default();
         let mut run: Vec<(Value, Sum)> = Vec::new();
         for value in kernel[block].insts.clone() {
             match kernel[value].op {
                 Op::Store { address, access: Access { volatile: false, .. }, .. } => {
-                    let sum = Sum::of(kernel, address);
+                    let sum = sums.of(address);
                     if !run
                         .last()
                         .is_some_and(|(last, before)| follows(kernel, (*last, before), (value, &sum)))
@@ -63,9 +62,7 @@ fn stored(kernel: &Kernel, store: Value) -> &[Value] {
 fn follows(kernel: &Kernel, (first, first_sum): (Value, &Sum), (second, second_sum): (Value, &Sum)) -> bool {
     let ty = |store| kernel[stored(kernel, store)[0]].ty;
     let bytes = ty(first).bytes() * stored(kernel, first).len() as u32;
-    ty(first) == ty(second)
-        && first_sum.terms == second_sum.terms
-        && first_sum.constant.wrapping_add(bytes) == second_sum.constant
+    ty(first) == ty(second) && second_sum.minus(first_sum).wrapped().as_number() == Some(bytes.into())
 }
 
 /// The merged store stands where the last of the run did.

@@ -2,7 +2,7 @@
 //!
 //! A region is a kernel of its own, in loop-closed form: a value leaves a loop only through a phi.
 
-use gatecl_ir::{BlockId, Cfg, Kernel, Location, LoopId, Op, Terminator, Value};
+use gatecl_ir::{BlockId, Cfg, Kernel, Location, LoopId, Op, Sums, Terminator, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The most operations that are done again after a barrier, to save keeping their result.
@@ -11,6 +11,7 @@ const MAX_RECOMPUTED: u32 = 16;
 #[derive(Default)]
 pub struct Region {
     pub body: Kernel,
+    pub sums: Sums,
     /// For each value of the body, the value of the whole kernel that it stands for.
     pub origin: Vec<Value>,
     /// Leaves of the body that hold what an earlier region saved, in rising order.
@@ -86,7 +87,7 @@ struct Cutter<'a> {
     effort: Vec<u32>,
 }
 
-/// A region that starts inside a loop has two copies of it: the rest of the current pass, and the
+/// A region that starts inside a loop has two copies of it: the rest of the current iteration, and the
 /// whole loop. That keeps its control flow reducible. The second copy is marked with the loop.
 type Copy = (BlockId, Option<LoopId>);
 
@@ -185,7 +186,7 @@ impl<'a> Cutter<'a> {
         for &block in &cfg.order {
             filler.complete_phis(&cfg, block, source);
         }
-        filler.region
+        Region { sums: Sums::linear(&filler.region.body, &cfg), ..filler.region }
     }
 }
 

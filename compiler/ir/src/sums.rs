@@ -118,17 +118,25 @@ struct Expansion {
 }
 
 /// The sum for each value of a kernel.
+#[derive(Default)]
 pub struct Sums(Vec<Option<Expansion>>);
 
 impl Sums {
     pub fn new(kernel: &Kernel, cfg: &Cfg) -> Sums {
+        Sums::up_to_degree(kernel, cfg, HIGHEST_DEGREE)
+    }
+
+    /// In these, a product of two unknowns is an unknown of its own.
+    pub fn linear(kernel: &Kernel, cfg: &Cfg) -> Sums {
+        Sums::up_to_degree(kernel, cfg, 1)
+    }
+
+    fn up_to_degree(kernel: &Kernel, cfg: &Cfg, degree: usize) -> Sums {
         let mut sums = Sums(vec![None; kernel.insts.len()]);
         for value in kernel.values_in_order(cfg) {
             let is_simple = |it: &Expansion| {
                 let terms = it.sum.terms();
-                it.bits >= 32
-                    && terms.len() <= MOST_TERMS
-                    && terms.iter().all(|it| it.0.len() <= HIGHEST_DEGREE)
+                it.bits >= 32 && terms.len() <= MOST_TERMS && terms.iter().all(|it| it.0.len() <= degree)
             };
             sums.0[value.0 as usize] = sums.expand(kernel, value).filter(is_simple);
         }

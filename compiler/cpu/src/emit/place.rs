@@ -4,10 +4,10 @@
 //! offsets say all there is to say, however the source widened and wrapped its indices.
 
 use gatecl_bitstreams::CpuKernel;
-use gatecl_ir::{Binary, Op, Type, Value};
+use gatecl_ir::{Binary, Op, Value};
 
 use super::Emitter;
-use crate::pointers::{Root, Sum};
+use crate::pointers::Root;
 use crate::shape::Shape;
 use crate::text::{Reg, Ty};
 
@@ -93,23 +93,23 @@ impl Emitter<'_> {
 
     /// An address's distance from its root, as a part that differs between lanes and one that does not.
     fn offsets(&mut self, address: Value, root: Root) -> (Option<Reg>, Reg) {
-        let sum = Sum::of(self.body, address);
-        let (mut varying, mut uniform) = (None, Ty::I32.constant(sum.constant.into()));
-        let mut terms = Vec::new();
-        for (value, times) in sum.terms {
-            let inst = self.inst(value);
-            let is_pointer = matches!(inst.ty, Type::Ptr(_));
-            if is_pointer
-                && matches!(inst.op, Op::Param(_) | Op::Variable(_))
-                && self.shapes.of(value) == Shape::Uniform
-            {
-                continue;
+        let sum = self.region.sums.of(address);
+        let (mut varying, mut uniform) = (None, Ty::I32.constant((sum.constant() as u32).into()));
+        let (mut terms, mut has_left_out_root) = (Vec::new(), false);
+        for (product, times) in sum.terms() {
+            let value = product[0];
+            let is_root = matches!(self.inst(value).op, Op::Param(_) | Op::Variable(_))
+                && self.root(value) == Some(root)
+                && self.shapes.of(value) == Shape::Uniform;
+            if is_root && *times == 1 {
+                has_left_out_root = true;
+            } else {
+                terms.push((self.low_bits(value), *times as u32));
             }
-            terms.push((self.low_bits(value), times));
-            if is_pointer {
-                let start = self.root_address(root);
-                terms.push((self.out.resize("zext", start, 32), u32::MAX));
-            }
+        }
+        if !has_left_out_root {
+            let start = self.root_address(root);
+            terms.push((self.out.resize("zext", start, 32), u32::MAX));
         }
         for (term, times) in terms {
             let term = self.out.with("mul", term, times);
