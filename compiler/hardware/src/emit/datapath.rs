@@ -65,7 +65,7 @@ impl<'d, 'a, 'c> Datapath<'d, 'a, 'c> {
 
     fn define(&mut self, id: NodeId, step: u32) {
         self.steps.insert(id, step);
-        self.context.graph[id].name.iter().for_each(|name| self.pipeline.name_step(step, name));
+        self.context.names[id].iter().for_each(|name| self.pipeline.name_step(step, name));
     }
 
     pub fn compute(&mut self, id: NodeId) {

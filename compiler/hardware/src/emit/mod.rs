@@ -8,12 +8,14 @@ mod dispatch;
 mod lane;
 mod loops;
 mod memory_system;
+mod names;
 mod register_map;
 mod stage;
 mod top;
 
 use std::collections::BTreeMap;
 
+use cranelift_entity::SecondaryMap;
 use gatecl_bitstreams::{Fault, FaultKind};
 use gatecl_boards::Memory;
 use gatecl_ir::{Location, Program};
@@ -59,6 +61,7 @@ struct Context<'a, 'c> {
     env: Environment<'c>,
     settings: BTreeMap<Setting, Signal<'c>>,
     uniforms: FxHashMap<NodeId, Signal<'c>>,
+    names: SecondaryMap<NodeId, Option<String>>,
 }
 
 /// How a kernel joins the rest of the design.
@@ -116,6 +119,7 @@ fn kernel<'c>(
         env,
         settings,
         uniforms: FxHashMap::default(),
+        names: names::of_nodes(graph),
     };
     let prepared = context.prepare(controller.begins);
 
@@ -188,9 +192,9 @@ impl<'c> Context<'_, 'c> {
         }
     }
 
-    /// The source's name for the node, or else `otherwise`.
+    /// The node's name, or else `otherwise` with its line.
     fn signal_name(&self, id: NodeId, otherwise: &str) -> String {
-        self.graph[id].name.as_deref().unwrap_or(otherwise).into()
+        self.names[id].clone().unwrap_or_else(|| format!("{otherwise}_line{}", self.graph[id].at.line))
     }
 
     fn overlaps(&self, object: ObjectId) -> Signal<'c> {

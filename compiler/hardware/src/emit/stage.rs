@@ -84,12 +84,9 @@ impl<'c> Lane<'_, '_, 'c> {
             let queue = circuit.fifo(part, stage.depth, push, &inputs, clear);
             queue.pop.drive(pop);
             for (&(id, _), &head) in entry.iter().zip(&queue.head) {
-                graph[id]
-                    .name
-                    .iter()
-                    .filter(|_| stage.requests.binary_search(&id).is_err())
-                    .for_each(|name| _ = head.named(name));
-                fields.insert(id, head);
+                let name = context.signal_name(id, "value");
+                let is_request = stage.requests.binary_search(&id).is_ok();
+                fields.insert(id, head.named(&if is_request { format!("awaits_{name}") } else { name }));
             }
             (queue.not_empty, queue.full)
         };
@@ -118,8 +115,7 @@ impl<'c> Lane<'_, '_, 'c> {
             };
             context.probe(self.describe(id), at, site.request, &[(cause, arrived & lacking)]);
             if let Some(result) = site.result.map(|it| was_active.mux(it, it.like(0))) {
-                graph[id].name.iter().for_each(|name| _ = result.named(name));
-                fields.insert(id, result);
+                fields.insert(id, result.named(&context.signal_name(id, "result")));
             }
         }
         datapath.finish();
