@@ -38,7 +38,7 @@ manual gatecld
 for command in $("$release/gatecl" --help | awk '/^Commands:/, /^$/ { if (/^  [a-z]/ && $1 != "help") print $1 }'); do
     manual "gatecl $command"
 done
-for file in README.md LICENSE-* docs/*.md boards/[[:lower:]]*.toml daemon/gatecld.toml \
+for file in README.md CHANGELOG.md LICENSE-* docs/*.md boards/[[:lower:]]*.toml daemon/gatecld.toml \
     $(find examples -name target -prune -o -type f -print); do
     put "$share/doc/gatecl/$file" < "$file"
 done

@@ -60,7 +60,7 @@ def reports(settings: Settings, seeds: range) -> Iterator[Report]:
             yield from trial.result()
     finally:
         for half in halves:
-            half.shutdown(wait=False, cancel_futures=True)
+            half.shutdown(cancel_futures=True)
 
 
 def main() -> int:
