@@ -129,7 +129,8 @@ fn passes(role: Role) -> &'static str {
     }
 }
 
-/// Whether loops that no pragma names are unrolled, so that an array can live in vector registers.
-pub fn unrolls(candidate: gatecl_ir::Unrolling) -> bool {
-    candidate.array_bytes <= 512 && candidate.operations <= 4096
-}
+/// Small arrays live in vector registers.
+pub const SIZES: gatecl_ir::Sizes = gatecl_ir::Sizes {
+    unrolls: |candidate| candidate.array_bytes <= 512 && candidate.operations <= 4096,
+    rings: gatecl_ir::Rings { smallest_array: 64, shortest_run: 16, slack: 16 },
+};

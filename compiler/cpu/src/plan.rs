@@ -149,9 +149,10 @@ impl Estimate<'_> {
     /// Sums over the blocks, with more weight in loops, and `waste` times more in divergent ones.
     fn total(&self, waste: f32, cost: impl Fn(BlockId) -> f32) -> f32 {
         let (tree, cfg) = (&self.shapes.tree, &self.shapes.tree.cfg);
-        let passes = |id| ASSUMED_PASSES * if tree[tree.node_of_loop(id)].divergent { waste } else { 1.0 };
+        let iterations =
+            |id| ASSUMED_PASSES * if tree[tree.node_of_loop(id)].divergent { waste } else { 1.0 };
         let weight =
-            |block| std::iter::successors(cfg.loop_of(block), |&id| cfg[id].parent).take(6).map(passes);
+            |block| std::iter::successors(cfg.loop_of(block), |&id| cfg[id].parent).take(6).map(iterations);
         cfg.order.iter().map(|&block| weight(block).product::<f32>() * cost(block)).sum()
     }
 

@@ -26,7 +26,7 @@ mod vendors;
 
 use gatecl_bitstreams::Manifest;
 use gatecl_client::{Build, Failure, Source, Target};
-use gatecl_ir::{Program, Unrolling};
+use gatecl_ir::{Program, Sizes};
 use gatecl_llvm::{Context, Module, dump};
 
 use self::error::{Error, Unlinkable};
@@ -64,12 +64,7 @@ pub fn link(objects: &[&[u8]]) -> Result<Vec<u8>, Failure> {
 }
 
 /// Links compiled objects and the built-in functions into a whole program.
-/// `unrolls` is the back end's choice of the loops to unroll unasked.
-pub fn lower(
-    objects: &[&[u8]],
-    options: &Options,
-    unrolls: fn(Unrolling) -> bool,
-) -> Result<Lowered, Failure> {
+pub fn lower(objects: &[&[u8]], options: &Options, sizes: Sizes) -> Result<Lowered, Failure> {
     let context = Context::default();
     let module = join(&context, objects)?;
     dump("1-source.bc", || module.bitcode());
@@ -87,11 +82,11 @@ pub fn lower(
     dump("2-linked.bc", || module.bitcode());
     // Only optimising shows which channel of an array each call means.
     let optimises = !options.unoptimised || !declared.is_empty();
-    let lowered = optimise::optimise_and_lower(&module, &kernels, &annotations, optimises, unrolls);
+    let lowered = optimise::optimise_and_lower(&module, &kernels, &annotations, optimises, sizes);
     dump("3-optimised.bc", || module.bitcode());
     let mut output = lowered?;
     let channels = channels::number(&mut output, &declared)?;
-    output.program.kernels.iter_mut().for_each(channels::keep_passes_in_step);
+    output.program.kernels.iter_mut().for_each(channels::keep_iterations_in_step);
     let output::Output { program, strings, warnings } = output;
     dump("4-program.ir", || program.to_string());
     let mut manifest = Manifest { printf: strings, channels, ..Manifest::default() };
@@ -109,11 +104,11 @@ pub fn lower(
 }
 
 /// Source to IR in one step, as for the reference board. The warnings include Clang's.
-pub fn lower_source(source: &str, options: &str, unrolls: fn(Unrolling) -> bool) -> Result<Lowered, Failure> {
+pub fn lower_source(source: &str, options: &str, sizes: Sizes) -> Result<Lowered, Failure> {
     let board = Target::Board(Box::new(gatecl_boards::BoardSpec::reference()));
     let build = Build::new(Source::OpenClC(source.into()), options, board);
     let options = Options::parse(options)?;
     let object = clang::run(&build, source.as_bytes(), &options)?;
-    let lowered = lower(&[&object.bytes], &options, unrolls)?;
+    let lowered = lower(&[&object.bytes], &options, sizes)?;
     Ok(Lowered { warnings: object.log + &lowered.warnings, ..lowered })
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Once;
 
-use gatecl_ir::{Remark, Unrolling};
+use gatecl_ir::{Remark, Sizes};
 use gatecl_llvm::{Module, Val};
 
 use super::lower::{self, query};
@@ -27,7 +27,7 @@ pub fn optimise_and_lower(
     kernels: &[Signature],
     annotations: &Annotations,
     optimises: bool,
-    unrolls: fn(Unrolling) -> bool,
+    sizes: Sizes,
 ) -> Result<Output, Error> {
     static LIMITS: Once = Once::new();
     LIMITS.call_once(|| gatecl_llvm::set_option(c"-pragma-unroll-threshold=200000"));
@@ -53,10 +53,10 @@ pub fn optimise_and_lower(
         let (mut output, terminators) = lower::lower(module, kernels, annotations)?;
         let kernels = &mut output.program.kernels;
         let marked: Vec<usize> =
-            (0..kernels.len()).filter(|&it| unroll::mark(&kernels[it], &terminators[it], unrolls)).collect();
+            (0..kernels.len()).filter(|&it| unroll::mark(&kernels[it], &terminators[it], sizes)).collect();
         if rounds.next().is_none() || marked.is_empty() {
             unrolled.into_iter().for_each(|it: usize| _ = kernels[it].remarks.insert(Remark::Unrolled));
-            kernels.iter_mut().for_each(|kernel| Shifts::find(kernel).apply(kernel));
+            kernels.iter_mut().for_each(|kernel| Shifts::find(kernel, sizes.rings).apply(kernel));
             return Ok(output);
         }
         let mut takes_two_steps = false;

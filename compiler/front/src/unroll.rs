@@ -4,7 +4,7 @@
 
 use std::cell::OnceCell;
 
-use gatecl_ir::{BlockId, Cfg, Kernel, LoopId, Op, Space, Unrolling, Value};
+use gatecl_ir::{BlockId, Cfg, Kernel, LoopId, Op, Sizes, Space, Unrolling, Value};
 use gatecl_llvm::Val;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -28,7 +28,7 @@ pub fn is_asked_for(terminator: Val) -> bool {
 
 /// Marks loops for LLVM through the terminators that their blocks came from. Returns whether
 /// there is anything to unroll.
-pub fn mark(kernel: &Kernel, terminators: &FxHashMap<BlockId, Val>, unrolls: fn(Unrolling) -> bool) -> bool {
+pub fn mark(kernel: &Kernel, terminators: &FxHashMap<BlockId, Val>, sizes: Sizes) -> bool {
     let cfg = Cfg::new(kernel);
     let loops = Loops {
         kernel,
@@ -36,7 +36,7 @@ pub fn mark(kernel: &Kernel, terminators: &FxHashMap<BlockId, Val>, unrolls: fn(
         homes: kernel.homes(),
         iterations: cfg.loop_ids().map(|_| OnceCell::new()).collect(),
     };
-    let mut chosen = &loops.indexing_private_arrays(unrolls) | &loops.indexing_channels();
+    let mut chosen = &loops.indexing_private_arrays(sizes.unrolls) | &loops.indexing_channels();
     for id in cfg.loop_ids() {
         let properties = terminators.get(&cfg[id].latch).map(|it| it.metadata("llvm.loop"));
         if properties.iter().flatten().any(|it| it.tag().as_deref() == Some(PIPELINE)) {
@@ -72,7 +72,7 @@ pub fn mark(kernel: &Kernel, terminators: &FxHashMap<BlockId, Val>, unrolls: fn(
         }
     }
     if !any && !held.is_empty() {
-        let shifts = Shifts::find(kernel);
+        let shifts = Shifts::find(kernel, sizes.rings);
         for (_, terminator) in held.into_iter().filter(|it| !shifts.replaces(it.0)) {
             [RELEASED, FULLY].into_iter().for_each(|tag| retag(terminator, tag));
             any = true;

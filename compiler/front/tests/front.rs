@@ -4,7 +4,7 @@ use gatecl_front::lower_source;
 use gatecl_ir::{Cfg, Kernel, Op, ParamKind, Program, Space};
 
 fn lower(source: &str, options: &str) -> Kernel {
-    let mut program = lower_source(source, options, gatecl_hardware::explore::unrolls).unwrap().program;
+    let mut program = lower_source(source, options, gatecl_hardware::explore::SIZES).unwrap().program;
     assert_eq!(program.to_string().parse::<Program>().unwrap().to_string(), program.to_string());
     program.kernels.remove(0)
 }

@@ -173,13 +173,3 @@ impl Kernel {
         None
     }
 }
-
-/// Short loops that the front end could unroll unasked, to turn a private array into values. The back end decides.
-#[derive(Clone, Copy, Debug)]
-pub struct Unrolling {
-    pub array_bytes: u32,
-    /// Of the longest of the loops.
-    pub iterations: u64,
-    /// In all of them afterwards.
-    pub operations: u64,
-}

@@ -6,11 +6,19 @@ use std::str::{FromStr, SplitWhitespace};
 use crate::print::Words;
 use crate::*;
 
+#[derive(Debug, thiserror::Error)]
+pub enum ParseError {
+    #[error("line {line} is malformed: {text}")]
+    Malformed { line: usize, text: String },
+    #[error("in {kernel}, {source}")]
+    Broken { kernel: String, source: BrokenRule },
+}
+
 impl FromStr for Program {
-    type Err = String;
+    type Err = ParseError;
 
     /// Every kernel is verified.
-    fn from_str(text: &str) -> Result<Program, String> {
+    fn from_str(text: &str) -> Result<Program, ParseError> {
         let mut program = Program::default();
         for (index, line) in text.lines().map(str::trim).enumerate() {
             if let Some(file) = line.strip_prefix("file ") {
@@ -18,11 +26,11 @@ impl FromStr for Program {
             } else if !line.is_empty() && !line.starts_with(';') {
                 let mut words = Line(line.split_whitespace().peekable());
                 let read = words.statement(&mut program, text.len()).filter(|()| words.0.next().is_none());
-                read.ok_or_else(|| format!("line {} is malformed: {line}", index + 1))?;
+                read.ok_or_else(|| ParseError::Malformed { line: index + 1, text: line.into() })?;
             }
         }
         for kernel in &program.kernels {
-            kernel.verify().map_err(|fault| format!("in {}, {fault}", kernel.name))?;
+            kernel.verify().map_err(|source| ParseError::Broken { kernel: kernel.name.clone(), source })?;
         }
         Ok(program)
     }

@@ -156,12 +156,35 @@ impl Display for ParamKind {
 }
 
 impl Kernel {
-    /// What the source calls the value, as far as is known.
+    /// What the source calls the value, or else a short expression for it, with `?` for the rest.
     pub fn name_of(&self, value: Value) -> String {
-        match self[value].op {
-            Op::Param(index) => self.params[index as usize].name.clone(),
-            Op::Query(query, dimension) => format!("get_{}({dimension})", query.word()),
-            _ => self.names.get(&value).cloned().unwrap_or_else(|| format!("(line:{})", self[value].at.line)),
+        self.expression(value, 3)
+    }
+
+    fn expression(&self, value: Value, depth: u32) -> String {
+        let part = |operand| self.expression(operand, depth - 1);
+        match (&self[value].op, self.names.get(&value)) {
+            (&Op::Param(index), _) => self.params[index as usize].name.clone(),
+            (&Op::Query(query, dimension), _) => format!("get_{}({dimension})", query.word()),
+            (&Op::Const(bits), _) => signed(bits, self[value].ty.bits()).to_string(),
+            (_, Some(name)) => name.clone(),
+            _ if depth == 0 => "?".into(),
+            (&Op::Cast(Cast::Trunc | Cast::ZExt | Cast::SExt, from), _) => part(from),
+            (&Op::Binary(binary, a, b, _), _) => {
+                let sign = match binary {
+                    Binary::Add => "+",
+                    Binary::Sub => "-",
+                    Binary::Mul => "*",
+                    Binary::UDiv | Binary::SDiv => "/",
+                    Binary::URem | Binary::SRem => "%",
+                    Binary::And => "&",
+                    Binary::Shl => "<<",
+                    Binary::LShr | Binary::AShr => ">>",
+                    _ => return format!("{}({},{})", binary.word(), part(a), part(b)),
+                };
+                format!("({}{sign}{})", part(a), part(b))
+            }
+            _ => "?".into(),
         }
     }
 }

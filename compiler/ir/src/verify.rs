@@ -17,13 +17,21 @@ impl ParamKind {
     }
 }
 
-fn ensure(holds: bool, place: impl std::fmt::Display, fault: &str) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(format!("{place} {fault}")) }
+#[derive(Debug, thiserror::Error)]
+#[error("{place} {fault}")]
+pub struct BrokenRule {
+    /// A value, a block or the kernel.
+    place: String,
+    fault: &'static str,
+}
+
+fn ensure(holds: bool, place: impl std::fmt::Display, fault: &'static str) -> Result<(), BrokenRule> {
+    if holds { Ok(()) } else { Err(BrokenRule { place: place.to_string(), fault }) }
 }
 
 impl Kernel {
     /// Names the first rule that the kernel breaks.
-    pub fn verify(&self) -> Result<(), String> {
+    pub fn verify(&self) -> Result<(), BrokenRule> {
         self.verify_indices()?;
         let cfg = Cfg::new(self);
         self.block_ids().try_for_each(|block| self.verify_edges(&cfg, block))?;
@@ -31,7 +39,7 @@ impl Kernel {
         self.values().try_for_each(|value| ensure(self.is_well_typed(value), value, "has a wrong type"))
     }
 
-    fn verify_indices(&self) -> Result<(), String> {
+    fn verify_indices(&self) -> Result<(), BrokenRule> {
         ensure(!self.blocks.is_empty(), &self.name, "has no block")?;
         let exists = |value: &Value| (value.0 as usize) < self.insts.len();
         for value in self.values() {
@@ -49,7 +57,7 @@ impl Kernel {
         })
     }
 
-    fn verify_edges(&self, cfg: &Cfg, block: BlockId) -> Result<(), String> {
+    fn verify_edges(&self, cfg: &Cfg, block: BlockId) -> Result<(), BrokenRule> {
         ensure(cfg.is_reachable(block), block, "cannot be reached")?;
         if let Terminator::Branch { condition, then, otherwise } = self[block].terminator {
             ensure(then != otherwise, block, "branches twice to one block")?;
@@ -63,7 +71,7 @@ impl Kernel {
         Ok(())
     }
 
-    fn verify_uses(&self, cfg: &Cfg) -> Result<(), String> {
+    fn verify_uses(&self, cfg: &Cfg) -> Result<(), BrokenRule> {
         let homes = self.homes();
         let mut defined = vec![false; self.insts.len()];
         let reaches = |value: Value, block| {

@@ -65,7 +65,7 @@ fn each_broken_rule_is_named() {
         ("branch v5 b1 b4", "jump b1", "b4 cannot be reached"),
         ("jump b2", "jump nowhere", "line 17 is malformed"),
     ] {
-        let error = NESTED.replace(right, wrong).parse::<Program>().unwrap_err();
+        let error = NESTED.replace(right, wrong).parse::<Program>().unwrap_err().to_string();
         assert!(error.contains(message), "{wrong}: {error}");
     }
 }

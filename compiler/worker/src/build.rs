@@ -57,8 +57,8 @@ fn finish(
     };
     let marked = marked.as_deref();
     let objects = if marked.is_some() { marked.as_slice() } else { objects };
-    let unrolls = if cpu.is_some() { cpu::unrolls } else { gatecl_hardware::explore::unrolls };
-    let Lowered { program, manifest, warnings } = front::lower(objects, options, unrolls)?;
+    let sizes = if cpu.is_some() { cpu::SIZES } else { gatecl_hardware::explore::SIZES };
+    let Lowered { program, manifest, warnings } = front::lower(objects, options, sizes)?;
     let manifest = Manifest { cpu, board, ..manifest };
     after_log(
         &warnings,

@@ -113,18 +113,18 @@ impl Emitter<'_> {
         self.repeats.insert(id, Arrival::Noted { mask: again, untouched_in: None });
         self.divergent_loops += 1;
         if self.takes_unmasked_copy(&self.summarise(body)) {
-            let mask = self.passes(body, again, false);
+            let mask = self.iterations(body, again, false);
             let any = self.any(mask);
             self.out.require(any, self.onward);
         }
-        self.passes(body, again, true);
+        self.iterations(body, again, true);
         self.divergent_loops -= 1;
         self.out.jump(self.onward);
     }
 
     /// Repeats a loop's body while any lane goes on, or without a mask while all do.
     /// Returns the lanes that still go on.
-    fn passes(&mut self, body: NodeId, again: Cell, is_masked: bool) -> Reg {
+    fn iterations(&mut self, body: NodeId, again: Cell, is_masked: bool) -> Reg {
         let top = self.out.label();
         self.out.fall_into(top);
         let mask = self.out.get(again);

@@ -9,7 +9,7 @@ use gatecl_llvm::{Module, TypeKind, Val};
 
 pub use self::calls::{TRANSFER, pass_items_by_value};
 pub use self::numbering::number;
-pub use self::order::keep_passes_in_step;
+pub use self::order::keep_iterations_in_step;
 use super::Error;
 use super::vendors::Annotations;
 

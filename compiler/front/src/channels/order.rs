@@ -1,12 +1,12 @@
-//! Intel's guide promises that, in a loop with channels, each pass of all a group's work-items comes
-//! before the next pass of any. Barriers say that to both back ends.
+//! Intel's guide promises that, in a loop with channels, each iteration of all a group's work-items comes
+//! before the next iteration of any. Barriers say that to both back ends.
 
 use std::collections::BTreeSet;
 
 use gatecl_ir::{Cfg, Divergence, Kernel, Op, Query, Type};
 
 /// A loop that the work-items do not go round equally often is left to run for one after the other.
-pub fn keep_passes_in_step(kernel: &mut Kernel) {
+pub fn keep_iterations_in_step(kernel: &mut Kernel) {
     if !kernel.uses_channels() || kernel.is_task() {
         return;
     }

@@ -6,12 +6,8 @@ use gatecl_ir::{Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::moves::{Move, Origin};
-use super::{Arrays, FEWEST_CELLS, Place, array_of};
+use super::{Arrays, Place, array_of};
 
-const SHORTEST_LINE: u32 = 16;
-/// Where what is shifted in depends on what comes out, the cells that stay values. A pipeline
-/// spreads its latency over them.
-const SLACK: u32 = 16;
 /// The most cells of one array that stay values.
 const MOST_KEPT: usize = 4096;
 
@@ -53,8 +49,10 @@ impl Layout {
                 }
             }
         }
-        let long =
-            moves.iter().filter(|it| it.writes.len() >= FEWEST_CELLS as usize).flat_map(|it| &it.arrays);
+        let long = moves
+            .iter()
+            .filter(|it| it.writes.len() >= arrays.rings.smallest_array as usize)
+            .flat_map(|it| &it.arrays);
         let wanted: BTreeSet<u32> = long.copied().collect();
         layout.unfit.extend(arrays.cell_bytes.keys().filter(|array| !wanted.contains(array)));
         if wanted.is_empty() {
@@ -67,8 +65,10 @@ impl Layout {
         let mut pending: Vec<(Place, u32)> = layout.kept.iter().map(|&cell| (cell, 0)).collect();
         while let Some((head, run)) = pending.pop() {
             for &(index, origin) in traffic.writers.get(&head).into_iter().flatten() {
-                let may_start = run >= SLACK || !feeds_itself.contains(&head.0);
-                let line = may_start.then(|| layout.line(&traffic, head, index, origin)).flatten();
+                let may_start = run >= arrays.rings.slack || !feeds_itself.contains(&head.0);
+                let line = may_start
+                    .then(|| layout.line(&traffic, head, index, origin))
+                    .filter(|line| line.length >= arrays.rings.shortest_run);
                 let (source, run) = line.as_ref().map_or((origin, run + 1), |line| (line.source, 0));
                 layout.lines.extend(line);
                 if let Origin::Cell(cell) = source
@@ -104,8 +104,8 @@ impl Layout {
         stored
     }
 
-    /// The line that ends in `head`, if it is long enough to be one.
-    fn line(&self, traffic: &Traffic, head: Place, shifted_by: usize, source: Origin) -> Option<Line> {
+    /// The line that ends in `head`.
+    fn line(&self, traffic: &Traffic, head: Place, shifted_by: usize, source: Origin) -> Line {
         let mut line = Line { shifted_by, head, length: 0, source, fills: Vec::new() };
         while let Origin::Cell(cell) = line.source
             && !self.kept.contains(&cell)
@@ -123,7 +123,7 @@ impl Layout {
             }
             line = Line { length: line.length + 1, source: shifts[0].1, fills, ..line };
         }
-        (line.length >= SHORTEST_LINE).then_some(line)
+        line
     }
 }
 

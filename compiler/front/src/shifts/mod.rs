@@ -7,15 +7,12 @@ mod layout;
 mod moves;
 mod rewrite;
 
-use gatecl_ir::{BlockId, Cfg, Kernel, Op, Space, Value};
+use gatecl_ir::{BlockId, Cfg, Kernel, Op, Rings, Space, Value};
 use rustc_hash::FxHashMap;
 
 use self::layout::Layout;
 use self::moves::Move;
 pub use self::moves::only_moves;
-
-/// A smaller array is left to become registers by unrolling.
-const FEWEST_CELLS: u32 = 64;
 
 /// A variable, and an offset in it.
 type Place = (u32, u32);
@@ -23,6 +20,7 @@ type Place = (u32, u32);
 /// What is known of a kernel's private arrays before any loop is run.
 struct Arrays<'a> {
     kernel: &'a Kernel,
+    rings: Rings,
     /// The addresses that are constant.
     places: FxHashMap<Value, Place>,
     /// For each array, the bytes of a *cell*: the narrowest element that anything accesses.
@@ -39,9 +37,9 @@ pub struct Shifts {
 }
 
 impl Shifts {
-    pub fn find(kernel: &Kernel) -> Shifts {
+    pub fn find(kernel: &Kernel, rings: Rings) -> Shifts {
         let cfg = Cfg::new(kernel);
-        let mut arrays = Arrays::new(kernel, &cfg);
+        let mut arrays = Arrays::new(kernel, &cfg, rings);
         let mut moves = moves::find(&arrays, &cfg);
         // An array that must stay keeps its loops, and so the other arrays in them.
         loop {
@@ -66,8 +64,9 @@ impl Shifts {
 }
 
 impl<'a> Arrays<'a> {
-    fn new(kernel: &'a Kernel, cfg: &Cfg) -> Self {
-        let mut this = Arrays { kernel, places: FxHashMap::default(), cell_bytes: FxHashMap::default() };
+    fn new(kernel: &'a Kernel, cfg: &Cfg, rings: Rings) -> Self {
+        let mut this =
+            Arrays { kernel, rings, places: FxHashMap::default(), cell_bytes: FxHashMap::default() };
         for value in kernel.values_in_order(cfg) {
             let place = match kernel[value].op {
                 Op::Variable(index) if kernel.variables[index as usize].space == Space::Private => {

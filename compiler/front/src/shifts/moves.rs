@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use gatecl_ir::{BlockId, Cast, Cfg, Kernel, Loop, Op, Terminator, Type, Value, mask, signed};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Arrays, FEWEST_CELLS, Place, array_of};
+use super::{Arrays, Place, array_of};
 
 /// The most instructions that are run for one kernel.
 const MOST_STEPS: usize = 1 << 24;
@@ -52,8 +52,9 @@ pub fn only_moves(kernel: &Kernel, info: &Loop) -> bool {
 
 pub fn find(arrays: &Arrays, cfg: &Cfg) -> Vec<Move> {
     let (mut moves, mut steps) = (Vec::<Move>::new(), 0);
-    let is_long =
-        |(&array, &cell): (&u32, &u32)| arrays.kernel.variables[array as usize].size / cell > FEWEST_CELLS;
+    let is_long = |(&array, &cell): (&u32, &u32)| {
+        arrays.kernel.variables[array as usize].size / cell > arrays.rings.smallest_array
+    };
     for info in cfg.loops.iter().filter(|_| arrays.cell_bytes.iter().any(is_long)) {
         let is_inside_one = moves.iter().any(|it| it.blocks.contains(&info.header));
         if !is_inside_one

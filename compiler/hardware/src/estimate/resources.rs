@@ -12,8 +12,8 @@ use crate::schedule::{Role, Schedule, Stage};
 
 /// In LUTs: the control port and the bus; a kernel's controller; a lane's dispatcher; a stage's handshakes.
 const DESIGN: u32 = 250;
-const CONTROLLER: u32 = 450;
-const DISPATCHER: u32 = 250;
+const CONTROLLER: u32 = 200;
+const DISPATCHER: u32 = 100;
 const STAGE: u32 = 8;
 /// The bits of a cache's tag, beside the line's address.
 const TAG_BITS: u32 = 48;

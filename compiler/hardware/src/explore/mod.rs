@@ -9,7 +9,7 @@ mod registers;
 mod remedies;
 
 use gatecl_boards::BoardSpec;
-use gatecl_ir::Unrolling;
+use gatecl_ir::{Rings, Sizes, Unrolling};
 
 pub use occupancy::fewest_tickets;
 
@@ -33,8 +33,10 @@ impl Budget {
     }
 }
 
+pub const SIZES: Sizes = Sizes { unrolls, rings: Rings { smallest_array: 64, shortest_run: 16, slack: 16 } };
+
 /// Whether loops that no pragma names are unrolled, to turn an array into registers.
-pub fn unrolls(candidate: Unrolling) -> bool {
+fn unrolls(candidate: Unrolling) -> bool {
     candidate.iterations <= 64
         && candidate.array_bytes <= registers::SMALL_ARRAY
         && candidate.operations <= 4096
