@@ -20,7 +20,7 @@ const BARRIER_SIZE: usize = 40;
 const MAX_SHORT_BODY: usize = 64;
 const FEWEST_IN_FORMULA: usize = 20;
 const MAX_LANES: u32 = 32;
-const ASSUMED_PASSES: f32 = 16.0;
+const ASSUMED_ITERATIONS: f32 = 16.0;
 
 /// One copy of a kernel's code.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -150,7 +150,7 @@ impl Estimate<'_> {
     fn total(&self, waste: f32, cost: impl Fn(BlockId) -> f32) -> f32 {
         let (tree, cfg) = (&self.shapes.tree, &self.shapes.tree.cfg);
         let iterations =
-            |id| ASSUMED_PASSES * if tree[tree.node_of_loop(id)].divergent { waste } else { 1.0 };
+            |id| ASSUMED_ITERATIONS * if tree[tree.node_of_loop(id)].divergent { waste } else { 1.0 };
         let weight =
             |block| std::iter::successors(cfg.loop_of(block), |&id| cfg[id].parent).take(6).map(iterations);
         cfg.order.iter().map(|&block| weight(block).product::<f32>() * cost(block)).sum()
