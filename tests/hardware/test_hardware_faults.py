@@ -45,6 +45,8 @@ ID = "int i = get_global_id(0), me = get_local_id(0);\n"
     (ID + "int own[8] = {0};\nown[in[i] + bad] = i; out[i] = own[in[255 - i]];", ["`own`", ":3"]),
     (ID + "constant int table[8] = {3, 1, 4, 1, 5, 9, 2, 6};\nout[i] = table[in[i] + bad];", ["`table`", ":3"]),
     (ID + "global int *p = bad && i == 9 ? 0 : out;\np[i] = 1;", ["wrote", ":3"]),
+    (ID + "if (i) return;\n#pragma unroll\nfor (int k = 0; k < 12; k++) out[in[1] * k] += in[k];\n"
+     "out[256 * bad] += in[bad];", ["`out`", ":5"]),
     ("int at = 0;\nwhile (in[at] != 7 + bad) at++; *out = at;", ["read", "`in`", ":2"]),
     (ID + "if (bad && i == 77)\nfor (;;) {}\nout[i] = 1;", ["loop", ":3"]),
     (ID + "scratch[me] = i; if (bad && i == 77) return;\nbarrier(CLK_LOCAL_MEM_FENCE); out[i] = scratch[63 - me];",

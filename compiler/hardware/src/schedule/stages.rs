@@ -9,6 +9,10 @@ use super::{Dataflow, Role, Stage};
 use crate::components::components;
 use crate::graph::{Access, Graph, Kind, NodeId, ScopeId};
 
+/// A bounds check comes at most this many stages before its access. Each stage between them must carry the
+/// address, so in a long chain of accesses the hardware would grow with the square of their number.
+const EARLIEST_CHECK: usize = 8;
+
 /// Members go by their index in the scope.
 struct Order<'a> {
     graph: &'a Graph,
@@ -28,7 +32,11 @@ pub fn assign(
     stage_of: &mut SecondaryMap<NodeId, usize>,
 ) -> Vec<Stage> {
     let order = Order::new(graph, flow, scope);
-    let (earliest, pinned) = order.earliest();
+    let (mut earliest, pinned) = order.earliest();
+    // Only `printf` waits for a check.
+    if graph.header.printf_buffer.is_none() {
+        order.delay_early_checks(&mut earliest);
+    }
     let ends = |(&id, &stage): (&NodeId, &usize)| stage + usize::from(flow.role(id) == Role::Between);
     let scheduled = order
         .members
@@ -125,6 +133,19 @@ impl<'a> Order<'a> {
             }
         }
         (stages, pinned)
+    }
+
+    /// A check stands before the access that it guards.
+    fn delay_early_checks(&self, stages: &mut [usize]) {
+        let mut guarded = 0;
+        for (stage, &id) in stages.iter_mut().zip(self.members).rev() {
+            match &self.graph[id].kind {
+                Kind::Access(_) => guarded = *stage,
+                Kind::Fault { object: Some(_), .. } if guarded > *stage + EARLIEST_CHECK => *stage = guarded,
+                kind if kind.divides_accesses() => guarded = 0,
+                _ => {}
+            }
+        }
     }
 
     /// A read from a RAM's copy is best late, where the next iteration waits least for its write.
