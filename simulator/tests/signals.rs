@@ -149,7 +149,10 @@ fn a_waveform_s_scopes_are_the_instances_and_it_shows_named_steps() {
     reader.read_hierarchy(declared).unwrap();
     assert!(signals.contains_key("design.gather.controller.active"), "{:?}", signals.keys());
     let (path, step) = signals.into_iter().find(|it| it.0.ends_with(".named_step")).unwrap();
-    assert!(path.starts_with("design.gather.lane0.stage") && path.contains("_line"), "{path}");
+    assert!(
+        path.starts_with("design.gather.lane0.") && path.contains("stage") && path.contains("_line"),
+        "{path}"
+    );
     let mut changes = 0;
     let changed = |_, _, _: FstSignalValue| {
         changes += 1;

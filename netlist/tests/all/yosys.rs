@@ -50,7 +50,9 @@ fn each_kind_of_fifo_fills_drains_and_wraps() {
         let design = circuit.finish("queue");
         let wanted = trace(&design, 0, 3000);
         assert!(wanted.iter().any(|cycle| !cycle[0].is_zero()), "it never fills");
-        let script = format!("read_verilog design.v; hierarchy -auto-top; {YOSYS_PASSES}");
+        let script = format!(
+            "read_verilog design.v; hierarchy -auto-top; proc; opt_clean; {YOSYS_FIRST_PASSES}; {YOSYS_PASSES}"
+        );
         let read = through_yosys(&design.to_verilog().unwrap(), "queue", &script);
         assert!(trace(&read, 0, 3000) == wanted, "depth {depth}");
     }
