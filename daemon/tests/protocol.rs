@@ -189,19 +189,19 @@ fn a_failure_runs_down_a_chain_and_the_link_lives_on() {
 fn another_version_and_an_oversized_frame_end_the_link() {
     let daemon = Daemon::start();
     for (mut stream, bytes, answer) in
-        [(daemon.stream(), b"gatecld\x02", &b"gatecld\x01"[..]), (daemon.raw(), &[0xff; 8], b"")]
+        [(daemon.stream(), b"gatecld\x01", &b"gatecld\x02"[..]), (daemon.raw(), &[0xff; 8], b"")]
     {
         let mut heard = Vec::new();
         stream.write_all(bytes).and_then(|()| stream.read_to_end(&mut heard)).unwrap();
         assert_eq!(heard, answer);
     }
     let (ours, mut theirs) = UnixStream::pair().unwrap();
-    theirs.write_all(b"gatecld\x02").unwrap();
+    theirs.write_all(b"gatecld\x01").unwrap();
     assert!(
         Connection::open(ours, "it", true)
             .err()
             .unwrap()
             .message
-            .contains("version 2 of the protocol, not 1")
+            .contains("version 1 of the protocol, not 2")
     );
 }
