@@ -14,7 +14,9 @@ use super::text::{Text, Ty};
 const ACCESS_WEIGHT: usize = 4;
 const LOOP_WEIGHT: usize = 50;
 /// Up to this weight a function stays whole, and keeps all that LLVM can do across it.
-const HEAVIEST_WHOLE: usize = 6000;
+const HEAVIEST_WHOLE: usize = 40_000;
+/// The same for one with a straight run of a thousand instructions, which costs LLVM far more.
+const HEAVIEST_WHOLE_WITH_A_RUN: usize = 6000;
 /// A piece ends where the fewest loops are cut, among the places between these weights.
 const PIECE_WEIGHTS: std::ops::Range<usize> = 1000..3000;
 const LONGEST_BLOCK: usize = 250;
@@ -91,7 +93,8 @@ fn cuts(blocks: &[Block]) -> Vec<usize> {
         before.push(before[at] + weight);
     }
     let total = before[blocks.len()];
-    if total <= HEAVIEST_WHOLE {
+    let has_run = blocks.windows(1000 / LONGEST_BLOCK).any(|run| run.iter().all(|it| it.falls_through));
+    if total <= if has_run { HEAVIEST_WHOLE_WITH_A_RUN } else { HEAVIEST_WHOLE } {
         return Vec::new();
     }
     let depths: Vec<i32> = deeper
