@@ -96,6 +96,15 @@ def test_conversions(cpu_queue, source):
             assert row.tolist() == expected, (target, suffix)
 
 
+@pytest.mark.parametrize("source", ["float", "double"])
+def test_a_saturated_conversion_of_a_nan_is_zero(queue, source):
+    x = np.array([np.nan, -np.nan, np.inf, -np.inf], TYPES[source])
+    for target in INTEGERS:
+        calls = [f"convert_{target}_sat{suffix}({it})" for suffix in ["", *ROUNDINGS] for it in ("x", f"({source})NAN")]
+        limits, rows = np.iinfo(TYPES[target]), evaluate(queue, calls, target, "", x=x)
+        assert [row.tolist() for row in rows] == [[0, 0, limits.max, limits.min], [0] * 4] * 5, target
+
+
 @pytest.mark.parametrize("width", ["", "4"])
 @pytest.mark.parametrize(("name", "truth"), [("float", "int"), ("double", "long")])
 def test_relations(cpu_queue, name, truth, width):

@@ -4,6 +4,9 @@
 #define BUILTIN __attribute__((overloadable))
 #define HELPER static inline __attribute__((overloadable, always_inline, unused))
 
+// The front end keeps a function that is overridden under this name.
+#define OVERRIDDEN(symbol) __asm__("overridden" symbol)
+
 // Nothing here needs `a * b + c` to be fused: where one rounding matters, it says `fma`.
 #define fma __builtin_elementwise_fma
 #define fabs __builtin_elementwise_abs

@@ -1,9 +1,6 @@
 // Functions of doubles for which libclc loses the sign of a zero.
 #include "builtin.h"
 
-// The front end keeps a function that is overridden under this name.
-#define OVERRIDDEN(symbol) __asm__("overridden" symbol)
-
 #define KEEPING_ZERO(name, symbol)                     \
     double libclc_##name(double x) OVERRIDDEN(symbol); \
     BUILTIN double name(double x) {                    \
