@@ -148,11 +148,11 @@ def test_a_host_program_runs_two_designs_in_turn(guest, kind):
 
 @pytest.mark.parametrize(("kind", "loads"), [
     ("vfio", {"contract": "add xor", "two designs": "add xor", "stray": "add add", "by command": "xor",
-              "users": "xor xor", "death": "fatal"}),
-    ("uio", {"contract": "add xor", "two designs": "add xor", "by command": "add xor", "users": "xor",
+              "users": "xor xor xor", "death": "fatal"}),
+    ("uio", {"contract": "add xor", "two designs": "add xor", "by command": "add xor", "users": "xor xor",
              "soc": "add xor", "death": "fatal"}),
 ])
-def test_a_design_is_loaded_only_when_it_is_not_there_or_the_user_changes(guest, kind, loads):
+def test_a_design_is_loaded_only_when_it_is_not_there_or_the_client_changes(guest, kind, loads):
     loaded = [event.rpartition("-")[2] for event in guest["cards"] if event.startswith(f"loaded {kind}-")]
     assert loaded == " ".join(loads.values()).split()
 
