@@ -215,3 +215,18 @@ def test_a_flushed_denormal_counts_as_zero_in_the_built_ins(cpu_queue, call, of_
     source = f"kernel void k(global float *v) {{ float x = v[get_global_id(0)]; v[get_global_id(0)] = {call}; }}"
     kernels.launch(cpu_queue, kernels.build(cpu_queue, source, "-cl-denorms-are-zero"), len(values), values)
     np.testing.assert_allclose(values, of_zero, atol=2e-38)
+
+
+@pytest.mark.parametrize("period", [4, 8])
+@pytest.mark.parametrize("count", [16, 17, 40])
+def test_a_loop_that_goes_round_a_few_words_loses_no_update(cpu_queue, period, count):
+    source = f"""__attribute__((reqd_work_group_size(2, 1, 1))) kernel void k(global uint *restrict c, int n) {{
+        uint id = get_global_id(0);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        for (uint i = 0; i < n - 20; i++) c[id * {period} + i % {period}] ^= i * i + 1;
+    }}"""
+    words, expected = np.zeros(2 * period, np.uint32), [0] * period
+    for i in range(count):
+        expected[i % period] ^= i * i + 1
+    kernels.launch(cpu_queue, kernels.build(cpu_queue, source), 2, words, np.int32(count + 20), group=2)
+    assert words.tolist() == expected * 2
