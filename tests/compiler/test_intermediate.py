@@ -4,7 +4,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from tests.helpers.commands import gatecl, run
+from tests.helpers.commands import gatecl, python, run
 from tests.helpers.kernels import launch
 
 SOURCE = """typedef struct { int a; float b; } Pair;
@@ -135,3 +135,16 @@ def test_objects_and_libraries_link(queue):
     for wrong in [[main, parts[0]], [main, parts[1]], [main, library, parts[1]]]:
         with pytest.raises(cl.Error, match="LINK_PROGRAM_FAILURE"):
             cl.link_program(queue.context, wrong)
+
+
+def test_a_failed_link_s_program_may_be_released_twice_as_pyopencl_does():
+    """glibc's settings make it overwrite all that is freed."""
+    script = """
+        context = open_queue("cpu").context
+        unfinished = cl.Program(context, "int f(); kernel void k(global int *p) { *p = f(); }").compile()
+        try:
+            cl.link_program(context, [unfinished])
+        except cl.Error as error:
+            print(error)"""
+    done = python(script, GLIBC_TUNABLES="glibc.malloc.tcache_count=0:glibc.malloc.perturb=165")
+    assert "LINK_PROGRAM_FAILURE" in done.stdout

@@ -11,7 +11,7 @@ use crate::core::context::Context;
 use crate::core::il;
 use crate::core::platform::Device;
 use crate::core::program::{Build, Codes, Program};
-use crate::edge::{Handle, In, Info, Ref, UserData, raw, unknown_query};
+use crate::edge::{Handle, In, Info, Ref, UserData, keep_handle_readable, raw, unknown_query};
 use crate::error::Result;
 
 type Notify = unsafe extern "C" fn(cl_program, *mut c_void);
@@ -165,6 +165,10 @@ pub fn link(
     let any = builds.iter().any(|build| build.status != CL_BUILD_NONE);
     require!(any, CL_INVALID_OPERATION, "the programs are neither compiled objects nor libraries");
     let program = Program::new(context, devices, None, builds);
+    if outcome.is_err() {
+        // PyOpenCL releases the program of a failed link twice, as it copies the error that holds it.
+        keep_handle_readable(&program);
+    }
     call_back(&program, notify, data);
     Ok((program, outcome))
 }

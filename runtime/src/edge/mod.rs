@@ -11,5 +11,5 @@ mod object;
 mod pointers;
 
 pub use info::{Info, unknown_query};
-pub use object::{Handle, Kind, Object, Ref, raw};
+pub use object::{Handle, Kind, Object, Ref, keep_handle_readable, raw};
 pub use pointers::{In, Out, UserData};

@@ -83,6 +83,12 @@ pub fn raw<T: Kind>(object: &Ref<T>) -> *mut c_void {
     Arc::as_ptr(object).cast_mut().cast()
 }
 
+/// The object ends with its last reference, but its few bytes are never reused. A call on the dead handle
+/// is then an error, where the ICD loader would crash.
+pub fn keep_handle_readable<T: Kind>(object: &Ref<T>) {
+    std::mem::forget(Arc::downgrade(object));
+}
+
 /// A handle that the application says is a `T`.
 #[repr(transparent)]
 pub struct Handle<T>(pub(super) *mut c_void, pub(super) PhantomData<T>);
