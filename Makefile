@@ -23,7 +23,7 @@ conda = $(call once,$1,$2,$(CONDA) "$(TOOLS)/$1" $2)
 .NOTPARALLEL:
 
 build: packages
-	cargo build --release --locked
+	cargo build --release --locked --bins --lib --example as_c
 	runtime/drop_in/build.sh $(RELEASE)
 
 demo: build
@@ -107,8 +107,12 @@ random-hosts: build python
 random-rtl: build eda
 	$(PYTHON) -B -m tests.rtl_judge random 0 1000
 
-area: build eda
-	$(PYTHON) -B -m tests.benchmarks.area
+.PHONY: timing operators math
+area timing operators: build eda
+	$(PYTHON) -B -m tests.benchmarks.$@
+
+math: build python
+	$(PYTHON) -B -m tests.math
 
 bench: build eda peers
 	$(ACCEPTANCE)/measure.py

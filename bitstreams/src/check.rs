@@ -94,7 +94,8 @@ impl Manifest {
                 return Err(key.at("name").error(cause));
             }
             check_kernel(kernel, &key)?;
-            if self.board.is_some() && self.stage == Stage::Executable {
+            // Each of several designs has a manifest of its own, in which its registers are checked.
+            if self.board.is_some() && self.stage == Stage::Executable && kernel.design.is_none() {
                 list_registers(kernel, &key, &mut registers)?;
             }
         }

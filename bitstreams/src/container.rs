@@ -6,8 +6,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
-use crate::{Manifest, ManifestError};
+use crate::{Key, Manifest, ManifestError, designs};
 
 const MAGIC: &[u8; 8] = b"\x89GCLBIN\n";
 const VERSION: u32 = 1;
@@ -29,10 +30,12 @@ pub enum Section {
     Bitcode = 5,
     /// The report as JSON, with a `format` of its own.
     ReportData = 6,
+    /// Of a program with several designs: a whole binary for each, one after the other.
+    Designs = 7,
 }
 
 impl Section {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Manifest,
         Self::Netlist,
         Self::Object,
@@ -40,6 +43,7 @@ impl Section {
         Self::Report,
         Self::Bitcode,
         Self::ReportData,
+        Self::Designs,
     ];
 }
 
@@ -72,6 +76,7 @@ pub struct Binary {
     bytes: Vec<u8>,
     manifest: Manifest,
     sections: BTreeMap<Section, Range<usize>>,
+    designs: Vec<Arc<Binary>>,
 }
 
 impl Binary {
@@ -99,11 +104,28 @@ impl Binary {
             bytes.extend(content);
         }
         bytes.extend(*blake3::hash(&bytes).as_bytes());
-        Ok(Self { bytes, manifest, sections })
+        Self { bytes, manifest, sections, designs: Vec::new() }.with_designs()
     }
 
     pub fn parse(bytes: impl Into<Vec<u8>>) -> Result<Self, BinaryError> {
-        let bytes = bytes.into();
+        Ok(Self::parse_outermost(bytes.into())?.with_designs()?)
+    }
+
+    fn with_designs(mut self) -> Result<Self, ManifestError> {
+        let (mut rest, mut designs) = (self.section(Section::Designs).unwrap_or_default(), Vec::new());
+        while !rest.is_empty() {
+            let stated = rest.get(MAGIC.len()..).and_then(tagged).and_then(|it| usize::try_from(it.1).ok());
+            let (own, after) = rest.split_at(stated.unwrap_or(rest.len()).min(rest.len()));
+            let damaged = |cause| Key::new("kernel").error(format!("in design {}, {cause}", designs.len()));
+            designs.push(Arc::new(Self::parse_outermost(own.into()).map_err(damaged)?));
+            rest = after;
+        }
+        designs::check(&self.manifest, &designs)?;
+        self.designs = designs;
+        Ok(self)
+    }
+
+    fn parse_outermost(bytes: Vec<u8>) -> Result<Self, BinaryError> {
         let actual = bytes.len();
         if actual == 0 || !MAGIC.starts_with(&bytes[..actual.min(MAGIC.len())]) {
             refuse_aocx(&bytes)?;
@@ -124,7 +146,12 @@ impl Binary {
         let sections = find_sections(body).ok_or(BinaryError::Sections)?;
         let text = sections.get(&Section::Manifest).and_then(|at| str::from_utf8(&body[at.clone()]).ok());
         let manifest = Manifest::parse(text.ok_or(BinaryError::Sections)?)?;
-        Ok(Self { bytes, manifest, sections })
+        Ok(Self { bytes, manifest, sections, designs: Vec::new() })
+    }
+
+    /// Empty unless it has several.
+    pub fn designs(&self) -> &[Arc<Binary>] {
+        &self.designs
     }
 
     pub fn manifest(&self) -> &Manifest {

@@ -9,6 +9,7 @@ mod container;
 pub mod control;
 mod cpu;
 mod data_type;
+mod designs;
 mod kernel_xml;
 mod manifest;
 mod printf;

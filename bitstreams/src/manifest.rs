@@ -102,6 +102,8 @@ pub struct Hardware {
 #[serde(deny_unknown_fields)]
 pub struct Kernel {
     pub name: String,
+    /// In a binary of several designs, the index of the one that has it.
+    pub design: Option<usize>,
     /// As `CL_KERNEL_ATTRIBUTES` gives them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attributes: String,

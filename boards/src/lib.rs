@@ -15,6 +15,8 @@ pub use crate::error::{BoardError, BoardMistake};
 pub use crate::link::{Ecp5, Link, Load, Pins, Place, Serial, Uio, UioMemory, Vfio};
 
 const FORMAT: u32 = 1;
+/// A part that is much fuller than this percentage seldom routes at its clock.
+pub const USUAL_BUDGET: u32 = 80;
 const BUILT_IN: [(&str, &str); 4] = [
     ("sim", include_str!("../sim.toml")),
     ("ulx3s-85f", include_str!("../ulx3s-85f.toml")),
@@ -35,6 +37,10 @@ pub struct BoardSpec {
     pub link: Option<Link>,
     /// With it, a build ends in a bitstream.
     pub ecp5: Option<Ecp5>,
+    /// Whose delays the scheduler counts with. Reading a file fills it in.
+    pub family: Option<Family>,
+    /// The percentage of each resource that a design may take.
+    pub budget: Option<u32>,
     pub clock_mhz: u32,
     /// The levels of LUTs that fit in a cycle.
     pub logic_depth: u32,
@@ -42,6 +48,13 @@ pub struct BoardSpec {
     pub memory: Memory,
     pub depths: Depths,
     pub room: Room,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Family {
+    Ultrascale,
+    Ecp5,
 }
 
 /// Global memory, behind one AXI4 port.
@@ -87,6 +100,8 @@ pub struct FloatDepths {
 #[serde(deny_unknown_fields)]
 pub struct Room {
     pub lut: u32,
+    /// Without it, as many as the family has for that many LUTs.
+    pub ff: Option<u32>,
     pub dsp: u32,
     pub bram: u32,
     pub uram: u32,
@@ -136,7 +151,8 @@ impl BoardSpec {
     }
 
     pub fn parse(text: &str) -> Result<Self, BoardMistake> {
-        let board: Self = gatecl_textfile::parse(text, FORMAT)?;
+        let mut board: Self = gatecl_textfile::parse(text, FORMAT)?;
+        board.family.get_or_insert(if board.ecp5.is_some() { Family::Ecp5 } else { Family::Ultrascale });
         board.check().map(|()| board)
     }
 
@@ -147,6 +163,7 @@ impl BoardSpec {
         let (memory, depths) = (&self.memory, &self.depths);
         let mut limits = vec![
             ("clock_mhz", self.clock_mhz, 1..=2000),
+            ("budget", self.budget.unwrap_or(USUAL_BUDGET), 1..=100),
             ("logic_depth", self.logic_depth, 1..=64),
             ("local_memory_bytes", self.local_memory_bytes, 1024..=1 << 24),
             ("address_bits", memory.address_bits, 12..=64),

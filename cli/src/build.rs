@@ -90,7 +90,7 @@ impl Sources<'_> {
             inputs.push(object.binary.bytes().to_vec());
             log += &object.log;
         }
-        let options = self.options.into();
+        let options = Vendor::options(self.vendor, self.options);
         let linked = ask(&Request::Link(Link { inputs, options, target, stage: Stage::Executable }));
         Ok(linked.map(|built| Built { log: log + &built.log, ..built }))
     }

@@ -44,14 +44,16 @@ pub fn extract(binary: &Binary, read_from: &Path, folder: &Path) -> Result<()> {
     }
     files::write(&record, String::from_iter(lines).as_bytes())?;
     for (name, bytes) in &parts {
-        files::write(&folder.join(name), bytes)?;
+        let path = folder.join(name);
+        path.parent().into_iter().try_for_each(files::create_folder)?;
+        files::write(&path, bytes)?;
     }
     Ok(parts
         .iter()
         .try_for_each(|(name, _)| writeln!(std::io::stdout(), "{}", folder.join(name).display()))?)
 }
 
-fn parts(binary: &Binary) -> Result<Vec<(&'static str, Vec<u8>)>> {
+fn parts(binary: &Binary) -> Result<Vec<(String, Vec<u8>)>> {
     let mut parts = Vec::new();
     for section in Section::ALL {
         let Some(bytes) = binary.section(section) else { continue };
@@ -60,8 +62,16 @@ fn parts(binary: &Binary) -> Result<Vec<(&'static str, Vec<u8>)>> {
             Section::Netlist => {
                 let netlist = Netlist::from_bytes(bytes)?;
                 let for_vivado = vivado::files(binary.manifest(), &netlist)?;
-                parts.extend(for_vivado.into_iter().map(|(name, text)| (name, text.into_bytes())));
-                parts.push(("design.v", netlist.to_verilog()?.into_bytes()));
+                parts.extend(for_vivado.into_iter().map(|(name, text)| (name.into(), text.into_bytes())));
+                parts.push(("design.v".into(), netlist.to_verilog()?.into_bytes()));
+                continue;
+            }
+            Section::Designs => {
+                for (index, design) in binary.designs().iter().enumerate() {
+                    parts.extend(
+                        self::parts(design)?.into_iter().map(|it| (format!("design{index}/{}", it.0), it.1)),
+                    );
+                }
                 continue;
             }
             Section::Object => "program.o",
@@ -70,7 +80,7 @@ fn parts(binary: &Binary) -> Result<Vec<(&'static str, Vec<u8>)>> {
             Section::ReportData => "report.json",
             Section::Bitcode => "program.bc",
         };
-        parts.push((name, bytes.to_vec()));
+        parts.push((name.into(), bytes.to_vec()));
     }
     Ok(parts)
 }

@@ -53,7 +53,8 @@ fn main() -> std::io::Result<()> {
     let folder = PathBuf::from(std::env::var_os("OUT_DIR").expect("Cargo sets it"));
     let mut sources: Vec<_> = std::fs::read_dir("builtins")?.flatten().map(|entry| entry.path()).collect();
     sources.retain(|path| path.extension().is_some_and(|extension| extension == "cl"));
-    sources.sort();
+    // `library::link` counts on hardware's piece being the first.
+    sources.sort_by_key(|path| (!path.ends_with("hardware.cl"), path.clone()));
     let mut pieces = Vec::new();
     for source in sources {
         let piece = folder.join(source.file_name().expect("it has an extension")).with_extension("bc");

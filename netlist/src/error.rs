@@ -63,6 +63,8 @@ pub enum Violation {
     TooEarly { step: u32, time: u32, ready: u32 },
     #[error("it is {0} cycles deep, and the limit is {MAX_PIPELINE_LENGTH}")]
     Latency(u32),
+    #[error("its interval is {0}, and not from 1 to {MAX_PIPELINE_LENGTH}")]
+    Interval(u32),
     #[error("it has {count} drivers for its {width} bits")]
     Drivers { count: u32, width: u32 },
     #[error("it is in a combinational loop, through {}", .0.join(", "))]

@@ -64,6 +64,10 @@ pub enum Format {
 }
 
 impl Format {
+    pub fn of_width(width: u32) -> Format {
+        if width == 32 { Format::Single } else { Format::Double }
+    }
+
     pub fn width(self) -> u32 {
         match self {
             Format::Single => 32,

@@ -86,6 +86,8 @@ pub struct Pipeline {
     pub enter: Net,
     /// Drops every token at the edge, the entering one too.
     pub clear: Net,
+    /// The tokens in it entered multiples of this many cycles apart, so a register holds a value that long.
+    pub interval: u32,
     /// A step's operands come before it, and are ready by its `start`.
     pub steps: Vec<Step>,
     pub taps: Vec<Tap>,
@@ -150,6 +152,7 @@ impl Pipeline {
             name: name.into(),
             enter,
             clear,
+            interval: 1,
             steps: Vec::new(),
             taps: Vec::new(),
             names: BTreeMap::new(),
@@ -171,13 +174,23 @@ impl Pipeline {
         steady
     }
 
+    /// Each time that a step's result is read, with that step.
+    pub(crate) fn uses(&self) -> impl Iterator<Item = (u32, u32)> {
+        let operands =
+            self.steps.iter().flat_map(|step| step.source.operands().iter().map(|&it| (it, step.start)));
+        operands.chain(self.taps.iter().filter_map(|tap| Some((tap.step?, tap.time))))
+    }
+
+    /// Those that a step's result passes through.
+    pub(crate) fn registers_until(&self, step: u32, time: u32) -> u32 {
+        (time - self.steps[step as usize].ready()).div_ceil(self.interval)
+    }
+
     /// For each step, the last time at which its result is read. A steady one needs no delays.
     pub fn last_uses(&self) -> Vec<u32> {
         let mut last: Vec<u32> = self.steps.iter().map(Step::ready).collect();
-        let operands =
-            self.steps.iter().flat_map(|step| step.source.operands().iter().map(|&it| (it, step.start)));
         let steady = self.steady_steps();
-        for (step, time) in operands.chain(self.taps.iter().filter_map(|tap| Some((tap.step?, tap.time)))) {
+        for (step, time) in self.uses() {
             if !steady[step as usize] {
                 last[step as usize] = last[step as usize].max(time);
             }

@@ -257,11 +257,12 @@ impl Netlist {
     }
 
     fn check_pipeline(&self, pipeline: &Pipeline) -> Result<(), Error> {
-        let Pipeline { name, enter, clear, steps, taps, names } = pipeline;
+        let Pipeline { name, enter, clear, interval, steps, taps, names } = pipeline;
         let controls = self.expect("enter", *enter, 1).and(self.expect("clear", *clear, 1));
         let stray = names.range(steps.len() as u32..).next();
         let named = stray.map_or(Ok(()), |(&step, _)| Err(Violation::NoSuchStep(step)));
-        controls.and(named).map_err(|it| it.at(format!("pipeline {name}")))?;
+        let spaced = require((1..=MAX_PIPELINE_LENGTH).contains(interval), Violation::Interval(*interval));
+        controls.and(named).and(spaced).map_err(|it| it.at(format!("pipeline {name}")))?;
         for (index, step) in steps.iter().enumerate() {
             let place = |it: Violation| it.at(format!("step {index} of pipeline {name}"));
             self.check_step(step, &steps[..index]).map_err(place)?;

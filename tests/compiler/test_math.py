@@ -162,14 +162,12 @@ def test_every_function_is_within_its_bound(cpu_queue, name, family, options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "family", "expressions"), [
-    ("float", "x", ["exp(x)", "log(x)", "sin(x)", "rsqrt(x)", "round(x)", "atan(x)", "frexp(x, &whole)"]),
-    ("float", "x", ["tanh(x)", "log1p(x)", "cbrt(x)"]),
-    ("float", "y", ["pow(x, y)", "fmod(x, y)", "hypot(x, y)"]),
-    ("double", "x", ["exp(x)", "log(x)", "floor(x)"]),
-])
-def test_hardware_is_within_the_same_bounds(accelerator_queue, name, family, expressions):
-    check(accelerator_queue, name, family, expressions, 800)
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("name", ["float", "double"])
+def test_hardware_is_within_the_same_bounds(accelerator_queue, name, family):
+    expressions = list(FAMILIES[family])
+    for at in range(0, len(expressions), 12):
+        check(accelerator_queue, name, family, expressions[at : at + 12], SAMPLES // 5)
 
 
 @pytest.mark.parametrize("name", ["float", "double"])

@@ -36,6 +36,11 @@ def test_control_flow_is_right_under_stalls():
 
 
 @pytest.mark.slow
+def test_kernels_that_are_folded_as_far_as_they_go_are_right():
+    assert "folded" in compare(0, 40, "--generator=control", "--device=accelerator -gatecl-budget=1")
+
+
+@pytest.mark.slow
 def test_chains_and_forks_of_channels_agree_under_stalls():
     compare(0, 40, "--channels", "--device=accelerator", "--reference=cpu", GATECL_STALLS=1)
 

@@ -74,7 +74,7 @@ def test_lanes_that_cannot_be_built_are_refused(accelerator_queue, kernel, cause
 def test_a_design_past_the_room_is_warned_of(accelerator_queue):
     text = report(accelerator_queue, """kernel void k(global int *p, int n) {
         int big[1 << 20]; for (int i = 0; i < n; i++) big[p[i]] = i; *p = big[p[1]]; }""")
-    assert "warning: the design needs about" in text
+    assert "warning: the design of kernel 'k' does not fit: it needs about" in text
 
 
 def test_what_no_chip_holds_is_an_error_with_its_line(accelerator_queue):

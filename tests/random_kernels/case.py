@@ -1,6 +1,7 @@
 """A random program, with its launches, their arguments and its build options."""
 
 from dataclasses import dataclass
+from random import Random
 from typing import ClassVar
 
 import numpy as np
@@ -49,6 +50,12 @@ class Case:
     # Whether its names differ from those of all other seeds.
     shares_programs: ClassVar[bool] = False
 
+    @property
+    def budget(self) -> int | None:
+        """In percent. Each hundred seeds have one, so that they can share programs, and every other has the default."""
+        hundred = self.seed // 100
+        return Random(hundred).choice((1, 2, 3, 4, 6, 10, 20)) if hundred % 2 else None
+
     def source(self) -> str:
         text = "\n".join(line.removeprefix("    ") for line in indented(self.program))
         for call, definition in reversed(fold_functions().items()):
@@ -75,6 +82,7 @@ class Case:
         tables = {it.declaration: np.frombuffer(it.contents, "<u4").tolist() for it in self.arguments if it.contents}
         values = [f"{it.declaration} = {it.value:#x}" for it in self.arguments if it.value is not None]
         launches = [f"{it.kernel}: range {it.size}, groups {it.group}, offset {it.offset}" for it in self.launches]
-        lines = [f"seed {self.seed}, lanes {self.lanes or 'unset'}", *launches, *aliases, *values]
+        options = f"lanes {self.lanes or 'unset'}, budget {self.budget or 'unset'}"
+        lines = [f"seed {self.seed}, {options}", *launches, *aliases, *values]
         lines += [f"{declaration} = {numbers}" for declaration, numbers in tables.items()]
         return "".join(f"// {line}\n" for line in lines) + self.source()

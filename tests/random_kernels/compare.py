@@ -44,10 +44,12 @@ class Runner:
         self.queue = cl.CommandQueue(self.context, properties=cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
 
     def build(self, cases: list[Case]) -> cl.Program:
-        """One program of them all. They ask for the same lanes."""
+        """One program of them all. They ask for the same lanes and budget."""
         options = f"-w -cl-fp32-correctly-rounded-divide-sqrt {self.options}" + " -gatecl-remarks" * self.is_gatecl
         if self.kind == "accelerator" and cases[0].lanes:
             options += f" -gatecl-lanes={cases[0].lanes}"
+        if self.kind == "accelerator" and cases[0].budget and "-gatecl-budget" not in options:
+            options += f" -gatecl-budget={cases[0].budget}"
         program = cl.Program(self.context, "".join(case.source() for case in cases))
         program.build(options)
         return program

@@ -10,6 +10,8 @@ use crate::socket::Socket;
 
 /// The answers that can wait for the design, on each of R and B.
 const QUEUE_DEPTH: u32 = 8;
+/// The ECP5's block RAM is this many bits of address deep, at most.
+const BANK_BITS: u32 = 14;
 const INCREMENTING: u128 = 1;
 
 pub struct Host<'c> {
@@ -110,6 +112,21 @@ impl<'c> Port<'_, 'c> {
     }
 }
 
+/// Gives the word three cycles after its index. A block RAM leaves no time for logic, so a bank is chosen only after
+/// each has had a register of its own.
+fn banked<'c>(read_index: Signal<'c>, [index, strobe, data]: [Signal<'c>; 3]) -> Signal<'c> {
+    if index.width() <= BANK_BITS {
+        return later(ram("memory", later(read_index, 1), [index, strobe, data]), 1);
+    }
+    let (row, chosen) = (later(read_index.resize(BANK_BITS), 1), later(read_index.above(BANK_BITS), 3));
+    let bank = |number: u128| {
+        let strobe = index.above(BANK_BITS).is(number).mux(strobe, strobe.like(0));
+        later(ram(&format!("memory{number}"), row, [index.resize(BANK_BITS), strobe, data]), 1)
+    };
+    let words: Vec<_> = (0..1 << chosen.width()).map(bank).collect();
+    data.circuit.concat(&words).extract(chosen, 32, 32)
+}
+
 pub fn serve<'c>(socket: &Socket<'c>, host: &Host<'c>, bytes: u64, reset: Signal<'c>) -> Served<'c> {
     let port = Port { socket, host, address_bits: bytes.ilog2(), reset };
     let index_bits = port.address_bits - 2;
@@ -129,7 +146,7 @@ pub fn serve<'c>(socket: &Socket<'c>, host: &Host<'c>, bytes: u64, reset: Signal
     let lands = later(host.write, 3) | writes.arrives & writes.allowed;
 
     let read_index = host.read.mux(host.read_index.resize(index_bits), reads.address.slice(2, index_bits));
-    let word = later(ram("memory", later(read_index, 1), [index, strobe & lands.replicate(4), data]), 1);
+    let word = banked(read_index, [index, strobe & lands.replicate(4), data]);
     let fields = [("data", reads.allowed.mux(word, word.like(0))), ("last", reads.last), ("id", reads.id)];
     reads.taken.drive(reads.active & !host.read & port.answer("r", reads.taken, reads.arrives, &fields));
 

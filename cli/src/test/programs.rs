@@ -29,7 +29,22 @@ impl<'a> Programs<'a> {
         Ok(Programs { ready, made: HashMap::new() })
     }
 
+    /// A design that does not fit would run on the simulator, and on no board.
     pub fn get(&mut self, side: &Side<'a>, device: &DeviceInfo) -> Result<Arc<Binary>> {
+        let binary = self.find(side, device)?;
+        for design in binary.designs().iter().chain([&binary]) {
+            let report = design
+                .section(Section::ReportData)
+                .map(serde_json::from_slice::<serde_json::Value>)
+                .transpose()?;
+            if let Some(shortage) = report.as_ref().and_then(|it| it["shortages"][0].as_str()) {
+                return Err(side.node.mistake(shortage));
+            }
+        }
+        Ok(binary)
+    }
+
+    fn find(&mut self, side: &Side<'a>, device: &DeviceInfo) -> Result<Arc<Binary>> {
         let is_cpu = matches!(device.kind, DeviceKind::Cpu(_));
         let mut ready = self.ready.iter().filter(|it| it.manifest().cpu.is_some() == is_cpu).peekable();
         if ready.peek().is_some() {

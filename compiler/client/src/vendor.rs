@@ -28,6 +28,11 @@ impl Vendor {
         }
     }
 
+    /// The vendor's macros go ahead of the user's options, so that those can change them.
+    pub fn options(vendor: Option<Vendor>, own: &str) -> String {
+        vendor.map_or_else(|| own.into(), |it| format!("{} -gatecl-as-written {own}", it.macros()))
+    }
+
     fn macros(self) -> &'static str {
         match self {
             Self::Xilinx => "-D__xilinx__",
@@ -47,11 +52,7 @@ impl FromStr for Vendor {
 }
 
 impl Build {
-    /// Defines the vendor's macros, ahead of the options so that those can change them.
-    pub fn as_vendor(mut self, vendor: Option<Vendor>) -> Self {
-        if let Some(vendor) = vendor {
-            self.options = format!("{} {}", vendor.macros(), self.options);
-        }
-        self
+    pub fn as_vendor(self, vendor: Option<Vendor>) -> Self {
+        Self { options: Vendor::options(vendor, &self.options), ..self }
     }
 }

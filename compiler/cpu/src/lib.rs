@@ -134,6 +134,7 @@ fn passes(role: Role) -> &'static str {
 
 /// Small arrays live in vector registers.
 pub const SIZES: gatecl_ir::Sizes = gatecl_ir::Sizes {
+    has_functions: false,
     unrolls: |candidate| candidate.array_bytes <= 512 && candidate.operations <= 4096,
     rings: gatecl_ir::Rings { smallest_array: 64, shortest_run: 16, slack: 16 },
 };

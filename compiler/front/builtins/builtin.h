@@ -19,5 +19,8 @@
 HELPER float power_of_two(int exponent) { return as_float((exponent + 127) << 23); }
 HELPER double double_power_of_two(int exponent) { return as_double((ulong)(exponent + 1023) << 52); }
 
+// What n loses as a float.
+HELPER float rounding_error(int n) { return (float)(n & 0xff) - ((float)n - (float)(n & ~0xff)); }
+
 // A NaN passes through.
 #define within(x, least, most) ({ __auto_type raised = (x) < (least) ? (least) : (x); raised > (most) ? (most) : raised; })

@@ -153,8 +153,6 @@ HELPER float power(float x, float y, float y_low) {
 
 POWERS(float)
 
-HELPER float rounding_error(int n) { return (float)(n & 0xff) - ((float)n - (float)(n & ~0xff)); }
-
 BUILTIN float pown(float x, int n) {
     float result = power(fabs(x), n, rounding_error(n));
     return n == 0 ? 1 : n == 2 ? x * x : n & 1 ? copysign(result, x) : result;

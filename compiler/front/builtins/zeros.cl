@@ -1,4 +1,4 @@
-// Functions of doubles for which libclc loses the sign of a zero.
+// Functions for which libclc loses the sign of a zero.
 #include "builtin.h"
 
 #define KEEPING_ZERO(name, symbol)                     \
@@ -23,3 +23,7 @@ BUILTIN double sincos(double x, private double *cosine) {
     double sine = libclc_sincos(x, cosine);
     return x == 0 ? x : sine;
 }
+
+// libclc's is the greater of x - y and 0, which may be either zero.
+BUILTIN float fdim(float x, float y) { return x <= y ? 0 : x - y; }
+BUILTIN double fdim(double x, double y) { return x <= y ? 0 : x - y; }

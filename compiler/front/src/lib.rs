@@ -78,7 +78,7 @@ pub fn lower(objects: &[&[u8]], options: &Options, sizes: Sizes) -> Result<Lower
     let kernels = autorun::make_copies(&module, kernels, &annotations)?;
     channels::pass_items_by_value(&module)?;
     names::mark(&module);
-    prepare::prepare(&module, &kernels)?;
+    prepare::prepare(&module, &kernels, library::Library::of(sizes.has_functions))?;
     dump("2-linked.bc", || module.bitcode());
     // Only optimising shows which channel of an array each call means.
     let optimises = !options.unoptimised || !declared.is_empty();

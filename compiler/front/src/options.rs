@@ -43,6 +43,10 @@ pub struct Options {
     /// `-g`.
     pub debug: bool,
     pub lanes: Option<u32>,
+    /// `-gatecl-budget`, in percent.
+    pub budget: Option<u32>,
+    /// `-gatecl-as-written`, which `--as` adds.
+    pub as_written: bool,
     /// `-gatecl-remarks`.
     pub remarks: bool,
 }
@@ -57,14 +61,22 @@ pub enum OptionsError {
     RtlLibrary(String),
     #[error("the build option `{0}` is unknown")]
     Unknown(String),
-    #[error("`{0}` needs a number from 1 to {MOST_LANES}")]
-    Lanes(String),
+    #[error("`{0}` needs a number from 1 to {1}")]
+    Number(String, u32),
 }
 
 impl From<OptionsError> for Failure {
     fn from(error: OptionsError) -> Failure {
         Failure::because(FailureKind::Options, error)
     }
+}
+
+fn number(word: &str, value: &str, most: u32) -> Result<u32, OptionsError> {
+    value
+        .parse()
+        .ok()
+        .filter(|it| (1..=most).contains(it))
+        .ok_or_else(|| OptionsError::Number(word.into(), most))
 }
 
 impl Options {
@@ -78,6 +90,7 @@ impl Options {
                 "-cl-denorms-are-zero" => options.flushes_denormals = true,
                 "-g" => options.debug = true,
                 "-gatecl-remarks" => options.remarks = true,
+                "-gatecl-as-written" => options.as_written = true,
                 "-D" | "-U" | "-I" => {
                     let value = words.next().filter(|value| !value.is_empty());
                     let value = value.ok_or_else(|| OptionsError::NoValue(word.clone()))?;
@@ -91,15 +104,18 @@ impl Options {
                 _ if ["-l", "-L"].iter().any(|start| word.starts_with(start)) => {
                     return Err(OptionsError::RtlLibrary(word));
                 }
-                _ => {
-                    let lanes = word.strip_prefix("-gatecl-lanes=");
-                    let lanes = lanes.ok_or_else(|| OptionsError::Unknown(word.clone()))?;
-                    let lanes = lanes.parse().ok().filter(|lanes| (1..=MOST_LANES).contains(lanes));
-                    options.lanes = Some(lanes.ok_or_else(|| OptionsError::Lanes(word.clone()))?);
-                }
+                _ => match word.split_once('=') {
+                    Some(("-gatecl-lanes", value)) => options.lanes = Some(number(&word, value, MOST_LANES)?),
+                    Some(("-gatecl-budget", value)) => options.budget = Some(number(&word, value, 100)?),
+                    _ => return Err(OptionsError::Unknown(word)),
+                },
             }
         }
         Ok(options)
+    }
+
+    pub fn fails_on_warnings(&self) -> bool {
+        self.for_clang.iter().any(|option| option == "-Werror") && !self.hides_warnings()
     }
 
     pub fn hides_warnings(&self) -> bool {

@@ -6,14 +6,14 @@ use gatecl_llvm::{Builder, FUNCTION, Linkage, Module, Opcode, Val};
 use rustc_hash::FxHashMap;
 
 use super::Error;
-use super::library::{self, plain_name};
-use super::lower::{BARRIER, PRINTF, is_identity, query};
+use super::library::{Library, plain_name};
+use super::lower::{BARRIER, PRINTF, is_identity, math_function, query};
 use super::signature::Signature;
 
 /// The most LLVM instructions that a kernel may have with everything inlined and unrolled.
 pub const MOST_INSTRUCTIONS: u64 = 2_000_000;
 
-pub fn prepare(module: &Module, kernels: &[Signature]) -> Result<(), Error> {
+pub fn prepare(module: &Module, kernels: &[Signature], library: &Library) -> Result<(), Error> {
     let is_kernel = |function| kernels.iter().any(|kernel| kernel.function == function);
     for table in ["llvm.used", "llvm.compiler.used"].into_iter().filter_map(|name| module.global(name)) {
         table.delete_global();
@@ -28,7 +28,7 @@ pub fn prepare(module: &Module, kernels: &[Signature]) -> Result<(), Error> {
     }
     call_fmod_for_remainders(module);
     wrap_shift_amounts(module);
-    library::link(module)?;
+    library.link(module)?;
     let mut sizes = FxHashMap::default();
     for kernel in kernels {
         if inlined_size(kernel.function, &mut sizes)? > MOST_INSTRUCTIONS {
@@ -117,7 +117,7 @@ fn describe_primitive(function: Val) {
     function.use_plain_calling_convention();
     if name == BARRIER {
         function.add_attribute(FUNCTION, "convergent");
-    } else if query(&name).is_some() || is_identity(&name) {
+    } else if query(&name).is_some() || is_identity(&name) || math_function(&name).is_some() {
         function.remove_attribute(FUNCTION, "convergent");
         // An attribute of `memory` with no bits set says that it touches none.
         for promise in ["speculatable", "willreturn", "nounwind", "memory"] {

@@ -14,15 +14,17 @@ mod emit;
 mod error;
 mod estimate;
 pub mod explore;
+mod functions;
 pub mod graph;
 mod ids;
 mod limits;
 pub mod lower;
 pub mod modulo;
+mod part;
 pub mod passes;
 pub mod report;
 pub mod schedule;
 mod units;
 
-pub use design::{Design, compile};
+pub use design::{Design, Options, compile};
 pub use error::{Error, Refusal};

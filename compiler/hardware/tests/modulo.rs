@@ -5,9 +5,9 @@ use fastrand::Rng;
 use gatecl_hardware::modulo::{Clock, Operation, OperationId, Problem, Resource, ResourceId};
 
 fn problem(random: &mut Rng) -> Problem {
-    let mut problem = Problem { clock: Clock { period: 12, arrival: 2 }, ..Problem::default() };
+    let mut problem = Problem { clock: Clock { period: 12, arrival: 2, phases: 0 }, ..Problem::default() };
     for name in ["multiplier", "port"] {
-        problem.resources.push(Resource { name: name.into(), limit: random.u32(1..6) });
+        problem.resources.push(Resource { name: name.into(), limit: random.u32(1..6), taken: Vec::new() });
     }
     let count = random.usize(1..24);
     for index in 0..count {
@@ -20,6 +20,7 @@ fn problem(random: &mut Rng) -> Problem {
             carried: Some(carried).filter(|_| random.u8(0..4) == 0),
             latency: if random.bool() { 0 } else { random.u32(1..6) },
             delay: random.u32(0..14),
+            ripple: random.u32(0..3),
             output_delay: random.u32(0..5),
             uses: Some(ResourceId::new(random.usize(0..2))).filter(|_| random.bool()),
         });
@@ -41,4 +42,22 @@ fn solutions_pass_the_checker() {
         }
     }
     assert!(longer > 1000 && refused_if_shorter > longer * 9 / 10, "{refused_if_shorter} of {longer}");
+}
+
+#[test]
+fn operations_keep_out_of_the_phases_that_other_problems_took() {
+    for seed in 0..1000 {
+        let random = &mut Rng::with_seed(seed);
+        let (mut problem, phases) = (problem(random), random.u32(2..8));
+        problem.clock.phases = phases;
+        for (id, resource) in &mut problem.resources {
+            resource.taken = (0..phases).filter(|_| random.bool()).collect();
+            let uses =
+                problem.operations.values().filter(|it| it.uses == Some(id)).count() + resource.taken.len();
+            resource.limit = (uses as u32).div_ceil(phases).max(1);
+        }
+        let solution = problem.solve();
+        assert_eq!(solution.interval % phases, 0);
+        assert_eq!(problem.check(solution.interval, |id| solution.timings[id].start), Ok(()), "seed {seed}");
+    }
 }

@@ -7,6 +7,7 @@
 mod cfg;
 mod divergence;
 mod fold;
+mod function;
 mod induction;
 mod kernel;
 mod op;
@@ -23,6 +24,7 @@ mod wrapping;
 pub use cfg::*;
 pub use divergence::Divergence;
 pub use fold::{mask, signed};
+pub use function::Function;
 pub use induction::{InductionVariable, Inductions, TripCount};
 pub use kernel::*;
 pub use op::*;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BlockId, Value};
+use crate::{BlockId, Function, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -33,6 +33,8 @@ pub enum Op {
         c: Value,
         fused: bool,
     },
+    /// Only for a back end that asks for them in its [`crate::Sizes`].
+    Call(Function, Vec<Value>),
     /// `high:low` shifted left by `amount` modulo the width; the upper half of that.
     FunnelLeft {
         high: Value,

@@ -18,6 +18,7 @@ macro_rules! each_operand {
             Op::Select { condition: a, then: b, otherwise: c }
             | Op::MulAdd { a, b, c, .. }
             | Op::FunnelLeft { high: a, low: b, amount: c } => [a, b, c].into_iter().for_each($visit),
+            Op::Call(_, arguments) => arguments.into_iter().for_each($visit),
             Op::Store { address, values, .. } => [address].into_iter().chain(values).for_each($visit),
             Op::Transfer { channel, sent, .. } => [channel].into_iter().chain(sent).for_each($visit),
             Op::Atomic { address, value, expected, .. } => {

@@ -207,6 +207,7 @@ impl Line<'_> {
             "muladd" => {
                 Op::MulAdd { fused: self.has("fused"), a: self.value()?, b: self.value()?, c: self.value()? }
             }
+            "call" => Op::Call(self.take(Function::named)?, std::iter::from_fn(|| self.value()).collect()),
             "funnel_left" => {
                 Op::FunnelLeft { high: self.value()?, low: self.value()?, amount: self.value()? }
             }

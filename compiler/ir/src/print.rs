@@ -117,6 +117,7 @@ impl Display for Op {
             Op::Cast(cast, _) => write!(f, "{}", cast.word()),
             Op::Select { .. } => write!(f, "select"),
             Op::MulAdd { fused, .. } => write!(f, "muladd{}", flag(fused, " fused")),
+            Op::Call(function, _) => write!(f, "call {}", function.name()),
             Op::FunnelLeft { .. } => write!(f, "funnel_left"),
             Op::Offset(..) => write!(f, "offset"),
             Op::Load { count, access, .. } => write!(f, "load {count} {access}"),

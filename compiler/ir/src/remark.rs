@@ -59,4 +59,12 @@ remarks! {
     /// A load's copy of a table holds only what it can reach.
     TableWindow "table_window",
     ConstantDivision "constant_division",
+    /// A counter runs a step ahead, so that its loop's condition is known at once.
+    EarlyCondition "early_condition",
+    /// Operations in branches that exclude each other have one operator.
+    ExclusiveSharing "exclusive_sharing",
+    /// Operations take turns at an operator that would be idle, at no cost in time.
+    IdleSharing "idle_sharing",
+    /// Operations take turns at operators, so that the design fits.
+    Folded "folded",
 }

@@ -26,4 +26,6 @@ pub struct Rings {
 pub struct Sizes {
     pub unrolls: fn(Unrolling) -> bool,
     pub rings: Rings,
+    /// It has an operator for each [`crate::Function`], which is smaller than code for it.
+    pub has_functions: bool,
 }

@@ -132,6 +132,10 @@ impl Kernel {
             Op::Unary(Unary::Abs | Unary::LeadingZeros | Unary::TrailingZeros | Unary::CountOnes, _)
             | Op::FunnelLeft { .. } => is_int(ty) && all_alike(),
             Op::Unary(..) | Op::MulAdd { .. } => is_float(ty) && all_alike(),
+            Op::Call(function, ref arguments) => {
+                is_float(ty)
+                    && arguments.iter().map(|&it| self[it].ty.bits()).eq(function.argument_widths(ty.bits()))
+            }
             Op::Binary(binary, ..) => {
                 use Binary::*;
                 let of_floats = matches!(binary, FAdd | FSub | FMul | FDiv | FMin | FMax | CopySign);

@@ -166,6 +166,15 @@ impl<'a> Module<'a> {
         ffi!(LLVMSetSection(global, c_name(section).as_ptr()));
     }
 
+    /// The address of a constant that only this module sees.
+    pub fn add_constant(&self, value: Val) -> Val {
+        let global = Val(ffi!(LLVMAddGlobal(self.0, LLVMTypeOf(value.0), c"constant".as_ptr())));
+        ffi!(LLVMSetInitializer(global.0, value.0));
+        ffi!(LLVMSetGlobalConstant(global.0, 1));
+        global.set_linkage(crate::Linkage::LLVMPrivateLinkage);
+        global
+    }
+
     pub fn named_metadata(&self, name: &str) -> Vec<Val> {
         let name = c_name(name);
         let mut nodes =

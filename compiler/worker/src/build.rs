@@ -1,13 +1,12 @@
 //! Answers requests to compile and to link: the front end, then the target's back end.
 
 use gatecl_bitstreams::{Binary, CpuKernel, CpuTarget, Manifest, Section, Stage};
-use gatecl_client::{Build, Failure, Link, Output, Response, Source, Target, after_log, failure, pack};
+use gatecl_client::{Build, Link, Output, Response, Source, Target, after_log, failure, pack};
 use gatecl_front::{self as front, Lowered, Options, clang};
-use gatecl_hardware::Design;
 use gatecl_ir::Remark;
-use gatecl_llvm::{dump, is_dumping};
-use gatecl_toolchain::route;
 use gatecl_vectoriser as cpu;
+
+use crate::hardware::for_board;
 
 pub fn compile(build: &Build) -> Response {
     let options = Options::parse(&build.options)?;
@@ -64,8 +63,7 @@ fn finish(
         &warnings,
         match target {
             Target::Cpu(target) => for_cpu(&program, manifest, target, options, &source),
-            Target::Board(board) => for_board(&program, manifest, board, options)
-                .and_then(|it| route::complete(it, board, progress)),
+            Target::Board(board) => for_board(&program, manifest, board, options, progress),
         },
     )
 }
@@ -90,30 +88,8 @@ fn for_cpu(
     pack(manifest, vec![(Section::Object, code.object)], log)
 }
 
-fn for_board(
-    program: &gatecl_ir::Program,
-    mut manifest: Manifest,
-    board: &gatecl_boards::BoardSpec,
-    options: &Options,
-) -> Response {
-    let mut keep = |file: &str, text: &dyn Fn() -> String| dump(&format!("5-{file}"), text);
-    let Design { netlist, report } =
-        gatecl_hardware::compile(program, board, &mut manifest, is_dumping().then_some(&mut keep))
-            .map_err(|error| Failure::program(format!("{error}\n")))?;
-    let warnings: String = report.warnings().iter().map(|warning| format!("warning: {warning}\n")).collect();
-    let optimisations = report.kernels.iter().map(|kernel| kernel.optimisations.iter().copied());
-    let text = report.to_string();
-    let log = warnings + &remarks(program, optimisations, options) + &text;
-    let sections = vec![
-        (Section::Netlist, netlist.to_bytes()),
-        (Section::Report, text.into()),
-        (Section::ReportData, serde_json::to_vec(&report).map_err(failure)?),
-    ];
-    pack(manifest, sections, log)
-}
-
 /// The log's lines for `-gatecl-remarks`. `back_end` has an entry for each kernel.
-fn remarks(
+pub fn remarks(
     program: &gatecl_ir::Program,
     back_end: impl IntoIterator<Item: IntoIterator<Item = Remark>>,
     options: &Options,

@@ -1,6 +1,7 @@
 //! `gatecl-worker`: answers the requests of one client, on its standard input and output.
 
 mod build;
+mod hardware;
 
 use gatecl_client::{Output, Request, Response, failure};
 use gatecl_toolchain::{route, rtl};

@@ -15,7 +15,7 @@ mod sentences;
 mod standstill;
 mod turns;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread;
@@ -28,7 +28,7 @@ use serde::{Deserialize, Serialize};
 use self::control::Controller;
 use self::memory::Allocation;
 use self::plan::Plan;
-use self::program::{Accepted, Hold, Keep};
+use self::program::{Accepted, Hold, Keep, Loadable};
 use self::turns::{Claim, Entry, Ticket, Turns};
 use crate::{
     Batch, Board, BoardInfo, Buffer, Device, DeviceInfo, DeviceKind, ErrorKind, Job, Launch, Outcome,
@@ -129,18 +129,32 @@ impl Driver {
         DriverStatus { waiting: state.turns.waiting(), ..state.controller.status() }
     }
 
-    /// Runs one launch, or those of a batch.
+    /// Runs one launch, or those of a batch. Those of one design run together, and the designs one after another.
     fn launch(&self, program: &Program, launches: &[Launch], batch: Option<&Batch>, job: &Job) -> Outcome {
-        let program: &Accepted = downcast(&**program)?;
-        let mut plans = Vec::new();
+        let Loadable { designs, places } = downcast(&**program)?;
+        let mut plans = BTreeMap::<usize, Vec<Plan>>::new();
         for launch in launches {
-            let plan = Plan::new(&self.shared, program, launch)?;
-            plans.extend((!launch.range.global.contains(&0)).then_some(plan));
+            let unknown =
+                || ErrorKind::InvalidWork.because(format!("the binary has no kernel {}", launch.kernel));
+            let &(design, kernel) = places.get(launch.kernel).ok_or_else(unknown)?;
+            let plan = Plan::new(&self.shared, &designs[design], kernel, launch)?;
+            if !launch.range.global.contains(&0) {
+                plans.entry(design).or_default().push(plan);
+            }
         }
-        let Some(first) = plans.first() else {
+        let mut whole = None::<Span>;
+        for (design, plans) in plans {
+            let span = self.launch_on(&designs[design], plans, batch, job)?;
+            whole = Some(Span { start: whole.map_or(span.start, |it| it.start), ..span });
+        }
+        Ok(whole.unwrap_or_else(|| {
             let now = self.now();
-            return Ok(Span { start: now, end: now });
-        };
+            Span { start: now, end: now }
+        }))
+    }
+
+    fn launch_on(&self, program: &Accepted, plans: Vec<Plan>, batch: Option<&Batch>, job: &Job) -> Outcome {
+        let first = &plans[0];
         let mut state = self.shared.state.lock();
         if program.claim.program != 0 {
             program.hold.get_or_init(|| {
@@ -163,6 +177,24 @@ impl Driver {
         self.shared.clock.store(state.controller.board.now(), Ordering::Relaxed);
         self.shared.changed.notify_all();
         outcome
+    }
+
+    fn accept(&self, binary: &Arc<Binary>) -> Result<Accepted> {
+        admission::admit(binary, &self.shared.board)
+            .map_err(|cause| ErrorKind::InvalidBinary.caused_by(cause))?;
+        static PROGRAMS: AtomicU64 = AtomicU64::new(1);
+        let (manifest, design) = (binary.manifest(), *binary.hash());
+        let (program, keep) = match manifest.channels.is_empty() {
+            true => (0, program::is_stateful_rtl(manifest).then(|| self.keep_of_rtl(design))),
+            false => (PROGRAMS.fetch_add(1, Ordering::Relaxed), Some(Keep::new())),
+        };
+        Ok(Accepted {
+            binary: binary.clone(),
+            claim: Claim { client: self.client, program, design },
+            cached: caches::cached_arguments(binary),
+            keep,
+            hold: OnceLock::new(),
+        })
     }
 
     fn keep_of_rtl(&self, design: [u8; 32]) -> Arc<Keep> {
@@ -234,21 +266,7 @@ impl Device for Driver {
     }
 
     fn load(&self, binary: &Arc<Binary>) -> Result<Program> {
-        admission::admit(binary, &self.shared.board)
-            .map_err(|cause| ErrorKind::InvalidBinary.caused_by(cause))?;
-        static PROGRAMS: AtomicU64 = AtomicU64::new(1);
-        let (manifest, design) = (binary.manifest(), *binary.hash());
-        let (program, keep) = match manifest.channels.is_empty() {
-            true => (0, program::is_stateful_rtl(manifest).then(|| self.keep_of_rtl(design))),
-            false => (PROGRAMS.fetch_add(1, Ordering::Relaxed), Some(Keep::new())),
-        };
-        Ok(Arc::new(Accepted {
-            binary: binary.clone(),
-            claim: Claim { client: self.client, program, design },
-            cached: caches::cached_arguments(binary),
-            keep,
-            hold: OnceLock::new(),
-        }))
+        Ok(Arc::new(Loadable::new(binary, |design| self.accept(design))?))
     }
 
     fn now(&self) -> u64 {

@@ -25,15 +25,14 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn new(shared: &Arc<Shared>, program: &Accepted, launch: &Launch) -> Result<Self> {
+    /// `index` is that of the launch's kernel in this design.
+    pub fn new(shared: &Arc<Shared>, program: &Accepted, index: usize, launch: &Launch) -> Result<Self> {
         let binary = &program.binary;
-        let Some(kernel) = binary.manifest().kernels.get(launch.kernel) else {
-            return Err(ErrorKind::InvalidWork.because(format!("the binary has no kernel {}", launch.kernel)));
-        };
-        let scope = LaunchScope { kernel: launch.kernel, name: kernel.name.clone(), grants: Vec::new() };
+        let kernel = &binary.manifest().kernels[index];
+        let scope = LaunchScope { kernel: index, name: kernel.name.clone(), grants: Vec::new() };
         let (registers, buffers, cached) = Default::default();
         let mut plan = Self { binary: binary.clone(), scope, registers, buffers, cached };
-        plan.add_arguments(shared, kernel, &program.cached[launch.kernel], launch)
+        plan.add_arguments(shared, kernel, &program.cached[index], launch)
             .and_then(|()| plan.add_range(kernel, &launch.range))
             .map_err(|cause| {
                 ErrorKind::InvalidWork.caused_by(cause.context(format!("kernel `{}`", kernel.name)))

@@ -7,7 +7,27 @@ use parking_lot::Mutex;
 
 use super::Shared;
 use super::turns::Claim;
-use crate::{Error, Suspended};
+use crate::{Error, Result, Suspended};
+
+/// A program, as its designs.
+pub(super) struct Loadable {
+    pub designs: Vec<Accepted>,
+    /// For each kernel, its design and its index there.
+    pub places: Vec<(usize, usize)>,
+}
+
+impl Loadable {
+    /// `binary` has been checked whole, so each of its kernels is in a design.
+    pub fn new(binary: &Arc<Binary>, accept: impl Fn(&Arc<Binary>) -> Result<Accepted>) -> Result<Loadable> {
+        let parts = if binary.designs().is_empty() { std::slice::from_ref(binary) } else { binary.designs() };
+        let place = |(index, kernel): (usize, &Kernel)| match kernel.design {
+            Some(design) => (design, parts[design].manifest().kernel(&kernel.name).map_or(index, |it| it.0)),
+            None => (0, index),
+        };
+        let places = binary.manifest().kernels.iter().enumerate().map(place).collect();
+        Ok(Loadable { designs: parts.iter().map(accept).collect::<Result<_>>()?, places })
+    }
+}
 
 pub(super) struct Accepted {
     pub binary: Arc<Binary>,

@@ -13,13 +13,22 @@ pub(super) struct Cell<'a> {
     /// How many of its bits are not constant, at most.
     pub varying: u32,
     readers: u32,
+    latency: u32,
     /// Whether something other than a gate takes it, so that a LUT must end there.
     sampled: bool,
 }
 
 impl<'a> Cell<'a> {
     pub fn new(op: Option<&'a Op>, width: u32, operands: impl Iterator<Item = u32>, latency: u32) -> Self {
-        Cell { op, width, operands: operands.collect(), varying: width, readers: 0, sampled: latency > 0 }
+        Cell {
+            op,
+            width,
+            operands: operands.collect(),
+            varying: width,
+            readers: 0,
+            latency,
+            sampled: latency > 0,
+        }
     }
 
     fn is_gate(&self) -> bool {
@@ -76,7 +85,7 @@ impl<'a> Cells<'a> {
         let area = |cell: &Cell<'_>| {
             let operands: Vec<_> = self.operands(cell).iter().map(|it| (it.width, it.constant())).collect();
             let op = cell.op.filter(|op| op.has_body() && !operands.is_empty())?;
-            Some(operators::area(op, cell.width, &operands))
+            Some(operators::area(op, cell.width, &operands, cell.latency))
         };
         self.0.iter().filter_map(area).sum()
     }

@@ -17,8 +17,18 @@ pub(super) fn in_luts(width: u32, depth: u32) -> Area {
     Area::of_luts(8 * rows * width.div_ceil(if depth <= 32 { 14 } else { 7 }) + choosing)
 }
 
+pub(super) struct Shape {
+    pub width: u32,
+    pub depth: u32,
+    pub lanes: u32,
+    /// Both ports write.
+    pub two_way: bool,
+    /// A URAM cannot start with any.
+    pub has_contents: bool,
+}
+
 /// Where reads are clocked.
-pub(super) fn cheapest(width: u32, depth: u32, lanes: u32, two_way: bool) -> Area {
+pub(super) fn cheapest(Shape { width, depth, lanes, two_way, has_contents }: Shape) -> Area {
     let blocks = |(words, bits): (u32, u32)| {
         let enabled_together = if bits.is_multiple_of(9) { 9 } else { bits };
         let padded =
@@ -32,11 +42,23 @@ pub(super) fn cheapest(width: u32, depth: u32, lanes: u32, two_way: bool) -> Are
         (shapes.iter().map(|&it| blocks(it)).min().unwrap_or(0), blocks((4096 << folds, 72)));
     let luts = in_luts(width / lanes, depth).luts * u64::from(lanes);
     if !two_way && luts <= halves * BRAM18_WORTH {
-        Area::of_luts(luts)
-    } else if uram * URAM_WORTH < halves * BRAM18_WORTH {
+        Area::of_luts(luts) + Area::of_flip_flops(width)
+    } else if !has_contents && uram * URAM_WORTH < halves * BRAM18_WORTH {
         Area { uram, ..Area::default() }
     } else {
         Area { bram36: halves.div_ceil(2), ..Area::default() }
+    }
+}
+
+fn table_in_luts(width: u32, depth: u32) -> Area {
+    Area::of_luts(u64::from(width) * u64::from(depth.div_ceil(64)))
+}
+
+/// Where reads are clocked.
+pub(super) fn table(width: u32, depth: u32) -> Area {
+    match depth {
+        ..=128 => table_in_luts(width, depth) + Area::of_flip_flops(width),
+        _ => cheapest(Shape { width, depth, lanes: 1, two_way: false, has_contents: true }),
     }
 }
 
@@ -44,12 +66,20 @@ pub(super) fn ram(ram: &Ram, netlist: &Netlist) -> Area {
     let lanes = ram.writes.iter().map(|port| netlist.width(port.enable)).max().unwrap_or(1);
     let clocked = ram.reads.iter().all(|port| port.enable.is_some());
     let bits = u64::from(ram.width) * u64::from(ram.depth);
+    let two_way = ram.writes.len() == 2;
+    let shape =
+        Shape { width: ram.width, depth: ram.depth, lanes, two_way, has_contents: !ram.initial.is_empty() };
     let copy = match ram.writes.len() {
-        0 if !clocked || ram.depth <= 128 => Area::of_luts(bits.div_ceil(64).max(ram.width.into())),
-        2 if clocked => return cheapest(ram.width, ram.depth, lanes, true),
-        2 => Area::of_luts(bits + bits / 3),
-        _ if clocked => cheapest(ram.width, ram.depth, lanes, false),
+        0 if clocked => table(ram.width, ram.depth),
+        0 => table_in_luts(ram.width, ram.depth),
+        2 if clocked => return cheapest(shape),
+        2 => Area::of_luts(bits + bits / 3) + Area::of_flip_flops(bits),
+        _ if clocked => cheapest(shape),
         _ => Area::of_luts(in_luts(ram.width / lanes, ram.depth).luts * u64::from(lanes)),
     };
-    ram.reads.iter().map(|_| copy).sum()
+    copy * ram.reads.len() as u32
+}
+
+pub(crate) fn is_in_luts(memory: &Ram, netlist: &Netlist) -> bool {
+    ram(memory, netlist).luts > 0
 }

@@ -5,17 +5,20 @@ mod logic;
 mod memory;
 mod operators;
 mod parts;
+mod registers;
 
 use std::iter::Sum;
-use std::ops::Add;
+use std::ops::{Add, Mul};
 
 use self::logic::{Cell, Cells};
+pub(crate) use self::memory::is_in_luts;
 use crate::{Driver, Fifo, Net, Netlist, Pipeline, Source};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Area {
     /// Six-input LUTs, with those that serve as RAM or as shift registers.
     pub luts: u64,
+    pub flip_flops: u64,
     pub dsps: u64,
     pub bram36: u64,
     pub uram: u64,
@@ -25,6 +28,20 @@ impl Area {
     pub fn of_luts(luts: impl Into<u64>) -> Area {
         Area { luts: luts.into(), ..Area::default() }
     }
+
+    pub fn of_flip_flops(flip_flops: impl Into<u64>) -> Area {
+        Area { flip_flops: flip_flops.into(), ..Area::default() }
+    }
+}
+
+impl Mul<u32> for Area {
+    type Output = Area;
+
+    fn mul(self, count: u32) -> Area {
+        let [luts, flip_flops, dsps, bram36, uram] =
+            [self.luts, self.flip_flops, self.dsps, self.bram36, self.uram].map(|it| it * u64::from(count));
+        Area { luts, flip_flops, dsps, bram36, uram }
+    }
 }
 
 impl Add for Area {
@@ -33,6 +50,7 @@ impl Add for Area {
     fn add(self, other: Area) -> Area {
         Area {
             luts: self.luts + other.luts,
+            flip_flops: self.flip_flops + other.flip_flops,
             dsps: self.dsps + other.dsps,
             bram36: self.bram36 + other.bram36,
             uram: self.uram + other.uram,
@@ -49,21 +67,11 @@ impl Sum for Area {
 impl Netlist {
     /// Of a simplified netlist.
     pub fn area(&self) -> Area {
-        self.area_by_kind().into_iter().map(|(_, area)| area).sum()
-    }
-
-    /// What [`Netlist::area`] is the sum of, each part with its name.
-    pub fn area_by_kind(&self) -> [(&'static str, Area); 5] {
         let nets = self.cells();
-        let (mut logic, mut operators, mut delays) = (nets.logic(), nets.operators(), Area::default());
-        for pipeline in &self.pipelines {
-            let (steps, waiting) = pipeline_cells(pipeline, &nets);
-            (logic, operators, delays) =
-                (logic + steps.logic(), operators + steps.operators(), delays + waiting);
-        }
-        let queues = self.fifos.iter().map(|fifo| queue(fifo, &nets)).sum();
-        let rams = self.rams.iter().map(|ram| memory::ram(ram, self)).sum();
-        [("logic", logic), ("arithmetic", operators), ("delays", delays), ("queues", queues), ("RAMs", rams)]
+        let pipelines = self.pipelines.iter().map(|it| of_pipeline(it, &nets));
+        let queues = self.fifos.iter().map(|fifo| queue(fifo, &nets));
+        let rams = self.rams.iter().map(|ram| memory::ram(ram, self));
+        nets.logic() + nets.operators() + self.area_of_registers() + pipelines.chain(queues).chain(rams).sum()
     }
 
     fn cells(&self) -> Cells<'_> {
@@ -89,31 +97,32 @@ impl Netlist {
     }
 }
 
-/// Also gives the area of the delays.
-fn pipeline_cells<'a>(pipeline: &'a Pipeline, nets: &Cells<'_>) -> (Cells<'a>, Area) {
+fn of_pipeline(pipeline: &Pipeline, nets: &Cells<'_>) -> Area {
     let mut cells = Cells::default();
-    let mut uses: Vec<_> = pipeline.taps.iter().filter_map(|tap| Some((tap.step?, tap.time))).collect();
     for step in &pipeline.steps {
         let op = if let Source::Op(op, _) = &step.source { Some(op) } else { None };
         let mut cell = Cell::new(op, step.width, step.source.operands().iter().copied(), step.latency);
         cell.varying = step.source.net().map_or(step.width, |net| nets.varying(net.0));
         cells.push(cell);
-        uses.extend(step.source.operands().iter().map(|&operand| (operand, step.start)));
     }
     pipeline.taps.iter().filter_map(|tap| tap.step).for_each(|step| cells.sample(step));
 
-    uses.sort_unstable();
-    let (steady, mut delays) = (pipeline.steady_steps(), Area::default());
-    for uses in uses.chunk_by(|a, b| a.0 == b.0).filter(|uses| !steady[uses[0].0 as usize]) {
-        let (step, mut time) = (uses[0].0, pipeline.steps[uses[0].0 as usize].ready());
-        if uses[uses.len() - 1].1 > pipeline.steps[step as usize].start {
+    let steady = pipeline.steady_steps();
+    let waits = pipeline.uses().filter(|it| !steady[it.0 as usize]);
+    let mut waits: Vec<_> = waits.map(|(step, time)| (step, pipeline.registers_until(step, time))).collect();
+    waits.sort_unstable();
+    let mut delays = Area::of_flip_flops(pipeline.length());
+    for waits in waits.chunk_by(|a, b| a.0 == b.0) {
+        let (step, mut made) = (waits[0].0, 0);
+        if waits[waits.len() - 1].1 > 0 {
             cells.sample(step);
         }
-        for &(_, next) in uses {
-            delays = delays + Area::of_delay(cells.varying(step), next - std::mem::replace(&mut time, next));
+        for &(_, count) in waits {
+            delays =
+                delays + Area::of_delay(cells.varying(step), count - std::mem::replace(&mut made, count));
         }
     }
-    (cells, delays)
+    cells.logic() + cells.operators() + delays
 }
 
 fn queue(fifo: &Fifo, nets: &Cells<'_>) -> Area {

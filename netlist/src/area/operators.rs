@@ -2,7 +2,7 @@
 
 use super::Area;
 use crate::bodies::DSP_PORTS;
-use crate::{Bits, FloatOp, Format, Op};
+use crate::{Bits, Delays, FloatOp, Format, Op, Operator};
 
 /// An operand's width, and its value if that is constant.
 pub(super) type Operand<'a> = (u32, Option<&'a Bits>);
@@ -35,8 +35,8 @@ fn multiplier(operands: [Operand<'_>; 2], width: u32, signed: bool) -> Area {
 /// LUTs and DSPs, for floats and for doubles.
 fn float(op: FloatOp) -> [(u64, u64); 2] {
     match op {
-        FloatOp::Add | FloatOp::Sub => [(440, 0), (1000, 0)],
-        FloatOp::Mul => [(370, 2), (1150, 11)],
+        FloatOp::Add | FloatOp::Sub => [(480, 0), (1100, 0)],
+        FloatOp::Mul => [(400, 2), (1150, 11)],
         FloatOp::Fma => [(1040, 2), (2600, 11)],
         FloatOp::Div => [(1400, 0), (4700, 0)],
         FloatOp::Sqrt => [(700, 0), (2400, 0)],
@@ -48,14 +48,24 @@ fn float(op: FloatOp) -> [(u64, u64); 2] {
     }
 }
 
-pub(super) fn area(op: &Op, width: u32, operands: &[Operand<'_>]) -> Area {
+pub(super) fn area(op: &Op, width: u32, operands: &[Operand<'_>], latency: u32) -> Area {
+    let mut area = logic(op, width, operands);
+    if latency > 0 {
+        let operator = Operator::new(op, width, operands.iter().map(|it| it.0), latency);
+        let whole = operator.figures(&Delays::ULTRASCALE).flip_flops;
+        area.flip_flops = whole - whole * operands.iter().filter(|it| it.1.is_some()).count() as u64 / 5;
+    }
+    area
+}
+
+fn logic(op: &Op, width: u32, operands: &[Operand<'_>]) -> Area {
     match (op, operands) {
         (&Op::Mul { signed }, &[a, b]) => multiplier([a, b], width, signed),
         (&(Op::Div { signed } | Op::Rem { signed }), &[_, (_, by)]) => {
             let divider = match by {
                 Some(by) if by.count_ones() == 1 => Area::default(),
                 Some(_) => multiplier([(width, None), (width + 1, None)], 2 * width, false),
-                None => Area::of_luts(width * (width + 12)),
+                None => Area::of_luts(width * (2 * width + 4)),
             };
             divider + Area::of_luts(u32::from(signed) * 3 * width)
         }

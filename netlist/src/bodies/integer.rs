@@ -3,8 +3,8 @@
 use super::shift::{raised, top};
 use crate::{Bits, Op, Signal, Value};
 
-/// The unsigned bits that the two ports of a DSP take.
-pub(crate) const DSP_PORTS: [u32; 2] = [26, 17];
+/// The unsigned bits that the two ports of a DSP take, in the 7 series and in UltraScale alike.
+pub const DSP_PORTS: [u32; 2] = [24, 17];
 
 pub(super) fn sign(word: Signal<'_>) -> Signal<'_> {
     word.at(word.width() - 1)

@@ -1,17 +1,18 @@
 //! The gate-level bodies of the operators that FPGAs lack. Each is written as plain logic, for any
 //! width or format, and [`stages`] then cuts it to the latency that a step asks for.
 
+mod figures;
 mod float;
 mod integer;
 mod shift;
 mod stages;
 
-pub(crate) use self::integer::DSP_PORTS;
+pub use self::integer::DSP_PORTS;
 use crate::{Bits, Circuit, Error, Netlist, Op};
 
 /// Everything that shapes a body.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Operator {
+pub struct Operator {
     pub op: Op,
     pub width: u32,
     pub latency: u32,
@@ -27,6 +28,16 @@ impl Op {
 }
 
 impl Operator {
+    /// With no constant operand.
+    pub fn new(op: &Op, width: u32, operands: impl IntoIterator<Item = u32>, latency: u32) -> Operator {
+        Operator {
+            op: op.clone(),
+            width,
+            latency,
+            operands: operands.into_iter().map(|it| (it, None)).collect(),
+        }
+    }
+
     /// What its module is called, such as `f32.add` or `mul.u.32.by_constant`.
     fn kind(&self) -> String {
         let mut kind = self.op.mnemonic();
@@ -41,7 +52,18 @@ impl Operator {
 
     /// Logic and registers, with an input for each operand that is not constant, and one output.
     /// The multipliers in it each fit a DSP.
-    pub fn body(&self) -> Result<Netlist, Error> {
+    pub(crate) fn body(&self) -> Result<Netlist, Error> {
+        self.cut(&self.logic()?)
+    }
+
+    fn cut(&self, logic: &Netlist) -> Result<Netlist, Error> {
+        // A DSP has registers before its multiplier too.
+        let holds_inputs = matches!(self.op, Op::Mul { .. }) && self.latency > 1;
+        let mut body = stages::cut(logic, self.latency, holds_inputs);
+        body.simplify().map(|()| body)
+    }
+
+    fn logic(&self) -> Result<Netlist, Error> {
         let circuit = Circuit::default();
         let operand = |((width, value), name): (&(u32, Option<Bits>), _)| match value {
             Some(bits) => circuit.op(Op::Const(bits.clone()), *width, &[]),
@@ -59,9 +81,6 @@ impl Operator {
         };
         circuit.output("result", result);
         let mut logic = circuit.finish(&self.kind());
-        logic.simplify()?;
-        let mut body = stages::cut(&logic, self.latency);
-        body.simplify()?;
-        Ok(body)
+        logic.simplify().map(|()| logic)
     }
 }

@@ -167,20 +167,17 @@ impl NetNames {
             *count += 1;
             format!("{word}_{count}")
         };
-        // For each register in a chain of delays: the net at its start, and how many cycles later it is.
+        // For each register in a chain of delays: the net at its start, and how many registers later it is.
         let mut delays = FxHashMap::default();
         for it in &body.registers {
             if self.0[it.value.index()].is_some() {
                 continue;
             }
             self.offer(it.next, || numbered(it.next));
-            let (source, suffix) = if body.constant(it.enable).is_some() {
-                let (start, cycles) = delays.get(&it.next).copied().unwrap_or((it.next, 0));
-                delays.insert(it.value, (start, cycles + 1));
-                (start, format!("d{}", cycles + 1))
-            } else {
-                (it.next, "held".into())
-            };
+            let (start, count) = delays.get(&it.next).copied().unwrap_or((it.next, 0));
+            let is_delay = count > 0 || body.constant(it.enable).is_some();
+            delays.insert(it.value, (start, count + 1));
+            let (source, suffix) = (start, if is_delay { format!("d{}", count + 1) } else { "held".into() });
             let source = self.0[source.index()].as_deref().unwrap_or_default();
             self.0[it.value.index()] = Some(format!("{source:.80}_{suffix}"));
         }

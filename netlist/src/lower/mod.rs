@@ -1,6 +1,6 @@
 //! Replaces pipelines and large operators by their gate-level bodies, cycle for cycle.
 
-pub(crate) mod delays;
+pub(crate) mod delay_lines;
 mod pipeline;
 
 use std::collections::hash_map::Entry;

@@ -202,6 +202,7 @@ impl<'a> Line<'a> {
                 name: self.name()?,
                 enter: self.after("enter")?.net()?,
                 clear: self.after("clear")?.net()?,
+                interval: if self.accept("interval") { self.number()? } else { 1 },
                 steps: Vec::new(),
                 taps: Vec::new(),
                 names: Default::default(),

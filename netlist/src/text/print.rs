@@ -116,7 +116,8 @@ fn print_ram(f: &mut Formatter<'_>, ram: &Ram) -> Result {
 }
 
 fn print_pipeline(f: &mut Formatter<'_>, pipeline: &Pipeline) -> Result {
-    writeln!(f, "pipeline {} enter {} clear {}", Quoted(&pipeline.name), pipeline.enter, pipeline.clear)?;
+    write!(f, "pipeline {} enter {} clear {}", Quoted(&pipeline.name), pipeline.enter, pipeline.clear)?;
+    if pipeline.interval > 1 { writeln!(f, " interval {}", pipeline.interval) } else { writeln!(f) }?;
     for (index, Step { source, width, start, latency }) in pipeline.steps.iter().enumerate() {
         write!(f, "  step ${index} {width} start {start} latency {latency} = ")?;
         match source {

@@ -11,34 +11,36 @@ module MODULE_NAME #(
     input  wire             pop,
     input  wire [WIDTH-1:0] entry,
     output wire [WIDTH-1:0] head,
-    output wire             not_empty,
-    output wire             full
+    output reg              not_empty,
+    output reg              full
 );
     localparam BITS = $clog2(DEPTH);
 
-    // A pointer's extra bit tells full from empty.
-    reg  [BITS:0]   write_pointer;
-    reg  [BITS:0]   read_pointer;
-    wire [BITS:0]   next_read_pointer = read_pointer + 1'b1;
-    wire [BITS-1:0] tail = write_pointer[BITS-1:0];
-    wire            level = tail == read_pointer[BITS-1:0];
-    wire            lapped = write_pointer[BITS] ^ read_pointer[BITS];
-
-    assign not_empty = ~level | lapped;
-    assign full = level & lapped;
+    reg  [BITS-1:0] oldest;
+    reg  [BITS-1:0] tail;
+    wire [BITS-1:0] second = oldest + 1'b1;
+    wire [BITS-1:0] next_tail = tail + 1'b1;
+    wire            holds_one = second == tail;
 
     initial begin
-        write_pointer = 0;
-        read_pointer = 0;
+        oldest = 0;
+        tail = 0;
+        not_empty = 0;
+        full = 0;
     end
 
+    // The flags are registers, so that a handshake's logic starts with a whole cycle.
     always @(posedge ap_clk) begin
         if (clear) begin
-            write_pointer <= 0;
-            read_pointer <= 0;
+            oldest <= 0;
+            tail <= 0;
+            not_empty <= 0;
+            full <= 0;
         end else begin
-            if (push) write_pointer <= write_pointer + 1'b1;
-            if (pop) read_pointer <= next_read_pointer;
+            if (push) tail <= next_tail;
+            if (pop) oldest <= second;
+            not_empty <= push | not_empty & ~(pop & holds_one);
+            full <= ~pop & (full | push & (next_tail == oldest));
         end
     end
 
@@ -54,26 +56,30 @@ module MODULE_NAME #(
 
     generate
         if (DEPTH <= DEEPEST_IN_LUTS) begin : in_lut_ram
-            assign head = entries[read_pointer[BITS-1:0]];
+            assign head = entries[oldest];
         end else begin : in_block_ram
-            // The RAM reads a cycle ahead, and so misses an entry that is written just then.
-            wire [BITS-1:0]  ahead = pop ? next_read_pointer[BITS-1:0] : read_pointer[BITS-1:0];
+            // The head is a register. The RAM reads the entry after it, and misses one that is written just then.
+            wire [BITS-1:0]  third = second + 1'b1;
+            wire [BITS-1:0]  ahead = pop ? third : second;
             reg  [WIDTH-1:0] stored;
             reg  [WIDTH-1:0] bypassed;
             reg              missed;
+            reg  [WIDTH-1:0] shown;
 
-            assign head = missed ? bypassed : stored;
+            assign head = shown;
 
             initial begin
                 stored = 0;
                 bypassed = 0;
                 missed = 0;
+                shown = 0;
             end
 
             always @(posedge ap_clk) begin
                 stored <= entries[ahead];
                 bypassed <= entry;
-                missed <= push & (tail == ahead);
+                missed <= push & (pop ? third == tail : holds_one);
+                if (pop | ~not_empty) shown <= ~not_empty | holds_one ? entry : missed ? bypassed : stored;
             end
         end
     endgenerate

@@ -8,20 +8,27 @@ module MODULE_NAME #(
     input  wire clear,
     input  wire push,
     input  wire pop,
-    output wire not_empty,
+    output reg  not_empty,
     output wire full
 );
     localparam BITS = $clog2(DEPTH);
 
     reg [BITS:0] count;
 
-    assign not_empty = |count;
     assign full = count[BITS];
 
-    initial count = 0;
+    initial begin
+        count = 0;
+        not_empty = 0;
+    end
 
     always @(posedge ap_clk) begin
-        if (clear) count <= 0;
-        else if (push != pop) count <= count + {{BITS{pop}}, 1'b1};
+        if (clear) begin
+            count <= 0;
+            not_empty <= 0;
+        end else if (push != pop) begin
+            count <= count + {{BITS{pop}}, 1'b1};
+            not_empty <= push | (|count[BITS:1]);
+        end
     end
 endmodule

@@ -92,8 +92,11 @@ impl<'c> Designer<'c> {
     }
 
     fn pipeline(&mut self) {
-        let (enter, clear) = (self.any(1).net, self.rarely().net);
-        let mut it = Pipeline::new("1 pipe", enter, clear);
+        let (interval, phase) = (self.rng.choice([1, 1, 2, 3]).unwrap(), self.circuit.wire(2));
+        let next = phase.is((interval - 1).into()).mux(phase.like(0), phase.plus(1));
+        phase.latch(next, self.circuit.bit(true), self.circuit.bit(false));
+        let (enter, clear) = ((self.any(1) & phase.is(0)).net, self.rarely().net);
+        let mut it = Pipeline { interval, ..Pipeline::new("1 pipe", enter, clear) };
         for _ in 0..8 {
             let (op, width, widths) = random_op(&mut self.rng);
             let mut operands = Vec::new();

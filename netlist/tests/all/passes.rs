@@ -56,7 +56,8 @@ fn steady_values_get_no_delay_registers() {
     let design: Netlist = text.replace("start 1 latency 3", "start 2 latency 2").parse().unwrap();
     assert_eq!(design.lowered().unwrap().registers.len(), 0);
     let design: Netlist = design.to_string().replace("input %3", "input %7").parse().unwrap();
-    assert_eq!(design.lowered().unwrap().registers.len(), 2);
+    // Two for the value, and the valid bit that enables the second.
+    assert_eq!(design.lowered().unwrap().registers.len(), 3);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use gatecl_bitstreams::Stage;
-use gatecl_client::{Header, Link, Request, Source};
+use gatecl_client::{Header, Link, Request, Source, Vendor};
 use opencl_sys::*;
 
 use super::{device, vendor};
@@ -52,7 +52,12 @@ fn source_build(device: &Device, source: Source, options: &str) -> gatecl_client
 fn link_request(device: &Device, inputs: Vec<Vec<u8>>, options: &str) -> Request {
     let is_library = gatecl_client::has_option(options, "-create-library");
     let stage = if is_library { Stage::Library } else { Stage::Executable };
-    Request::Link(Link { inputs, options: options.into(), target: device.target(), stage })
+    Request::Link(Link {
+        inputs,
+        options: Vendor::options(vendor::chosen(), options),
+        target: device.target(),
+        stage,
+    })
 }
 
 pub fn build(

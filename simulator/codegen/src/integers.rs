@@ -4,7 +4,7 @@ use gatecl_llvm::Opcode::*;
 use gatecl_llvm::Predicate::{LLVMIntEQ, LLVMIntSLT, LLVMIntULT};
 use gatecl_llvm::Val;
 use gatecl_netlist::Op;
-use gatecl_plan::Value;
+use gatecl_plan::{Expr, Value};
 
 use super::words::{Emitter, suits_vectors};
 
@@ -27,8 +27,25 @@ impl Emitter<'_> {
             Op::Replicate if suits_vectors(width) && (8..=64).contains(&operand_width) => {
                 self.builder.splat(self.int(operands[0]), width / operand_width)
             }
+            Op::Extract { stride } if self.is_table(operands, stride, width) => {
+                let (table, entry) =
+                    (self.builder.module.add_constant(self.int(operands[0])), self.context.int(stride));
+                let address =
+                    self.builder.element(entry, table, self.resize(self.int(operands[1]), 64, false));
+                self.resize(self.builder.load(entry, address), width, false)
+            }
             _ => self.on_integers(op, width, &operands.iter().map(|&it| self.int(it)).collect::<Vec<_>>()),
         }
+    }
+
+    /// Whether an `Extract` picks one of a long constant's entries, which have whole bytes.
+    fn is_table(&self, operands: &[Value], stride: u32, width: u32) -> bool {
+        let (whole, index) = (self.plan.width(operands[0]), self.plan.width(operands[1]));
+        matches!(self.plan.values[operands[0].0 as usize].expr, Expr::Op(Op::Const(_), _))
+            && [8, 16, 32, 64, 128].contains(&stride)
+            && width <= stride
+            && index < 16
+            && whole == stride << index
     }
 
     fn bitwise(&self, op: &Op, a: Val, b: Val) -> Val {

@@ -25,6 +25,12 @@ SLOW_FORMS = [
     ("($0 / (salt >> 28 | 1))", "($0 // (salt >> 28 | 1))"),
     ("($0 * salt * salt >> 7)", f"(($0 * salt * salt {UINT}) >> 7)"),
 ]
+# Each needs a large operator, which two branches can share.
+LARGE_FORMS = [
+    ("($0 * ($1 | 1))", f"($0 * ($1 | 1) {UINT})"),
+    ("($0 / ($1 >> 20 | 1))", "($0 // ($1 >> 20 | 1))"),
+    ("(uint)((float)($0 & 0xfff) * (float)($1 & 0xfff))", "(($0 & 0xfff) * ($1 & 0xfff))"),
+]
 
 
 def plain(type: str, text: str) -> Expression:
@@ -50,6 +56,10 @@ class Expressions:
 
     def value(self, scope: Scope, depth: int = 1) -> Expression:
         random = self.random
+        if depth > 0 and self.chance(0.3, "choices"):
+            form, condition = random.choice(LARGE_FORMS), self.condition(scope)
+            sides = [expression("uint", *form, self.value(scope, depth - 1), self.value(scope, 0)) for _ in range(2)]
+            return expression("uint", "($0 ? $1 ^ 5 : $2 >> 1)", "($1 ^ 5 if $0 else $2 >> 1)", condition, *sides)
         if depth > 0 and self.chance(0.12):
             return self.slow(self.value(scope, depth - 1))
         if depth > 0 and self.chance(0.6):

@@ -38,6 +38,7 @@ ODDS = {
     "tables": 0.05,
     "atomics": 0.08,
     "intel": 0.2,
+    "choices": 0.15,
 }
 # Both devices take a sub-buffer that starts here.
 SUB_BUFFER_ORIGIN = 256

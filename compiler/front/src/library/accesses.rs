@@ -7,7 +7,7 @@ use super::Body;
 const ROUNDINGS: [&str; 4] = ["rte", "rtz", "rtp", "rtn"];
 
 pub fn write(body: &Body) -> Option<Val> {
-    let Body { builder, overload, args, result } = body;
+    let Body { builder, overload, args, result, .. } = body;
     let void = builder.module.context().void();
     Some(match (overload.name, &args[..]) {
         ("async_work_group_copy", &[to, from, count, event]) => {

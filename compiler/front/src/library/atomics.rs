@@ -6,7 +6,7 @@ use super::Body;
 
 pub fn write(body: &Body) -> Option<Val> {
     use Rmw::*;
-    let Body { builder, overload, args, result } = body;
+    let Body { builder, overload, args, result, .. } = body;
     let name = overload.name.strip_prefix("atomic_").or(overload.name.strip_prefix("atom_"))?;
     let name = name.trim_start_matches("fetch_").trim_end_matches("_explicit");
     let (address, is_unsigned) = (*args.first()?, overload.parameters[0].is_unsigned());

@@ -17,7 +17,7 @@ const QUERIES: [(&str, u32); 7] = [
 ];
 
 pub fn write(body: &Body) -> Option<Val> {
-    let Body { builder, overload, args, result } = body;
+    let Body { builder, overload, args, result, .. } = body;
     let shape = overload.parameters.first()?.scalar.strip_prefix("ocl_image")?;
     let (dimensions, is_array) = (shape.chars().next()?.to_digit(10)?, shape.contains("array"));
     let (context, int) = (builder.module.context(), builder.int(32));

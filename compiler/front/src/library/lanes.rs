@@ -2,14 +2,14 @@
 
 use gatecl_llvm::{Opcode, Predicate, Val};
 
+use super::Body;
 use super::mangling::scalar_symbol;
-use super::{Body, PIECE_OF};
 
 pub fn write(body: &Body) -> Option<Val> {
-    let Body { builder, overload, args, result } = body;
+    let Body { library, builder, overload, args, result } = body;
     let name = scalar_name(overload.name);
     let symbol = scalar_symbol(&name, &overload.parameters);
-    PIECE_OF.get(symbol.as_str())?;
+    library.piece_of(&symbol)?;
     let context = builder.module.context();
     // With vectors, truth is all bits set, and is read from the top bit.
     let gives_truth = result.is_vector() && (name.starts_with("is") || name == "signbit");

@@ -1,6 +1,6 @@
 //! The calls that are left when everything is inlined.
 
-use gatecl_ir::{Access, Cast, Op, Query, Type};
+use gatecl_ir::{Access, Cast, Function, Op, Query, Type};
 use gatecl_llvm::Val;
 
 use super::arithmetic::look_up;
@@ -44,6 +44,11 @@ pub fn query(symbol: &str) -> Option<Query> {
     look_up(&QUERIES, symbol)
 }
 
+/// The symbol is `__gatecl_math_`, the format, as in `f32_`, and the name.
+pub fn math_function(symbol: &str) -> Option<Function> {
+    Function::named(symbol.strip_prefix("__gatecl_math_")?.split_once('_')?.1)
+}
+
 pub fn is_identity(symbol: &str) -> bool {
     IDENTITIES.iter().any(|name| symbol.starts_with(name))
 }
@@ -56,6 +61,7 @@ pub fn is_primitive(symbol: &str) -> bool {
         || [BARRIER, COMPUTE_ID, PRINTF].contains(&symbol)
         || query(symbol).is_some()
         || is_identity(symbol)
+        || math_function(symbol).is_some()
 }
 
 impl Lowering<'_> {
@@ -100,7 +106,11 @@ impl Lowering<'_> {
                 self.choose(dimension, &answers, beyond)
             }
             (_, _, &[value]) if is_identity(&symbol) => self.scalar(value)?,
-            _ => return Err(Refusal::Call(symbol.to_string())),
+            _ => {
+                let function = math_function(&symbol).ok_or_else(|| Refusal::Call(symbol.to_string()))?;
+                let arguments = args.iter().map(|&it| self.scalar(it)).collect::<Lowers<_>>()?;
+                self.emit(Op::Call(function, arguments), element_type(inst.ty())?)
+            }
         };
         Ok([value][..].into())
     }

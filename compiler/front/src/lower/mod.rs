@@ -16,7 +16,7 @@ use gatecl_ir::{BlockId, Kernel, Location, Op, ParamKind, Terminator, Type, Valu
 use gatecl_llvm::{Bb, Layout, Module, Opcode, Ty, Val};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use self::calls::{BARRIER, PRINTF, UNWRAP, is_identity, is_primitive, query};
+pub use self::calls::{BARRIER, PRINTF, UNWRAP, is_identity, is_primitive, math_function, query};
 use self::refusal::Refusal;
 use super::ivdep::Marks;
 use super::output::Output;

@@ -47,6 +47,10 @@ impl Converter<'_> {
                 let product = float(&mut self.graph, FloatOp::Mul, &[a, b]);
                 float(&mut self.graph, FloatOp::Add, &[product, c])
             }
+            Op::Call(function, ref arguments) => {
+                let arguments: Vec<_> = arguments.iter().map(|&it| self.value(it)).collect();
+                self.graph.call(function, &arguments)
+            }
             Op::FunnelLeft { high, low, amount } => {
                 let [high, low, amount] = [high, low, amount].map(|it| self.value(it));
                 funnel_left(&mut self.graph, high, low, amount)
@@ -64,14 +68,10 @@ impl Converter<'_> {
     }
 }
 
-fn format_of(width: u32) -> Format {
-    if width == 32 { Format::Single } else { Format::Double }
-}
-
 fn float(graph: &mut Graph, op: FloatOp, args: &[NodeId]) -> NodeId {
     let width = graph.width(args[0]);
     let result = if matches!(op, FloatOp::Compare { .. }) { 1 } else { width };
-    graph.op(Gate::Float(op, format_of(width)), result, args)
+    graph.op(Gate::Float(op, Format::of_width(width)), result, args)
 }
 
 fn unary(graph: &mut Graph, op: Unary, a: NodeId) -> NodeId {
@@ -193,12 +193,12 @@ fn cast(graph: &mut Graph, op: Cast, a: NodeId, width: u32) -> NodeId {
     let signed = matches!(op, Cast::SExt | Cast::SignedToFloat | Cast::FloatToSigned);
     match op {
         Cast::Trunc | Cast::ZExt | Cast::SExt | Cast::Bits => graph.extend(a, width, signed),
-        Cast::FloatToFloat => graph.op(Gate::Float(FloatOp::Convert, format_of(width)), width, &[a]),
+        Cast::FloatToFloat => graph.op(Gate::Float(FloatOp::Convert, Format::of_width(width)), width, &[a]),
         Cast::SignedToFloat | Cast::UnsignedToFloat => {
-            graph.op(Gate::Float(FloatOp::FromInt { signed }, format_of(width)), width, &[a])
+            graph.op(Gate::Float(FloatOp::FromInt { signed }, Format::of_width(width)), width, &[a])
         }
         Cast::FloatToSigned | Cast::FloatToUnsigned => {
-            graph.op(Gate::Float(FloatOp::ToInt { signed }, format_of(graph.width(a))), width, &[a])
+            graph.op(Gate::Float(FloatOp::ToInt { signed }, Format::of_width(graph.width(a))), width, &[a])
         }
     }
 }

@@ -6,6 +6,7 @@ use gatecl_netlist::{Op, Pipeline, Signal, Source, Step, Tap};
 use rustc_hash::FxHashMap;
 
 use super::Context;
+use super::operators::Operators;
 use crate::graph::NodeId;
 use crate::schedule::Role;
 
@@ -22,11 +23,11 @@ pub struct Datapath<'d, 'a, 'c> {
 impl<'d, 'a, 'c> Datapath<'d, 'a, 'c> {
     pub fn new(
         context: &'d Context<'a, 'c>,
-        name: &str,
+        interval: u32,
         enter: Signal<'c>,
         fields: &'d BTreeMap<NodeId, Signal<'c>>,
     ) -> Self {
-        let pipeline = Pipeline::new(name, enter.net, context.env.clear.net);
+        let pipeline = Pipeline { interval, ..Pipeline::new("datapath", enter.net, context.env.clear.net) };
         Datapath { context, fields, pipeline, steps: FxHashMap::default(), wiring: FxHashMap::default() }
     }
 
@@ -68,8 +69,14 @@ impl<'d, 'a, 'c> Datapath<'d, 'a, 'c> {
         self.context.names[id].iter().for_each(|name| self.pipeline.name_step(step, name));
     }
 
-    pub fn compute(&mut self, id: NodeId) {
-        let place = self.context.schedule.timings[id];
+    pub fn compute(&mut self, id: NodeId, operators: &mut Operators<'c>) {
+        let (context, place) = (self.context, self.context.schedule.timings[id]);
+        if context.schedule.operator_of[id].is_some() {
+            let operands =
+                context.graph.operands(id).into_iter().map(|it| self.tap(it, place.start)).collect();
+            let result = operators.add_use(context, id, self.present(place.start), operands);
+            return self.receive(id, result, place.ready());
+        }
         let step = self.operator(id, place.start, place.latency);
         self.define(id, step);
     }

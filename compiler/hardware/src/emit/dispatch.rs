@@ -9,11 +9,13 @@ use super::controller::Activity;
 use super::{Context, Tokens};
 use crate::bits::{bits_for, index_bits};
 use crate::graph::{Item, Kind, NodeId, Setting, TOP};
-use crate::units::parts::{Arbiter, addressed, counter, flag, level, select};
+use crate::units::parts::{Arbiter, addressed, counter, flag, select};
 
 /// Where groups do not matter, a lane gets this much of a row at a time: enough for whole bursts,
 /// and little enough that a short range still reaches every lane.
 const PIECE_OF_ROW: u32 = 64;
+/// Counts that wrap at this width still tell whether any work-item is in flight.
+const IN_FLIGHT_BITS: u32 = 24;
 const SIZE_BITS: u32 = LARGEST_GROUP.ilog2() + 1;
 
 impl<'c> Context<'_, 'c> {
@@ -130,14 +132,14 @@ impl<'c> Dispatcher<'c> {
         let wanted = &context.schedule.bodies[TOP].inputs;
         let items = circuit.fifo("items", 2, issues, &wanted.iter().map(value).collect::<Vec<_>>(), clear);
         issues.drive(groups.not_empty & has_slot & has_ticket & !items.full);
-        let in_flight = level(1 << 23, &[issues], &[retires], clear);
-        activity.ended.extend([!groups.not_empty, in_flight.is(0).named("all_retired")]);
+        let [issued, retired] = [issues, retires].map(|it| counter(IN_FLIGHT_BITS, it, clear));
+        activity.ended.extend([!groups.not_empty, issued.equals(retired).named("all_retired")]);
         let tokens = Tokens {
             valid: items.not_empty,
             pop: items.pop,
             fields: wanted.iter().copied().zip(items.head).collect(),
         };
-        named!(issues, retires, rank, slot, in_flight);
+        named!(issues, retires, rank, slot, issued, retired);
         groups.not_empty.named("group_valid");
         groups.pop.named("group_taken");
         tokens.name_signals("out");

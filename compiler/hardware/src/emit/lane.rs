@@ -1,16 +1,20 @@
 //! One copy of a kernel's datapath: the stages of each scope in a row, with loops and barriers between.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use gatecl_netlist::{Queue, Signal};
 use rustc_hash::FxHashMap;
 
 use super::controller::Activity;
 use super::dispatch::Dispatcher;
 use super::memory_system::Needs;
+use super::operators::Operators;
 use super::stage::Events;
 use super::{Context, Tokens};
+use crate::bits::index_bits;
 use crate::graph::{NodeId, ScopeId, TOP};
 use crate::schedule::Release;
-use crate::units::parts::{flag, level};
+use crate::units::parts::{counter, flag, level};
 
 /// A ring around what is being built.
 pub struct Ring<'c> {
@@ -26,8 +30,29 @@ pub struct Lane<'l, 'a, 'c> {
     pub activity: &'l mut Activity<'c>,
     pub needs: Needs<'c>,
     pub rings: Vec<Ring<'c>>,
+    pub operators: Operators<'c>,
+    /// For each count of phases, the signal that it is the first.
+    pub first_phases: BTreeMap<u32, Signal<'c>>,
     /// For each phi of a pipelined loop, a wire with what an earlier iteration left for it, and the signal that it is read.
     pub carried: FxHashMap<NodeId, (Signal<'c>, Signal<'c>)>,
+}
+
+fn first_phases<'c>(context: &Context<'_, 'c>) -> BTreeMap<u32, Signal<'c>> {
+    let (circuit, clear) = (context.circuit, context.env.clear);
+    let counts: BTreeSet<u32> =
+        context.schedule.bodies.values().flat_map(|it| &it.stages).map(|it| it.phases).collect();
+    let first_of = |phases: u32| {
+        let is_last = circuit.wire(1);
+        let phase = counter(index_bits(phases), circuit.bit(true), clear | is_last)
+            .named(&format!("phase_of{phases}"));
+        is_last.drive(phase.is((phases - 1).into()));
+        if phases == 1 {
+            circuit.bit(true)
+        } else {
+            is_last.delayed(clear).named(&format!("first_phase_of{phases}"))
+        }
+    };
+    counts.into_iter().map(|phases| (phases, first_of(phases))).collect()
 }
 
 impl<'l, 'a, 'c> Lane<'l, 'a, 'c> {
@@ -44,10 +69,13 @@ impl<'l, 'a, 'c> Lane<'l, 'a, 'c> {
             activity,
             needs: Needs::default(),
             rings: Vec::new(),
+            operators: Operators::default(),
+            first_phases: first_phases(context),
             carried: FxHashMap::default(),
         };
         let (ended, _) = lane.body(TOP, items);
         dispatcher.retire(context, ended);
+        lane.operators.build(context);
         lane.needs
     }
 

@@ -169,9 +169,15 @@ fn on_chip<'c>(context: &Context<'_, 'c>, id: ObjectId, bank: u32, sites: &[Site
         let always = circuit.bit(true);
         let read = circuit.wire(word * 8);
         let port = Port::new(sites, word, always, clear);
-        let write = port.finish(port.starts.delayed(clear), read, always);
-        memory.write = sites.iter().any(|site| site.access.writes()).then_some(write);
-        read.drive(if port.reads() { memory.read(port.starting_address, port.starts) } else { read.like(0) });
+        let (request, has_read) = (port.starting.held("reading", port.starts), port.starts.delayed(clear));
+        if port.computes() {
+            let old = port.registered(request.address, read, has_read);
+            port.finish(request.held("changing", has_read), old, has_read.delayed(clear), always);
+        } else {
+            port.finish(request, port.up_to_date(request.address, read), has_read, always);
+        }
+        memory.write = sites.iter().any(|site| site.access.writes()).then_some(port.write);
+        read.drive(if port.reads() { memory.read(port.starting.address, port.starts) } else { read.like(0) });
     }
     for read in reads {
         let exchange = read.written.map(|data| Write { address: read.address, enable: read.enable, data });

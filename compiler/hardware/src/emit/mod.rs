@@ -9,6 +9,7 @@ mod lane;
 mod loops;
 mod memory_system;
 mod names;
+mod operators;
 mod register_map;
 mod stage;
 mod top;
@@ -17,7 +18,7 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
 use gatecl_bitstreams::{Fault, FaultKind};
-use gatecl_boards::Memory;
+use gatecl_boards::BoardSpec;
 use gatecl_ir::{Location, Program};
 use gatecl_netlist::{Circuit, Probe, Signal};
 use rustc_hash::FxHashMap;
@@ -33,6 +34,7 @@ use control_port::Window;
 use controller::{Activity, Controller};
 use datapath::Datapath;
 use lane::Lane;
+use operators::Operators;
 use register_map::RegisterMap;
 pub use top::design;
 
@@ -56,6 +58,7 @@ impl Tokens<'_> {
 struct Context<'a, 'c> {
     circuit: &'c Circuit,
     program: &'a Program,
+    board: &'a BoardSpec,
     graph: &'a Graph,
     schedule: &'a Schedule,
     env: Environment<'c>,
@@ -94,12 +97,12 @@ impl<'c> Interconnect<'c> {
 fn kernel<'c>(
     program: &Program,
     Lowered { graph, schedule }: &Lowered,
-    memory: Memory,
+    board: &BoardSpec,
     registers: &RegisterMap,
     interconnect: &Interconnect<'c>,
     mut window: Window<'_, 'c>,
 ) -> Attachment<'c> {
-    let controller = Controller::new(&mut window, &graph.header, memory);
+    let controller = Controller::new(&mut window, &graph.header, board.memory);
     let env = controller.env;
     env.name_signals();
     let arguments = env.circuit.instance("arguments", "arguments");
@@ -114,6 +117,7 @@ fn kernel<'c>(
     let mut context = Context {
         circuit: env.circuit,
         program,
+        board,
         graph,
         schedule,
         env,
@@ -154,23 +158,28 @@ impl<'c> Context<'_, 'c> {
     fn prepare(&mut self, begins: Signal<'c>) -> Signal<'c> {
         let (graph, stage) = (self.graph, &self.schedule.preparation);
         let _inside = self.circuit.instance(&self.kind("preparation"), "preparation");
-        let (settings, computed): (Vec<NodeId>, Vec<NodeId>) =
-            stage.nodes.iter().partition(|&&id| graph.as_op(id).is_none());
-        for id in settings {
-            let Kind::Setting(setting) = graph[id].kind else { unreachable!("not uniform") };
-            self.uniforms.insert(id, self.settings[&setting]);
+        let mut computed = Vec::new();
+        for &id in &stage.nodes {
+            match graph[id].kind {
+                Kind::Setting(setting) => _ = self.uniforms.insert(id, self.settings[&setting]),
+                _ => computed.push(id),
+            }
         }
-        let no_fields = BTreeMap::new();
-        let mut datapath = Datapath::new(self, "datapath", begins, &no_fields);
-        computed.iter().for_each(|&id| datapath.compute(id));
+        let (no_fields, mut operators) = (BTreeMap::new(), Operators::default());
+        // It has one token in a launch.
+        let mut datapath = Datapath::new(self, stage.latency + 1, begins, &no_fields);
+        computed.iter().for_each(|&id| datapath.compute(id, &mut operators));
         let done = datapath.present(stage.latency).named("done");
-        let results: Vec<_> = computed
-            .iter()
-            .map(|&id| {
-                (id, datapath.tap(id, stage.latency).held(done).named(&self.signal_name(id, "uniform")))
-            })
-            .collect();
+        let kept = |&id: &NodeId| {
+            let ready = self.schedule.timings[id].ready();
+            (
+                id,
+                datapath.tap(id, ready).held(datapath.present(ready)).named(&self.signal_name(id, "uniform")),
+            )
+        };
+        let results: Vec<_> = computed.iter().map(kept).collect();
         datapath.finish();
+        operators.build(self);
         self.uniforms.extend(results);
         crate::units::parts::flag(done, self.env.clear).named("prepared")
     }

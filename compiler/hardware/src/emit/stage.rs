@@ -49,18 +49,16 @@ impl<'c> Lane<'_, '_, 'c> {
         let name = name.trim_start_matches("loop0_");
         let _inside = circuit.instance(&context.kind(name), name);
         let enters = circuit.wire(1).named("enters");
-        let mut datapath = Datapath::new(context, "datapath", enters, &input.fields);
+        let mut datapath = Datapath::new(context, stage.phases, enters, &input.fields);
         let present: Vec<_> =
             (0..=stage.latency).map(|time| if time == 0 { enters } else { datapath.present(time) }).collect();
-        let earlier_faults = self.activity.faults.len();
         let again = self.compute(stage, &mut datapath, &present);
+        let fails = self.check(stage, &mut datapath, present[stage.latency as usize]);
 
         let (end, pop) = (stage.latency, circuit.wire(1));
         let (mut completes, mut closed) = (present[end as usize], context.env.frozen);
         // A kernel that prints goes on after a fault, for the tokens ahead. This one and those behind end here.
-        if let (Some(&(fails, _)), Some(_)) =
-            (self.activity.faults.get(earlier_faults), graph.header.printf_buffer)
-        {
+        if let (Some(fails), Some(_)) = (fails, graph.header.printf_buffer) {
             let has_failed = flag(fails, clear);
             (completes, closed) = (completes & !fails & !has_failed, closed | has_failed);
         }
@@ -120,8 +118,8 @@ impl<'c> Lane<'_, '_, 'c> {
         }
         datapath.finish();
 
-        let mut too_soon = locked;
-        if let Some((interval, _)) = stage.interval {
+        let mut too_soon = locked | !self.first_phases[&stage.phases];
+        if let Some(interval) = stage.interval {
             let wait = circuit.wire(bits_for(interval)).named("interval_left");
             wait.latch(
                 enters.mux(wait.like((interval - 1).into()), wait.plus(u128::MAX)),
@@ -133,8 +131,8 @@ impl<'c> Lane<'_, '_, 'c> {
         enters.drive(input.valid & !full & !too_soon & !closed);
         input.pop.drive(enters);
         self.activity.moves.push(enters);
-        self.activity.longest_pipeline =
-            self.activity.longest_pipeline.max(stage.latency + stage.depth * stage.requests.len() as u32);
+        let unseen = stage.latency + stage.initiation_interval() + stage.depth * stage.requests.len() as u32;
+        self.activity.longest_pipeline = self.activity.longest_pipeline.max(unseen);
         let (waits_for_iteration, waits_for_memory) = (input.valid & too_soon, arrived & lacks_memory);
         let waits_for_channel = circuit.any(waits.iter().map(|it| it.0));
         self.activity.waits.splice(..0, waits);
@@ -164,7 +162,7 @@ impl<'c> Lane<'_, '_, 'c> {
     ) -> Option<(Signal<'c>, Signal<'c>)> {
         let context = self.context;
         let (circuit, graph, schedule) = (context.circuit, context.graph, context.schedule);
-        let (mut again, mut conditions, mut faults) = (None, Vec::new(), Vec::new());
+        let mut again = None;
         for &id in &stage.nodes {
             let node = &graph[id];
             let timing = schedule.timings[id];
@@ -201,23 +199,39 @@ impl<'c> Lane<'_, '_, 'c> {
                     read.name_signals(&format!("{}_", read.name));
                     self.needs.reads.push(read);
                 }
-                Kind::Fault { cause, object, condition } => {
-                    conditions.push(condition);
-                    faults.push(context.fault(cause, object, node.at));
-                }
-                _ => datapath.compute(id),
+                Kind::Fault { .. } => {}
+                _ => datapath.compute(id, &mut self.operators),
             }
         }
-        if !faults.is_empty() {
-            let bits = datapath.tap_together(&conditions, stage.latency);
-            let any = present[stage.latency as usize] & !bits.is(0);
-            bits.named("faults");
-            any.named("faulted");
-            self.activity
-                .faults
-                .push((any, (0..).map(|at| bits.at(at)).take(faults.len()).zip(faults).collect()));
-        }
         again
+    }
+
+    /// Gives the signal that the token at the pipeline's end has a fault. The controller hears a cycle later.
+    fn check(
+        &mut self,
+        stage: &Stage,
+        datapath: &mut Datapath<'_, '_, 'c>,
+        at_end: Signal<'c>,
+    ) -> Option<Signal<'c>> {
+        let (context, graph) = (self.context, self.context.graph);
+        let fault = |&id: &NodeId| match graph[id].kind {
+            Kind::Fault { cause, object, condition } => {
+                Some((condition, context.fault(cause, object, graph[id].at)))
+            }
+            _ => None,
+        };
+        let (conditions, faults): (Vec<_>, Vec<_>) = stage.nodes.iter().filter_map(fault).unzip();
+        if faults.is_empty() {
+            return None;
+        }
+        let bits = datapath.tap_together(&conditions, stage.latency);
+        let fails = (at_end & !bits.is(0)).named("fails");
+        let (faulted, bits) =
+            (fails.delayed(context.env.clear).named("faulted"), bits.held(fails).named("faults"));
+        self.activity
+            .faults
+            .push((faulted, (0..).map(|at| bits.at(at)).take(faults.len()).zip(faults).collect()));
+        Some(fails)
     }
 
     /// Gives the phi what `next` was `distance` iterations before, through a queue.

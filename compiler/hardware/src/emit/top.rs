@@ -9,13 +9,14 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::EntityRef;
 use gatecl_bitstreams::{Hardware, LARGEST_GROUP, Manifest};
-use gatecl_boards::Memory;
+use gatecl_boards::BoardSpec;
 use gatecl_ir::{Channel, Program};
 use gatecl_netlist::{Circuit, Driver, Netlist, Op, Signal, named};
 
 use super::control_port::{ControlPort, Window};
 use super::register_map::{CONTENDED, HASH, OCCUPIED, RegisterMap};
 use super::{Attachment, Interconnect};
+use crate::explore::Explored;
 use crate::graph::{Graph, Kind, Storage, Unit};
 use crate::lower::Lowered;
 use crate::schedule::Role;
@@ -25,12 +26,17 @@ use crate::units::{channel, lease};
 
 const TOP_MODULE: &str = "gatecl_design";
 
-/// `kernels` are the program's, and so are the manifest's, which gains their registers, limits and faults.
+/// `kernels` are the manifest's, which gains their registers, limits and faults.
 /// The netlist is yet to be simplified.
-pub fn design(program: &Program, kernels: &[Lowered], memory: Memory, manifest: &mut Manifest) -> Netlist {
-    let entries = program.kernels.iter().zip(kernels).zip(manifest.all_kernels_mut());
+pub fn design(
+    program: &Program,
+    kernels: &[Explored],
+    board: &BoardSpec,
+    manifest: &mut Manifest,
+) -> Netlist {
+    let entries = kernels.iter().zip(manifest.all_kernels_mut());
     let maps: Vec<RegisterMap> =
-        entries.map(|((kernel, it), entry)| RegisterMap::new(kernel, &it.graph, entry)).collect();
+        entries.map(|(it, entry)| RegisterMap::new(it.input.kernel, &it.lowered.graph, entry)).collect();
     let window_bytes = maps.iter().map(|it| it.end.next_power_of_two()).max().unwrap_or(0).max(0x100);
     let address_bits = (window_bytes * kernels.len() as u32).next_power_of_two().ilog2().max(12);
 
@@ -42,14 +48,14 @@ pub fn design(program: &Program, kernels: &[Lowered], memory: Memory, manifest: 
     let mut occupied: Vec<_> = interconnect.channels.iter().map(|[_, receiver]| receiver.ready).collect();
     let may_overlap = manifest.kernels.len() > 1;
     let mut attachments = Vec::new();
-    for (index, ((lowered, map), entry)) in
+    for (index, ((Explored { lowered, .. }, map), entry)) in
         (0..).zip(kernels.iter().zip(&maps).zip(manifest.all_kernels_mut()))
     {
         let header = &lowered.graph.header;
         let _inside = circuit.instance(&format!("kernel_{}", header.name), &header.name);
         let base = index * window_bytes;
         let attachment =
-            super::kernel(program, lowered, memory, map, &interconnect, Window { port: &mut port, base });
+            super::kernel(program, lowered, board, map, &interconnect, Window { port: &mut port, base });
         entry.base = base;
         entry.faults = attachment.faults.clone();
         describe_memories(&lowered.graph, entry);
@@ -72,7 +78,7 @@ pub fn design(program: &Program, kernels: &[Lowered], memory: Memory, manifest: 
     if has_channels {
         Window { port: &mut port, base: 0 }.show(OCCUPIED, circuit.any(occupied));
     }
-    let bus = Bus { circuit: &circuit, memory, reset: port.reset, idle: !launched };
+    let bus = Bus { circuit: &circuit, memory: board.memory, reset: port.reset, idle: !launched };
     bus.connect_readers(&attachments.iter().flat_map(|it| it.readers.clone()).collect::<Vec<_>>());
     bus.connect_writers(&attachments.iter().flat_map(|it| it.writers.clone()).collect::<Vec<_>>());
     circuit.output(

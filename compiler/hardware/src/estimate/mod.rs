@@ -3,5 +3,5 @@
 mod resources;
 mod throughput;
 
-pub use resources::{of_design, of_kernel};
+pub use resources::{of_design, of_kernel, of_memories};
 pub use throughput::{Limit, Throughput, throughput};

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::graph::{Access, Graph, Kind, NodeId, ObjectId, ScopeId, Unit};
 use crate::lower::Lowered;
-use crate::schedule::{Lock, Release};
+use crate::schedule::{Lock, Release, Stage};
 
 /// What keeps the initiation interval from being shorter.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -34,6 +34,8 @@ pub enum Limit {
         memory: String,
     },
     AtomicUnit,
+    /// Operations take turns at them.
+    SharedOperators,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -57,12 +59,16 @@ pub fn throughput(lowered: &Lowered, bus: &Memory, scope: ScopeId) -> Throughput
         body.stages.iter().flat_map(|stage| &stage.requests).filter_map(|&id| graph.access(id)).collect();
     let has = |wanted: fn(Unit) -> bool| requests.iter().any(|it| wanted(it.unit));
 
-    let recurrences = body.stages.iter().filter_map(|stage| stage.interval);
+    let sharing = body.stages.iter().map(|stage| (stage.initiation_interval(), Limit::SharedOperators));
+    // Folding may lengthen a recurrence, and is then the cause.
+    let is_own = |stage: &&Stage| stage.phases == 1 || !graph.choices.folded;
+    let recurrences =
+        body.stages.iter().filter(is_own).filter_map(|it| Some((it.initiation_interval(), it.recurrence?)));
     let locks = body.locks.iter().filter(|lock| lock.when.is_always());
     let locks = locks.map(|lock| (timer.cycles_under(scope, lock).div_ceil(lock.tokens), lock.cause));
     let waits = recurrences.chain(locks).map(|(cycles, cause)| (cycles, waits_for(graph, cause)));
     let atomics = requests.iter().filter(|it| it.unit == Unit::Atomics).count() as u32;
-    let limits = waits.chain(ports(graph, &requests)).chain([(atomics, Limit::AtomicUnit)]);
+    let limits = sharing.chain(waits).chain(ports(graph, &requests)).chain([(atomics, Limit::AtomicUnit)]);
     let otherwise = if schedule.inner_loops(graph, scope).next().is_some() {
         Limit::InnerLoops
     } else if has(|unit| !matches!(unit, Unit::Port | Unit::Channel)) {
@@ -140,7 +146,8 @@ impl Timer<'_> {
             Unit::Loader(_) if access.dependences.invalidations.iter().any(|it| it.when.is_always()) => {
                 self.bus.latency + 8
             }
-            Unit::Loader(cache) => 4 + u32::from(cache.tagged),
+            Unit::Loader(cache) => 4 + 2 * u32::from(cache.tagged),
+            Unit::Atomics => 3,
             _ => 2,
         };
         let each = schedule.bodies[scope].stages[stages].iter().map(|stage| {

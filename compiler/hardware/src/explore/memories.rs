@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use gatecl_boards::BoardSpec;
+use gatecl_boards::{BoardSpec, Memory};
 
-use super::Budget;
+use super::Allowance;
 use crate::graph::{Access, Cache, Graph, ObjectId, Unit};
 use crate::passes::bind::{self, SHALLOW};
 
@@ -42,12 +42,12 @@ pub fn blocks_of_objects(graph: &Graph) -> u32 {
     bind::banks(graph).into_iter().map(of_bank).sum()
 }
 
-pub fn choose(graph: &mut Graph, board: &BoardSpec, budget: Budget) {
-    choose_copies(graph, budget.block_rams / 3);
+pub fn choose(graph: &mut Graph, board: &BoardSpec, allowance: Allowance) {
+    choose_copies(graph, allowance.block_rams / 3);
     bind::run(graph, board);
     // Barriers and queues need some of the rest.
-    let left = (budget.block_rams * 2 / 3).saturating_sub(blocks_of_objects(graph));
-    choose_caches(graph, left / (blocks(board.memory.data_bits, DEEP) + 1));
+    let left = (allowance.block_rams * 2 / 3).saturating_sub(blocks_of_objects(graph));
+    choose_caches(graph, &board.memory, (left / blocks_of_cache(&board.memory)).min(allowance.deep_caches));
 }
 
 /// No object takes more than `share`.
@@ -67,17 +67,32 @@ fn choose_copies(graph: &mut Graph, share: u32) {
     }
 }
 
-/// Deep caches go to atomics first, and then to the loads of the innermost loops.
-fn choose_caches(graph: &mut Graph, mut deep_caches: u32) {
+/// With its tags.
+pub fn blocks_of_cache(bus: &Memory) -> u32 {
+    blocks(bus.data_bits, DEEP) + 1
+}
+
+pub fn deep_caches(Graph { choices, .. }: &Graph) -> u32 {
+    let lines = choices.memories.values().flat_map(|it| &it.cache_lines).chain([&choices.atomic_cache_lines]);
+    lines.filter(|&&it| it == DEEP).count() as u32
+}
+
+/// Deep caches go to atomics first, and then to the loads of the innermost loops. A load that reaches only a few
+/// lines gets twice as many, as half of a cache may be on its way.
+fn choose_caches(graph: &mut Graph, bus: &Memory, mut deep_caches: u32) {
     if deep_caches > 0 && graph.accesses.values().any(|it| it.unit == Unit::Atomics) {
         graph.choices.atomic_cache_lines = DEEP;
         deep_caches -= 1;
     }
     let is_cached = |it: &&Access| matches!(it.unit, Unit::Loader(Cache { tagged: true, .. }));
     let loads: Vec<&Access> = graph.accesses.values().filter(is_cached).collect();
-    let mut by_need: Vec<usize> = (0..loads.len()).collect();
+    let needed = |load: &&Access| {
+        let beats = load.pattern.span.map(|span| (span + load.bytes).div_ceil(bus.beat_bytes() as u32) + 1);
+        beats.map_or(DEEP, |beats| (2 * beats).next_power_of_two())
+    };
+    let mut lines: Vec<u32> = loads.iter().map(|it| needed(it).min(SHALLOW)).collect();
+    let mut by_need: Vec<usize> = (0..loads.len()).filter(|&it| needed(&loads[it]) > SHALLOW).collect();
     by_need.sort_by_key(|&it| Reverse(graph[graph.scope_of(loads[it])].depth));
-    let mut lines = vec![SHALLOW; loads.len()];
     by_need.into_iter().take(deep_caches as usize).for_each(|it| lines[it] = DEEP);
     for (load, lines) in loads.into_iter().zip(lines) {
         graph.choices.memory_mut(load.object).cache_lines.push(lines);

@@ -1,16 +1,23 @@
-//! The one place that chooses sizes: unrolling, work-items in flight, banks, registers, copies and caches.
+//! The one place that chooses sizes: unrolling, work-items in flight, banks, registers, copies, caches, shared
+//! operators, and which kernels share a design.
 //!
-//! It lowers a kernel, looks at the result, and changes the choices until that shows no better ones.
+//! It lowers a kernel, looks at the result, and changes the choices until that shows no better ones. Where a
+//! design is then past its budget, `designs` asks for less.
 
 mod banks;
+mod budget;
+mod designs;
+mod folding;
 mod memories;
 mod occupancy;
 mod registers;
 mod remedies;
 
-use gatecl_boards::BoardSpec;
 use gatecl_ir::{Rings, Sizes, Unrolling};
+use gatecl_netlist::Area;
 
+pub use budget::{Allowance, Budget, Resource};
+pub use designs::designs;
 pub use occupancy::fewest_tickets;
 
 use crate::convert::Input;
@@ -19,21 +26,34 @@ use crate::graph::Choices;
 use crate::lower::{self, Lowered};
 use crate::passes::{PASSES, position};
 use crate::schedule::Schedule;
+use crate::{estimate, part};
 
-/// The resources that one kernel's choices share out.
-#[derive(Clone, Copy)]
-pub struct Budget {
-    luts: u32,
-    block_rams: u32,
+/// A kernel as [`lower::lower`] gives it for its graph's choices.
+pub struct Explored<'a> {
+    pub input: Input<'a>,
+    pub lowered: Lowered,
+    /// Its estimate, in the board's own resources.
+    pub area: Area,
+    allowance: Allowance,
+    /// What there was too little of, if it is folded.
+    pub folded_for: Option<Resource>,
 }
 
-impl Budget {
-    pub fn whole(board: &BoardSpec) -> Budget {
-        Budget { luts: board.room.lut, block_rams: board.room.bram }
+impl Explored<'_> {
+    /// For a change in what operations share, which no pass reads.
+    fn reschedule(&mut self) -> Result<(), Error> {
+        self.lowered.schedule = Schedule::new(&self.lowered.graph, self.input.board)?;
+        self.area = area_of(&self.lowered, self.input);
+        Ok(())
     }
 }
 
-pub const SIZES: Sizes = Sizes { unrolls, rings: Rings { smallest_array: 64, shortest_run: 16, slack: 16 } };
+fn area_of(lowered: &Lowered, input: Input) -> Area {
+    part::on_board(estimate::of_kernel(lowered, input.board), input.board)
+}
+
+pub const SIZES: Sizes =
+    Sizes { unrolls, rings: Rings { smallest_array: 64, shortest_run: 16, slack: 16 }, has_functions: true };
 
 /// Whether loops that no pragma names are unrolled, to turn an array into registers.
 fn unrolls(candidate: Unrolling) -> bool {
@@ -42,11 +62,11 @@ fn unrolls(candidate: Unrolling) -> bool {
         && candidate.operations <= 4096
 }
 
-/// The kernel as [`lower::lower`] gives it for the best choices, which are the graph's.
-pub fn explore(input: Input, budget: Budget) -> Result<Lowered, Error> {
-    let mut choices = occupancy::first_choices(input, budget);
+/// The fastest choices within the allowance.
+pub fn explore(input: Input, allowance: Allowance) -> Result<Explored, Error> {
+    let mut choices = occupancy::first_choices(input, allowance);
     let mut graph = lower::start(input, &choices)?;
-    let small_arrays = registers::affordable(&graph, budget);
+    let small_arrays = registers::affordable(&graph, allowance);
     // The passes before the one that carries a choice out do not depend on it. So it is made on the way,
     // from their result, and they need not run twice.
     let [lay_out, bind] = ["lay_out", "bind"].map(|name| position(name).expect("it is in the list"));
@@ -54,15 +74,20 @@ pub fn explore(input: Input, budget: Budget) -> Result<Lowered, Error> {
         lower::run(&PASSES[..lay_out], &mut graph, input.board)?;
         banks::choose(&mut graph);
         lower::run(&PASSES[lay_out..bind], &mut graph, input.board)?;
-        memories::choose(&mut graph, input.board, budget);
+        memories::choose(&mut graph, input.board, allowance);
         lower::run(&PASSES[bind..], &mut graph, input.board)?;
         let lowered = Lowered { schedule: Schedule::new(&graph, input.board)?, graph };
 
         let mut better: Choices = choices.clone();
         remedies::choose(&lowered, &small_arrays, &mut better);
-        occupancy::shrink(input.kernel, &lowered, budget, &mut better);
+        occupancy::shrink(input.kernel, &lowered, allowance, &mut better);
+        if allowance.has_one_cache {
+            folding::share_one_cache(&lowered.graph, &mut better);
+        }
         if better == choices {
-            return Ok(lowered);
+            let mut explored =
+                Explored { input, area: area_of(&lowered, input), lowered, allowance, folded_for: None };
+            return folding::share_idle_operators(&mut explored).map(|()| explored);
         }
         choices = better;
         graph = lower::start(input, &choices)?;

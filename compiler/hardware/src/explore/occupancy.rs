@@ -3,7 +3,7 @@
 use gatecl_bitstreams::LARGEST_GROUP;
 use gatecl_ir::{Kernel, Space};
 
-use super::Budget;
+use super::Allowance;
 use super::memories::{blocks, blocks_of_objects};
 use crate::convert::{Input, has_barriers, header};
 use crate::graph::{Access, Choices, Storage, Unit};
@@ -26,12 +26,12 @@ fn stated_group(kernel: &Kernel) -> Option<u32> {
     required_items(kernel).or(kernel.attributes.max_group_size)
 }
 
-pub fn first_choices(Input { kernel, .. }: Input, budget: Budget) -> Choices {
+pub fn first_choices(Input { kernel, .. }: Input, allowance: Allowance) -> Choices {
     let header = header(kernel);
     let bytes_of = |space| -> u64 {
         kernel.variables.iter().filter(|it| it.space == space).map(|it| u64::from(it.size)).sum()
     };
-    let share = u64::from(budget.block_rams) * BLOCK_BYTES / 6;
+    let share = u64::from(allowance.block_rams) * BLOCK_BYTES / 6;
     let copies_of = |bytes: u64, most: u32| 1 << (share / bytes.max(1)).clamp(1, most.into()).ilog2();
     let wanted_slots = required_items(kernel).map_or(8, |items| (PLENTY_OF_ITEMS / items).clamp(2, 16));
     let overlaps_groups = header.grouped && !header.task && !header.ordered;
@@ -68,19 +68,24 @@ fn halve_barriers(kernel: &Kernel, choices: &mut Choices) -> bool {
 
 /// The copies of `private` memory that are left when barriers can shrink no further.
 pub fn fewest_tickets(input: Input) -> u32 {
-    let mut choices = first_choices(input, Budget::whole(input.board));
+    let mut choices = first_choices(input, Allowance::usual(input.board));
     while halve_barriers(input.kernel, &mut choices) {}
     choices.tickets
 }
 
 /// Has fewer work-items in flight, if their memories take too much of the block RAM.
-pub fn shrink(kernel: &Kernel, Lowered { graph, schedule }: &Lowered, budget: Budget, choices: &mut Choices) {
+pub fn shrink(
+    kernel: &Kernel,
+    Lowered { graph, schedule }: &Lowered,
+    allowance: Allowance,
+    choices: &mut Choices,
+) {
     if choices.hands_out_tickets() {
         let lacks_copy = |it: &Access| {
             it.unit == Unit::Port && !it.writes() && graph[it.object].storage == Storage::Private
         };
         let is_crowded =
-            graph.accesses.values().any(lacks_copy) || blocks_of_objects(graph) > budget.block_rams / 2;
+            graph.accesses.values().any(lacks_copy) || blocks_of_objects(graph) > allowance.block_rams / 2;
         if is_crowded && choices.tickets > FEWEST_TICKETS {
             choices.tickets /= 2;
         }
@@ -92,7 +97,7 @@ pub fn shrink(kernel: &Kernel, Lowered { graph, schedule }: &Lowered, budget: Bu
     let waiting: u32 = kept_bits.map(|bits| blocks(bits, choices.barrier_capacity)).sum();
     let private = if choices.tickets > 0 { blocks_of_objects(graph) } else { 0 };
     // Below two usual groups the pipelines drain at each barrier, which is worth much RAM to avoid.
-    let share = budget.block_rams / if choices.barrier_capacity > 2 * USUAL_GROUP { 4 } else { 1 };
+    let share = allowance.block_rams / if choices.barrier_capacity > 2 * USUAL_GROUP { 4 } else { 1 };
     if waiting + private > share {
         halve_barriers(kernel, choices);
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
 
-use super::Budget;
+use super::Allowance;
 use crate::analysis::{Linears, Reach};
 use crate::graph::{Action, Graph, ObjectId, Storage};
 
@@ -12,10 +12,10 @@ use crate::graph::{Action, Graph, ObjectId, Storage};
 pub const SMALL_ARRAY: u32 = 512;
 const PARTITIONED_ARRAY: u32 = 4096;
 
-pub fn affordable(graph: &Graph, budget: Budget) -> BTreeSet<ObjectId> {
+pub fn affordable(graph: &Graph, allowance: Allowance) -> BTreeSet<ObjectId> {
     let limits = |id: ObjectId| match graph[id].partition {
-        Some(_) => (PARTITIONED_ARRAY, budget.luts / 2),
-        None => (SMALL_ARRAY, budget.luts / 8),
+        Some(_) => (PARTITIONED_ARRAY, allowance.luts / 2),
+        None => (SMALL_ARRAY, allowance.luts / 8),
     };
     let is_small = |&id: &ObjectId| {
         graph.header.task

@@ -151,6 +151,8 @@ pub struct Dependences {
 pub struct Pattern {
     /// For a buffer: the bytes from one request to the next, if they come in a steady row.
     pub steady_step: Option<u32>,
+    /// For a load from a buffer: the bytes between its least offset and its greatest, if that is known.
+    pub span: Option<u32>,
     /// For a table: words that hold all that it can reach, and that the low bits of its address tell apart.
     pub reach: Option<Range<u32>>,
 }

@@ -20,6 +20,10 @@ pub struct Choices {
     /// Pipelined loops that start iterations before their condition is known.
     pub speculated: BTreeSet<ScopeId>,
     pub atomic_cache_lines: u32,
+    /// Scopes whose tokens may come this many cycles apart, so that as many operations can share an operator.
+    pub intervals: BTreeMap<ScopeId, u32>,
+    /// Operations on a recurrence share too, though that makes it longer.
+    pub folded: bool,
     #[serde(skip)]
     pub memories: BTreeMap<ObjectId, MemoryChoices>,
 }
@@ -33,6 +37,8 @@ impl Default for Choices {
             tickets: 0,
             speculated: BTreeSet::new(),
             atomic_cache_lines: 32,
+            intervals: BTreeMap::new(),
+            folded: false,
             memories: BTreeMap::new(),
         }
     }

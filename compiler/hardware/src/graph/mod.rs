@@ -10,6 +10,7 @@ mod fold;
 mod ids;
 mod node;
 mod objects;
+mod operators;
 mod places;
 mod promises;
 mod rebuild;
@@ -33,6 +34,7 @@ pub use choices::{Choices, MemoryChoices};
 pub use ids::*;
 pub use node::*;
 pub use objects::{ChannelEnd, Object, Storage};
+pub use operators::OperatorKind;
 pub use promises::{Promised, Promises};
 pub use rebuild::Rebuild;
 pub use text::SyntaxError;
@@ -128,7 +130,9 @@ impl Graph {
     /// Adds a node as it is, or finds the pure node that equals it.
     pub fn add(&mut self, kind: Kind, width: u32) -> NodeId {
         let uniform = match &kind {
-            Kind::Op { operands, .. } => operands.iter().all(|&it| self[it].uniform),
+            Kind::Op { operands, .. } | Kind::Call { operands, .. } => {
+                operands.iter().all(|&it| self[it].uniform)
+            }
             kind => matches!(kind, Kind::Setting(_)),
         };
         let scope = if uniform || matches!(kind, Kind::Item(_)) { TOP } else { self.scope };

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use gatecl_bitstreams::FaultKind;
-use gatecl_ir::Location;
+use gatecl_ir::{Function, Location};
 use gatecl_netlist::Op;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -89,6 +89,11 @@ pub enum Kind {
         op: Op,
         operands: Operands,
     },
+    #[serde(skip)]
+    Call {
+        function: Function,
+        operands: Operands,
+    },
     /// The access holds the operands.
     #[serde(skip)]
     Access(AccessId),
@@ -102,7 +107,7 @@ pub enum Kind {
 macro_rules! each_operand {
     ($kind:expr, $visit:expr) => {
         match $kind {
-            Kind::Op { operands, .. } => operands.into_iter().for_each($visit),
+            Kind::Op { operands, .. } | Kind::Call { operands, .. } => operands.into_iter().for_each($visit),
             Kind::Again { condition } | Kind::Fault { condition, .. } => {
                 [condition].into_iter().for_each($visit)
             }
@@ -138,7 +143,7 @@ impl Kind {
     }
 
     pub fn is_pure(&self) -> bool {
-        matches!(self, Kind::Op { .. } | Kind::Setting(_) | Kind::Item(_))
+        matches!(self, Kind::Op { .. } | Kind::Call { .. } | Kind::Setting(_) | Kind::Item(_))
     }
 
     pub fn has_effect(&self) -> bool {

@@ -59,6 +59,7 @@ impl<'g> Rebuild<'g> {
     pub fn add_folded(&mut self, kind: Kind, width: u32) -> NodeId {
         match kind {
             Kind::Op { op, operands } => self.new.op(op, width, &operands),
+            Kind::Call { function, operands } => self.new.call(function, &operands),
             kind => self.new.add(kind, width),
         }
     }

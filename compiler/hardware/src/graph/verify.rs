@@ -60,7 +60,8 @@ impl Verifier<'_> {
             "each loop comes after the scope around it",
         )?;
         require(choices.memories.keys().all(|&it| objects.is_valid(it)), "choices are about its objects")?;
-        require(choices.speculated.iter().all(|&it| scopes.is_valid(it)), "choices are about its loops")?;
+        let mut loops = choices.speculated.iter().chain(choices.intervals.keys());
+        require(loops.all(|&it| scopes.is_valid(it)), "choices are about its loops")?;
         let is_power = |count: &u32| count & count.wrapping_sub(1) == 0;
         let counts = [choices.slots, choices.barrier_capacity, choices.tickets];
         require(choices.slots > 0 && counts.iter().all(is_power), "slots and tickets come in powers of two")
@@ -99,6 +100,11 @@ impl Verifier<'_> {
             Kind::Op { ref op, .. } => {
                 let widths: Vec<u32> = operands.iter().map(|&it| graph.width(it)).collect();
                 require(op.fits(node.width, &widths), "its operands have the widths that its operator takes")
+            }
+            Kind::Call { function, .. } => {
+                let widths = operands.iter().map(|&it| graph.width(it));
+                let fits = [32, 64].contains(&node.width) && widths.eq(function.argument_widths(node.width));
+                require(fits, "its operands have the widths that its function takes")
             }
             Kind::Phi { initial, first } => {
                 require(

@@ -1,7 +1,6 @@
-//! Judges a schedule by its interval and its start times alone. It shares no code with the scheduler.
+//! Judges a schedule by its interval and its start times alone. It shares no reasoning with the scheduler.
 
 use cranelift_entity::PrimaryMap;
-use rustc_hash::FxHashMap;
 
 use super::{OperationId, Problem};
 
@@ -21,23 +20,24 @@ impl Problem {
     pub fn check(&self, interval: u32, start: impl Fn(OperationId) -> u32) -> Result<(), Violation> {
         let ready = |id: OperationId| start(id) + self.operations[id].latency;
         let mut delays = PrimaryMap::<OperationId, u32>::with_capacity(self.operations.len());
-        let mut started = FxHashMap::default();
+        let mut started = self.taken();
         for (id, operation) in &self.operations {
             if let Some(&operand) = operation.operands.iter().find(|&&it| ready(it) > start(id)) {
                 return Err(Violation::Operand { reader: id, operand });
             }
-            let unregistered =
-                operation.operands.iter().filter(|&&it| ready(it) == start(id)).map(|&it| delays[it]);
+            let unregistered = operation.operands.iter().filter(|&&it| ready(it) == start(id));
+            let unregistered = unregistered
+                .map(|&it| delays[it].saturating_sub(self.operations[it].ripple.min(operation.ripple)));
             let arrival = (operation.external && start(id) == 0).then_some(self.clock.arrival);
             let before = unregistered.chain(arrival).max().unwrap_or(0);
             let delay = before + operation.delay;
-            if delay > self.clock.period && operation.delay > 0 && before > self.clock.arrival {
+            if delay > self.clock.period && operation.delay > 0 && before > 0 {
                 return Err(Violation::Delay { last: id, delay });
             }
             delays.push(if operation.latency == 0 { delay } else { operation.output_delay });
 
             if let Some(resource) = operation.uses {
-                let cycle = start(id) % interval;
+                let cycle = self.phase(start(id), interval);
                 let count: &mut u32 = started.entry((resource, cycle)).or_default();
                 *count += 1;
                 let resource = &self.resources[resource];

@@ -24,9 +24,11 @@ crate::ids::ids! {
 pub struct Clock {
     /// The logic that fits in one cycle.
     pub period: u32,
-    /// What a value from outside has been through. An operation that follows no more than that starts at
-    /// once, since it would fit no better in a later cycle.
+    /// What a value from outside has been through.
     pub arrival: u32,
+    /// If it is not 0, the interval is a multiple of it, and each resource's turns come round this often.
+    /// Other problems with the same count can then use the same resources.
+    pub phases: u32,
 }
 
 /// A kind of operator, or a memory's ports.
@@ -35,6 +37,8 @@ pub struct Resource {
     pub name: String,
     /// How many operations it can start in one cycle. At least 1.
     pub limit: u32,
+    /// The phase of each operation that other problems start on it.
+    pub taken: Vec<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,6 +53,8 @@ pub struct Operation {
     pub latency: u32,
     /// Its logic before its first register, or all of it without one.
     pub delay: u32,
+    /// The part of that which is a carry's way from the low bits to the high. Two carries travel side by side.
+    pub ripple: u32,
     /// Its logic after its last register.
     pub output_delay: u32,
     pub uses: Option<ResourceId>,
@@ -92,7 +98,7 @@ pub enum Bound {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Solution {
     pub interval: u32,
-    /// `None` at an interval of 1.
+    /// `None` where nothing but the phases asks for an interval above 1.
     pub bound: Option<Bound>,
     pub timings: PrimaryMap<OperationId, Timing>,
 }

@@ -20,17 +20,32 @@ impl Problem {
         let mut solver = Solver { problem: self, timings, reserved: None };
 
         let recurrences = components.iter().filter_map(|it| solver.place_at_shortest_interval(it)).max();
-        let Some(scarcest) = self.scarcest_resource() else {
-            let interval = recurrences.map_or(1, |it| it.0);
-            return Solution { interval, bound: recurrences.map(|it| it.1), timings: solver.timings };
-        };
-        let (shortest, bound) = recurrences.map_or(scarcest, |it| it.max(scarcest));
-        let fits = |&interval: &u32| {
-            solver.reserved = Some(FxHashMap::default());
-            components.iter().all(|component| solver.place(component, interval))
-        };
-        let interval = (shortest..).find(fits).expect("iterations that do not overlap fit");
-        Solution { interval, bound: Some(bound), timings: solver.timings }
+        let scarcest = self.scarcest_resource().filter(|_| self.clock.phases == 0);
+        let (shortest, bound) = recurrences.max(scarcest).unzip();
+        let (step, mut interval) = (self.clock.phases.max(1), shortest.unwrap_or(1));
+        if scarcest.is_some() || self.clock.phases > 0 {
+            let fits = |&interval: &u32| {
+                solver.reserved = Some(self.taken());
+                components.iter().all(|component| solver.place(component, interval))
+            };
+            let mut candidates = (interval.next_multiple_of(step)..).step_by(step as usize);
+            interval = candidates.find(fits).expect("iterations that do not overlap fit");
+        }
+        Solution { interval, bound, timings: solver.timings }
+    }
+
+    /// The reservation table as other problems have left it.
+    pub(super) fn taken(&self) -> FxHashMap<(ResourceId, u32), u32> {
+        let mut table = FxHashMap::default();
+        for (id, resource) in &self.resources {
+            resource.taken.iter().for_each(|&phase| *table.entry((id, phase)).or_default() += 1);
+        }
+        table
+    }
+
+    /// The row of the reservation table for an operation that starts at this time.
+    pub(super) fn phase(&self, start: u32, interval: u32) -> u32 {
+        start % if self.clock.phases > 0 { self.clock.phases } else { interval }
     }
 
     /// The longest interval that a resource needs for its operations to take turns, if any does.
@@ -103,18 +118,22 @@ impl Solver<'_> {
     fn earliest(&mut self, id: OperationId, floor: u32, interval: u32) -> Timing {
         let Problem { clock, operations, resources } = self.problem;
         let operation = &operations[id];
-        let arrivals =
-            operation.operands.iter().map(|&it| (self.timings[it].ready(), self.timings[it].delay));
+        let arrival = |&it: &OperationId| {
+            let overlap = operations[it].ripple.min(operation.ripple);
+            (self.timings[it].ready(), self.timings[it].delay.saturating_sub(overlap))
+        };
         let from_outside = (0, if operation.external { clock.arrival } else { 0 });
-        let (cycle, chained) = arrivals.fold(from_outside.max((floor, 0)), Ord::max);
-        let fits =
-            operation.delay == 0 || chained + operation.delay <= clock.period || chained <= clock.arrival;
+        let (cycle, chained) =
+            operation.operands.iter().map(arrival).fold(from_outside.max((floor, 0)), Ord::max);
+        // What follows a register would fit no better in a later cycle.
+        let fits = operation.delay == 0 || chained + operation.delay <= clock.period || chained == 0;
         let mut start = cycle + u32::from(!fits);
         if let (Some(reserved), Some(resource)) = (&mut self.reserved, operation.uses) {
-            while reserved.get(&(resource, start % interval)) == Some(&resources[resource].limit) {
+            let row = |start| (resource, self.problem.phase(start, interval));
+            while reserved.get(&row(start)) >= Some(&resources[resource].limit) {
                 start += 1;
             }
-            *reserved.entry((resource, start % interval)).or_default() += 1;
+            *reserved.entry(row(start)).or_default() += 1;
         }
         let delay = match operation.latency {
             0 if start == cycle => chained + operation.delay,
@@ -126,7 +145,9 @@ impl Solver<'_> {
 
     fn release(&mut self, id: OperationId, interval: u32) {
         if let (Some(reserved), Some(resource)) = (&mut self.reserved, self.problem.operations[id].uses) {
-            reserved.entry((resource, self.timings[id].start % interval)).and_modify(|count| *count -= 1);
+            reserved
+                .entry((resource, self.problem.phase(self.timings[id].start, interval)))
+                .and_modify(|count| *count -= 1);
         }
     }
 }

@@ -15,6 +15,8 @@ pub enum SyntaxError {
     Malformed { line: usize, source: Error },
     #[error("an operation reads from an earlier iteration of one that does not exist")]
     Carried,
+    #[error("a resource has more operations than turns in the phases")]
+    Crowded,
 }
 
 impl Display for Problem {
@@ -47,10 +49,15 @@ impl FromStr for Problem {
             problem.read_line(&words).map_err(|source| SyntaxError::Malformed { line, source })?;
         }
         let mut carried = problem.operations.values().filter_map(|it| it.carried);
-        match carried.all(|(source, distance)| problem.operations.is_valid(source) && distance > 0) {
-            true => Ok(problem),
-            false => Err(SyntaxError::Carried),
+        if !carried.all(|(source, distance)| problem.operations.is_valid(source) && distance > 0) {
+            return Err(SyntaxError::Carried);
         }
+        let has_room = |(id, it): (_, &Resource)| {
+            let uses = problem.operations.values().filter(|it| it.uses == Some(id)).count() + it.taken.len();
+            problem.clock.phases == 0 && it.taken.is_empty()
+                || uses <= (problem.clock.phases * it.limit) as usize
+        };
+        if problem.resources.iter().all(has_room) { Ok(problem) } else { Err(SyntaxError::Crowded) }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Notes which accesses to buffers come in a steady row, and how much of a table each load can reach.
+//! Notes which accesses to buffers come in a steady row, and how much of its memory each load can reach.
 
 use std::cell::LazyCell;
 use std::ops::Range;
@@ -16,8 +16,18 @@ pub fn run(graph: &mut Graph, _: &BoardSpec) {
         let rows = LazyCell::new(|| Rows::new(graph));
         let ranges = LazyCell::new(|| Ranges::new(graph));
         let pattern = |access: &Access| match graph[access.object].storage {
-            Storage::Buffer { .. } => Pattern { steady_step: steady_step(graph, &rows, access), reach: None },
-            Storage::Rom { .. } => Pattern { steady_step: None, reach: Some(reach(graph, &ranges, access)) },
+            Storage::Buffer { .. } => {
+                let steady_step = steady_step(graph, &rows, access);
+                let offsets = (!access.writes()).then(|| ranges.unsigned(access.offset())).flatten();
+                Pattern {
+                    steady_step,
+                    span: offsets.and_then(|it| u16::try_from(it.1 - it.0).ok()).map(u32::from),
+                    reach: None,
+                }
+            }
+            Storage::Rom { .. } => {
+                Pattern { reach: Some(reach(graph, &ranges, access)), ..Pattern::default() }
+            }
             _ => Pattern::default(),
         };
         graph.accesses.values().map(pattern).collect()

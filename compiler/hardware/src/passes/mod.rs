@@ -31,6 +31,8 @@ passes! {
     narrow,
     drop_idle_checks,
     relax_recurrences,
+    look_ahead,
+    merge_exclusive,
     bind,
 }
 

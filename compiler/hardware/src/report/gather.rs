@@ -4,16 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gatecl_boards::Memory;
 use gatecl_ir::{Channel, Location, Program, Remark};
-use gatecl_netlist::Area;
 
-use super::{BuiltAs, BusAccess, BusUnit, ChannelReport, KernelReport, LoopReport, MemoryReport, Place, Ram};
-use crate::estimate;
+use super::{
+    BuiltAs, BusAccess, BusUnit, ChannelReport, KernelReport, LoopReport, MemoryReport, Place, Ram,
+    SharedOperators,
+};
+use crate::explore::Explored;
 use crate::graph::{Access, AccessId, ChannelEnd, Graph, ObjectId, Storage, TOP, Unit};
 use crate::lower::Lowered;
 use crate::passes::bind;
+use crate::schedule::Schedule;
+use crate::{estimate, part};
 
-pub fn kernel(lowered: &Lowered, estimated: Area, program: &Program, bus: &Memory) -> KernelReport {
-    let Lowered { graph, schedule } = lowered;
+pub fn kernel(
+    Explored { input, lowered, area, folded_for, .. }: &Explored,
+    program: &Program,
+) -> KernelReport {
+    let (Lowered { graph, schedule }, bus) = (lowered, &input.board.memory);
+    let of_memories = estimate::of_memories(lowered, bus);
     let place = |at: Location| Place { file: program.file(at).into(), line: at.line };
     let loops = graph.scopes.iter().filter(|it| it.0 != TOP).map(|(id, scope)| LoopReport {
         at: place(scope.at),
@@ -37,7 +45,8 @@ pub fn kernel(lowered: &Lowered, estimated: Area, program: &Program, bus: &Memor
                 },
                 own => BuiltAs::Ram(ram(graph, id, own?)?),
             };
-            Some(MemoryReport { name: object.name.clone(), built_as })
+            let estimated_resources = part::on_board(of_memories[id], input.board).into();
+            Some(MemoryReport { name: object.name.clone(), built_as, estimated_resources })
         });
     KernelReport {
         name: graph.header.name.clone(),
@@ -50,9 +59,23 @@ pub fn kernel(lowered: &Lowered, estimated: Area, program: &Program, bus: &Memor
         loops: loops.collect(),
         memories: memories.collect(),
         channels: graph.objects.values().filter_map(|it| it.channel_end()).map(channel).collect(),
-        estimated_resources: estimated.into(),
+        shared_operators: shared_operators(schedule),
+        folded_for: *folded_for,
+        estimated_resources: (*area).into(),
         optimisations: optimisations(lowered),
     }
+}
+
+fn shared_operators(schedule: &Schedule) -> Vec<SharedOperators> {
+    let mut counts = BTreeMap::<String, (u32, u32)>::new();
+    for operator in &schedule.operators {
+        let (operations, operators) = counts.entry(operator.kind.name()).or_default();
+        (*operations, *operators) = (*operations + operator.users.len() as u32, *operators + 1);
+    }
+    let shared = counts.into_iter().filter(|(_, (operations, operators))| operations > operators);
+    shared
+        .map(|(operator, (operations, operators))| SharedOperators { operator, operations, operators })
+        .collect()
 }
 
 fn bus_access(graph: &Graph, bus: &Memory, access: &Access) -> BusAccess {
@@ -97,7 +120,9 @@ fn optimisations(Lowered { graph, schedule }: &Lowered) -> BTreeSet<Remark> {
         Unit::Copy => Some(Remark::RamCopy),
         _ => None,
     });
+    let shares = schedule.operators.iter().any(|it| it.users.len() > 1);
     let others = [
+        (if graph.choices.folded { Remark::Folded } else { Remark::IdleSharing }, shares),
         (Remark::Lanes, graph.choices.lanes > 1),
         (Remark::TableWindow, graph.choices.memories.values().any(|it| it.windowed)),
         (

@@ -5,7 +5,6 @@ mod text;
 
 use std::collections::BTreeSet;
 
-use gatecl_boards::BoardSpec;
 use gatecl_ir::Remark;
 use gatecl_netlist::Area;
 use serde::{Serialize, Serializer};
@@ -13,6 +12,7 @@ use serde::{Serialize, Serializer};
 pub(crate) use gather::kernel;
 
 use crate::estimate::Throughput;
+use crate::explore::Resource;
 
 /// The version of the report's form.
 pub const FORMAT: u32 = 1;
@@ -27,31 +27,48 @@ pub struct Report {
     /// The same as it was estimated from the choices, before there was a netlist.
     pub estimated_resources: Resources,
     pub available_resources: Resources,
+    pub budget_percent: u32,
+    pub allowed_resources: Resources,
+    /// A sentence for each resource that it needs more of than that. It fits if there is none.
+    pub shortages: Vec<String>,
+    /// The board's.
+    pub clock_mhz: u32,
+    pub estimated_fmax_mhz: u32,
+    /// The path of an instance.
+    pub longest_path_ends_in: String,
+}
+
+/// The report of a program that has several designs.
+#[derive(Serialize)]
+pub struct Several<'a> {
+    format: u32,
+    designs: &'a [&'a Report],
+}
+
+impl Report {
+    pub fn of_several<'a>(designs: &'a [&'a Report]) -> Several<'a> {
+        Several { format: FORMAT, designs }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Resources {
     pub luts: u64,
+    pub flip_flops: u64,
     pub dsps: u64,
     pub block_rams: u64,
     pub urams: u64,
 }
 
 impl From<Area> for Resources {
-    fn from(Area { luts, dsps, bram36, uram }: Area) -> Self {
-        Resources { luts, dsps, block_rams: bram36, urams: uram }
+    fn from(Area { luts, flip_flops, dsps, bram36, uram }: Area) -> Self {
+        Resources { luts, flip_flops, dsps, block_rams: bram36, urams: uram }
     }
 }
 
-impl Resources {
-    pub fn of(board: &BoardSpec) -> Self {
-        let all = board.room;
-        Resources {
-            luts: all.lut.into(),
-            dsps: all.dsp.into(),
-            block_rams: all.bram.into(),
-            urams: all.uram.into(),
-        }
+impl From<Resources> for Area {
+    fn from(Resources { luts, flip_flops, dsps, block_rams, urams }: Resources) -> Self {
+        Area { luts, flip_flops, dsps, bram36: block_rams, uram: urams }
     }
 }
 
@@ -76,6 +93,9 @@ pub struct KernelReport {
     pub loops: Vec<LoopReport>,
     pub memories: Vec<MemoryReport>,
     pub channels: Vec<ChannelReport>,
+    pub shared_operators: Vec<SharedOperators>,
+    /// What there was too little of, if it is folded to fit.
+    pub folded_for: Option<Resource>,
     pub estimated_resources: Resources,
     #[serde(serialize_with = "names")]
     pub optimisations: BTreeSet<Remark>,
@@ -104,6 +124,16 @@ pub struct MemoryReport {
     pub name: String,
     #[serde(flatten)]
     pub built_as: BuiltAs,
+    /// Of its RAMs and load-store units.
+    pub estimated_resources: Resources,
+}
+
+/// Those of one kind.
+#[derive(Debug, Serialize)]
+pub struct SharedOperators {
+    pub operator: String,
+    pub operations: u32,
+    pub operators: u32,
 }
 
 #[derive(Debug, Serialize)]

@@ -2,8 +2,12 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{BuiltAs, BusAccess, BusUnit, ChannelReport, KernelReport, LoopReport, Place, Ram, Report};
+use super::{
+    BuiltAs, BusAccess, BusUnit, ChannelReport, KernelReport, LoopReport, MemoryReport, Place, Ram, Report,
+    Resources,
+};
 use crate::estimate::{Limit, Throughput};
+use crate::explore::Resource;
 
 fn counted(count: u32, thing: &str) -> String {
     match (count, thing.strip_suffix('y')) {
@@ -14,34 +18,55 @@ fn counted(count: u32, thing: &str) -> String {
 }
 
 impl Report {
-    /// Each resource's name, what the design takes of it, and what the board has.
-    fn utilisation(&self) -> [(&'static str, u64, u64); 4] {
-        let Report { resources: used, available_resources: all, .. } = self;
-        [
-            ("LUTs", used.luts, all.luts),
-            ("DSPs", used.dsps, all.dsps),
-            ("block RAMs", used.block_rams, all.block_rams),
-            ("URAMs", used.urams, all.urams),
-        ]
+    pub(crate) fn find_shortages(&self) -> Vec<String> {
+        let Report { board, budget_percent, .. } = self;
+        let design = match &self.kernels[..] {
+            [only] => format!("the design of kernel '{}'", only.name),
+            _ => "the design".into(),
+        };
+        let shortage = |resource: Resource| {
+            let [used, allowed, all] = [self.resources, self.allowed_resources, self.available_resources]
+                .map(|it| resource.of(it.into()));
+            let name = resource.name();
+            (used > allowed).then(|| {
+                format!(
+                    "{design} does not fit: it needs about {used} {name}, and the board {board} has {all}, \
+                     of which -gatecl-budget={budget_percent} allows {allowed}"
+                )
+            })
+        };
+        Resource::ALL.into_iter().filter_map(shortage).collect()
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let short = self.utilisation().into_iter().filter(|it| it.1 > it.2).map(|(name, used, all)| {
-            format!("the design needs about {used} {name}, and the board {} has {all}", self.board)
-        });
         let idle_lanes = self.kernels.iter().filter(|it| it.single_work_item && it.lanes > 1).map(|kernel| {
             let name = &kernel.name;
             format!("kernel '{name}' is written for one work-item, which uses one lane; `#pragma unroll N` widens its loops")
         });
-        short.chain(idle_lanes).collect()
+        idle_lanes.collect()
     }
 }
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         self.kernels.iter().try_for_each(|kernel| kernel.fmt(f))?;
-        let parts = self.utilisation().map(|(name, used, all)| format!("{used} of {all} {name}"));
-        writeln!(f, "estimated resources on {}: {}", self.board, parts.join(", "))
+        let [used, all] = [self.resources, self.available_resources].map(Into::into);
+        let parts = Resource::ALL.map(|it| format!("{} of {} {}", it.of(used), it.of(all), it.name()));
+        writeln!(f, "estimated resources on {}: {}", self.board, parts.join(", "))?;
+        writeln!(f, "estimated Fmax: {} MHz, for a clock of {} MHz", self.estimated_fmax_mhz, self.clock_mhz)
+    }
+}
+
+/// Leaves out what it has none of.
+impl Display for Resources {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let amounts = Resource::ALL.map(|it| (it.of((*self).into()), it));
+        let taken = amounts.iter().filter(|it| it.0 > 0 || it.1 == Resource::Luts);
+        write!(
+            f,
+            "about {}",
+            taken.map(|(amount, it)| format!("{amount} {}", it.name())).collect::<Vec<_>>().join(", ")
+        )
     }
 }
 
@@ -64,11 +89,32 @@ impl Display for KernelReport {
         let outside = &self.outside_loops;
         writeln!(f, "\n  outside loops: initiation interval {}; {outside}", outside.initiation_interval)?;
         self.loops.iter().try_for_each(|it| writeln!(f, "  {it}"))?;
-        self.memories.iter().try_for_each(|it| writeln!(f, "  memory {}: {}", it.name, it.built_as))?;
+        for MemoryReport { name, built_as, estimated_resources } in &self.memories {
+            match built_as {
+                BuiltAs::Registers { .. } => writeln!(f, "  memory {name}: {built_as}")?,
+                _ => writeln!(f, "  memory {name}: {built_as}; {estimated_resources}")?,
+            }
+        }
         self.channels.iter().try_for_each(|ChannelReport { name, reads, depth, item_bytes }| {
             let verb = if *reads { "read" } else { "written" };
             writeln!(f, "  channel {name}: {verb}; holds {depth} x {item_bytes} bytes")
-        })
+        })?;
+        let shared = self
+            .shared_operators
+            .iter()
+            .map(|it| format!("{} {} on {}", it.operations, it.operator, it.operators));
+        let shared = shared.collect::<Vec<_>>().join(", ");
+        match self.folded_for {
+            Some(scarce) if shared.is_empty() => {
+                writeln!(f, "  folded for lack of {}; accesses share a cache", scarce.name())?
+            }
+            None if shared.is_empty() => {}
+            Some(scarce) => {
+                writeln!(f, "  folded for lack of {}; operations share operators: {shared}", scarce.name())?
+            }
+            None => writeln!(f, "  operations share operators that would be idle: {shared}")?,
+        }
+        writeln!(f, "  in all: {}", self.estimated_resources)
     }
 }
 
@@ -105,6 +151,7 @@ impl Display for Throughput {
                 write!(f, "a loop-carried dependence on the access to {memory} at line {line}")
             }
             Limit::Port { memory } => write!(f, "the accesses that share the port of {memory}"),
+            Limit::SharedOperators => write!(f, "the operations that share operators"),
             Limit::AtomicUnit => write!(f, "the accesses that share the unit for atomics"),
         }?;
         if self.waits_if_arguments_overlap {

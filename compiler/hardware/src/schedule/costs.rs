@@ -1,76 +1,87 @@
-//! How long each operator takes.
+//! How long each operator takes, on the board's family of parts.
 
 use gatecl_boards::BoardSpec;
-use gatecl_netlist::{FloatOp, Format, Op};
+use gatecl_netlist::{FloatOp, Format, Op, Operator};
 
-use crate::graph::{Graph, Kind, NodeId};
-use crate::modulo::{Clock, Operation};
+use crate::graph::{Graph, Kind, NodeId, OperatorKind};
+use crate::modulo::Operation;
+use crate::passes::bind::SHALLOW;
+use crate::{functions, part};
 
-/// Delays count halves of a LUT level. This is one level, and what reading a queue takes.
-const LEVEL: u32 = 2;
-/// From a block RAM's clock to its data.
-const RAM_DELAY: u32 = 2 * LEVEL;
-
-enum Cost {
-    /// Logic that chains with other logic within a cycle.
-    Delay(u32),
-    /// A pipelined operator.
-    Cycles(u32),
-}
-
-pub fn clock(board: &BoardSpec) -> Clock {
-    Clock { period: board.logic_depth * LEVEL, arrival: LEVEL }
-}
-
-/// The node's timing, as an operation with no operands yet.
+/// The node's timing, as an operation with no operands yet, if it has an operator of its own.
 pub fn operation(graph: &Graph, id: NodeId, board: &BoardSpec) -> Operation {
-    let (latency, delay, output_delay) = match graph[id].kind {
-        Kind::Access(_) => (board.depths.ram_read, LEVEL, RAM_DELAY),
-        Kind::Phi { .. } => (0, 1, 0),
-        Kind::Op { ref op, ref operands } => match cost(graph, op, graph.width(id), operands, board) {
-            Cost::Delay(delay) => (0, delay, 0),
-            // It fills its first cycle.
-            Cost::Cycles(cycles) => (cycles, clock(board).period, 0),
+    let (delays, width) = (part::delays(board), graph.width(id));
+    let logic = |delay| Operation { delay, ..Operation::default() };
+    match graph[id].kind {
+        Kind::Access(access) => Operation {
+            latency: board.depths.ram_read,
+            output_delay: if graph.bank_depth(graph[access].object) > SHALLOW { delays.block_ram } else { 0 },
+            ..logic(delays.ram_setup)
         },
-        _ => (0, 0, 0),
-    };
-    Operation { latency, delay, output_delay, ..Operation::default() }
+        // It also chooses a value that bypasses its register.
+        Kind::Phi { .. } => logic(delays.tree(4)),
+        Kind::Again { .. } => logic(delays.ram_setup),
+        Kind::Op { ref op, ref operands } => {
+            match latency(op, width, operands.iter().map(|&it| graph.width(it)), board) {
+                // A multiplier starts with the registers of its DSPs. The others fill their first cycle, but for a phi.
+                Some(latency @ 2..) if matches!(op, Op::Mul { .. }) => Operation { latency, ..logic(0) },
+                Some(latency) => Operation { latency, ..logic(part::period(board) - delays.tree(4)) },
+                None => {
+                    let shapes: Vec<_> =
+                        operands.iter().map(|&it| (graph.width(it), graph.value(it).is_some())).collect();
+                    Operation {
+                        ripple: delays.ripple(op, width),
+                        ..logic(delays.of_logic(op, width, &shapes))
+                    }
+                }
+            }
+        }
+        _ => logic(0),
+    }
 }
 
-fn cost(graph: &Graph, op: &Op, bits: u32, operands: &[NodeId], board: &BoardSpec) -> Cost {
-    let width = |at: usize| graph.width(operands[at]);
-    let with_constant = operands.iter().any(|&it| graph.value(it).is_some());
-    let carry_chain = |bits: u32| LEVEL + bits.div_ceil(24).min(2) + bits / 48;
-    // A LUT chooses among four.
-    let tree = |choice_bits: u32| LEVEL * choice_bits.div_ceil(2);
-    let delay = match *op {
-        Op::Const(_) | Op::Slice { .. } | Op::Concat | Op::Replicate | Op::ZExt | Op::SExt | Op::Not => 0,
-        Op::And | Op::Or | Op::Xor => u32::from(!with_constant),
-        Op::Mux => 1,
-        Op::Add | Op::Sub => carry_chain(bits),
-        Op::Eq | Op::Ult | Op::Slt => carry_chain(width(0)) - 1,
-        Op::Shl | Op::LShr | Op::AShr => tree(width(1).min(bits.ilog2() + 1)),
-        Op::Extract { stride } => tree(width(1).min(width(0).div_ceil(stride).next_power_of_two().ilog2())),
-        Op::LeadingZeros | Op::CountOnes => LEVEL + tree(width(0).ilog2()),
-        Op::Mul { .. } => {
-            return Cost::Cycles(board.depths.int_multiply * if width(0).max(width(1)) > 33 { 2 } else { 1 });
+/// That of a node whose operator stands apart, behind a register that takes the operands of one of `users`.
+pub fn operation_apart(kind: &OperatorKind, users: u32, board: &BoardSpec) -> Operation {
+    let latency = 1 + latency_of(kind, board);
+    Operation { latency, delay: part::delays(board).tree(4 * users), ..Operation::default() }
+}
+
+pub fn latency_of(kind: &OperatorKind, board: &BoardSpec) -> u32 {
+    match kind {
+        OperatorKind::Op { op, width, operands } => {
+            latency(op, *width, operands.iter().copied(), board).expect("large operators are pipelined")
         }
+        OperatorKind::Function(function, width) => functions::pipelined(*function, *width, board).latency,
+    }
+}
+
+/// What the board file asks for, or more where the clock needs that. `None` for plain logic.
+fn latency(
+    op: &Op,
+    width: u32,
+    operands: impl Iterator<Item = u32> + Clone,
+    board: &BoardSpec,
+) -> Option<u32> {
+    let (delays, period) = (part::delays(board), part::period(board));
+    let least = match *op {
+        Op::Mul { .. } => board.depths.int_multiply * if operands.clone().any(|it| it > 33) { 2 } else { 1 },
         Op::Div { signed } | Op::Rem { signed } => {
-            let bits_a_cycle = (clock(board).period / (carry_chain(bits) + LEVEL)).max(1);
-            return Cost::Cycles(bits.div_ceil(bits_a_cycle) + 2 * u32::from(signed));
+            let each_bit = delays.gate + delays.of_logic(&Op::Sub, width + 2, &[]);
+            (width + 1).div_ceil((period / each_bit).max(1)) + u32::from(signed)
         }
         Op::Float(op, format) => {
             let depths = if format == Format::Single { board.depths.float } else { board.depths.double };
-            return Cost::Cycles(match op {
+            match op {
                 FloatOp::Add | FloatOp::Sub => depths.add,
                 FloatOp::Mul => depths.multiply,
                 FloatOp::Div => depths.divide,
                 FloatOp::Sqrt => depths.sqrt,
                 FloatOp::Fma => depths.fma,
-                FloatOp::Compare { .. } => return Cost::Delay(carry_chain(format.width()) + LEVEL),
+                FloatOp::Compare { .. } => return None,
                 _ => depths.convert,
-            });
+            }
         }
+        _ => return None,
     };
-    Cost::Delay(delay)
+    Some(Operator::new(op, width, operands, least).deepened(delays, period).latency)
 }

@@ -41,6 +41,7 @@ pub struct Dataflow {
     pub conditions: SecondaryMap<ScopeId, (NodeId, NodeId)>,
     roles: SecondaryMap<NodeId, Role>,
     needs: PrimaryMap<NodeId, Operands>,
+    users: SecondaryMap<NodeId, Operands>,
     loop_nodes: SecondaryMap<ScopeId, NodeId>,
 }
 
@@ -75,6 +76,7 @@ impl Dataflow {
         needs.dedup();
         if !matches!(role, Role::Dead | Role::Wiring | Role::Uniform) {
             self.members[scope].push(id);
+            needs.iter().for_each(|&it| self.users[it].push(id));
             if role != Role::Source {
                 let outside = needs.iter().filter(|&&it| !graph.encloses(scope, graph[it].scope));
                 self.invariants[scope].extend(outside);
@@ -99,6 +101,11 @@ impl Dataflow {
     /// The carriers of its operands; for a loop, of all that it takes from outside.
     pub fn needs(&self, id: NodeId) -> &[NodeId] {
         &self.needs[id]
+    }
+
+    /// The members, of any scope, that need it.
+    pub fn users(&self, id: NodeId) -> &[NodeId] {
+        &self.users[id]
     }
 
     /// The member of `scope` that gives this node: itself, or the loop that it is in.

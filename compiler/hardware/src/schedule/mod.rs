@@ -9,6 +9,7 @@ mod dataflow;
 mod liveness;
 mod locks;
 mod printing;
+mod sharing;
 mod stages;
 mod text;
 mod timing;
@@ -21,6 +22,8 @@ use gatecl_boards::BoardSpec;
 pub use check::BrokenSchedule;
 pub use dataflow::{Dataflow, Role};
 pub use locks::{Lock, Release};
+pub use sharing::Operator;
+use timing::{Entry, Timer};
 
 use crate::graph::{Graph, Kind, NodeId, ScopeId, TOP, Unit};
 use crate::modulo::Timing;
@@ -34,8 +37,12 @@ pub struct Stage {
     /// The loop or barrier between it and the next.
     pub then: Option<NodeId>,
     pub latency: u32,
-    /// The fewest cycles between two tokens where that is above 1, and the `Next` node that needs them.
-    pub interval: Option<(u32, NodeId)>,
+    /// Tokens enter only in the cycles that are multiples of this, as it shares operators.
+    pub phases: u32,
+    /// The fewest cycles between two tokens, where that is more.
+    pub interval: Option<u32>,
+    /// The `Next` node of its longest recurrence, if that takes more than a cycle.
+    pub recurrence: Option<NodeId>,
     /// The tokens that it holds.
     pub depth: u32,
     /// What a token carries out of it.
@@ -62,28 +69,38 @@ pub struct Schedule {
     pub bodies: PrimaryMap<ScopeId, Body>,
     /// Computes the uniform nodes, once, before the first work-item.
     pub preparation: Stage,
+    pub operators: Vec<Operator>,
+    /// The place among `operators` of each node that has one of them.
+    pub operator_of: SecondaryMap<NodeId, Option<usize>>,
 }
 
 impl Schedule {
     pub fn new(graph: &Graph, board: &BoardSpec) -> Result<Schedule, BrokenSchedule> {
         let flow = Dataflow::new(graph);
         let mut stage_of = SecondaryMap::new();
-        let mut timings = SecondaryMap::new();
+        let mut timer = Timer::new(graph, &flow, board);
         let uniform = |&id: &NodeId| flow.role(id) == Role::Uniform;
         let mut preparation = Stage { nodes: graph.ids().filter(uniform).collect(), ..Stage::default() };
-        timing::time_preparation(graph, &flow, board, &mut preparation, &mut timings)?;
+        timer.time_preparation(&mut preparation)?;
 
         let mut bodies = PrimaryMap::new();
         for scope in graph.scopes.keys() {
             let mut stages = stages::assign(graph, &flow, scope, &mut stage_of);
+            let mut entry = if graph.is_interleaved(scope) { Entry::Ring } else { Entry::Queue };
             for stage in &mut stages {
-                timing::time(graph, &flow, board, stage, &mut timings)?;
-                stage.depth = depth(graph, board, stage);
+                timer.time(stage, entry)?;
+                entry = if stage.ends_in_barrier(graph) { Entry::Barrier } else { Entry::Queue };
             }
+            let spacing = stages.iter().map(|it| it.phases).max().unwrap_or(1);
+            stages.iter_mut().for_each(|stage| stage.depth = depth(graph, board, stage, spacing));
             bodies.push(Body { stages, ..Body::default() });
         }
+        let ((timings, operators), mut operator_of) = (timer.finish(), SecondaryMap::new());
+        for (index, operator) in operators.iter().enumerate() {
+            operator.users.iter().for_each(|&id| operator_of[id] = Some(index));
+        }
         liveness::trace(graph, &flow, &mut bodies, TOP, BTreeSet::new());
-        let mut schedule = Schedule { flow, stage_of, timings, bodies, preparation };
+        let mut schedule = Schedule { flow, stage_of, timings, bodies, preparation, operators, operator_of };
         for scope in graph.scopes.keys() {
             schedule.bodies[scope].locks = locks::find(graph, &schedule, scope);
         }
@@ -108,6 +125,10 @@ impl Schedule {
 }
 
 impl Stage {
+    pub fn initiation_interval(&self) -> u32 {
+        self.interval.unwrap_or(self.phases)
+    }
+
     pub fn inner_loop(&self, graph: &Graph) -> Option<ScopeId> {
         if let Kind::Loop { body } = graph[self.then?].kind { Some(body) } else { None }
     }
@@ -117,13 +138,13 @@ impl Stage {
     }
 }
 
-/// Enough to take a token each cycle while the earlier ones wait for their answers.
-fn depth(graph: &Graph, board: &BoardSpec, stage: &Stage) -> u32 {
+/// Enough to take tokens `spacing` cycles apart while the earlier ones wait for their answers.
+fn depth(graph: &Graph, board: &BoardSpec, stage: &Stage, spacing: u32) -> u32 {
     let round_trip = board.memory.latency + board.memory.burst_beats + 12;
     let waits = stage.requests.iter().filter_map(|&id| graph.access(id)).map(|access| match access.unit {
         Unit::Loader(_) => round_trip,
         Unit::Storer if access.dependences.acknowledged.is_always() => round_trip + 8,
         _ => 6 + stage.requests.len().min(16) as u32,
     });
-    (stage.latency + waits.max().unwrap_or(0) + 4).next_power_of_two()
+    ((stage.latency + waits.max().unwrap_or(0)).div_ceil(spacing) + 4).next_power_of_two()
 }

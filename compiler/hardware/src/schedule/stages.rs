@@ -150,7 +150,10 @@ impl<'a> Order<'a> {
 
     /// A read from a RAM's copy is best late, where the next iteration waits least for its write.
     fn may_wait(&self, id: NodeId) -> bool {
-        matches!(self.graph[id].kind, Kind::Op { .. } | Kind::Phi { .. } | Kind::Access(_))
+        matches!(
+            self.graph[id].kind,
+            Kind::Op { .. } | Kind::Call { .. } | Kind::Phi { .. } | Kind::Access(_)
+        )
     }
 
     fn latest(&self, earliest: &[usize], pinned: &[bool], last: usize) -> Vec<usize> {

@@ -25,8 +25,9 @@ impl Schedule {
             _ = writeln!(text, "{scope}:");
             for (index, stage) in body.stages.iter().enumerate() {
                 _ = write!(text, "  stage {index}: latency {}, holds {} tokens", stage.latency, stage.depth);
-                if let Some((interval, next)) = stage.interval {
-                    _ = write!(text, ", initiation interval {interval} for {}", label(next));
+                if stage.initiation_interval() > 1 {
+                    _ = write!(text, ", initiation interval {}", stage.initiation_interval());
+                    stage.recurrence.into_iter().for_each(|next| _ = write!(text, " for {}", label(next)));
                 }
                 text.push('\n');
                 let mut nodes = stage.nodes.clone();
@@ -63,6 +64,9 @@ impl Schedule {
                     label(lock.cause)
                 );
             }
+        }
+        for operator in self.operators.iter().filter(|it| it.users.len() > 1) {
+            _ = writeln!(text, "one {} for{}", operator.kind.name(), list(&mut operator.users.iter()));
         }
         text
     }

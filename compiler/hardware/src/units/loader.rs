@@ -7,24 +7,16 @@
 use gatecl_netlist::{Signal, named};
 
 use super::bus::{Burst, Reader};
-use super::parts::{Memory, Step, Write, counter, hashed, level};
+use super::parts::{Memory, Step, Write, counter, flag, hashed, level};
 use super::{Environment, Pieces, Site, grain, overhang};
 use crate::bits::index_bits;
 use crate::graph::Cache;
 
-/// Tags hold the number of lines taken before theirs, and that count must not wrap.
-const SERIAL_BITS: u32 = 48;
-
-/// A piece of a request, on its way to being looked up.
-#[derive(Clone, Copy)]
-struct Lookup<'c> {
-    valid: Signal<'c>,
-    beat: Signal<'c>,
-    /// Where the result starts in the beat and the overhang of the one before.
-    position: Signal<'c>,
-    unfinished: Signal<'c>,
-    take: Signal<'c>,
-}
+/// Tags hold the number of lines taken before theirs, and that count must not wrap. With a line's address they
+/// fill a block RAM's word.
+const SERIAL_BITS: u32 = 46;
+/// A tag is read this many requests before it is judged.
+const LOOKUPS_IN_FLIGHT: u32 = 2;
 
 /// `stale` drops all that the cache holds.
 pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, cache: Cache, stale: Signal<'c>) -> Reader<'c> {
@@ -35,39 +27,37 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, cache: Cache, stale: Si
     let line_of = |beat: Signal<'c>| beat.above(line_bits);
     let stride = if overhang(access) > 0 { grain(access) } else { access.align };
 
-    let pieces = Pieces::new(env, site);
-    let in_beat = pieces.requests.oldest.address.slice(0, beat_bits).plus(overhang(access).into());
-    let position =
-        if stride.ilog2() < beat_bits { in_beat.above(stride.ilog2()) } else { circuit.bit(false) };
-    let Pieces { beat, unfinished, take, .. } = pieces;
-    let mut lookup = Lookup { valid: pieces.requests.not_empty, beat, position, unfinished, take };
-
+    let mut lookup = Pieces::new(env, site);
     // A line stays for as long as any request that found it can still be waiting.
-    let remembered = if access.volatile { 0 } else { 1 + u32::from(overhang(access) > 0) };
+    let remembered = match cache.tagged {
+        _ if access.volatile => 0,
+        true => LOOKUPS_IN_FLIGHT,
+        false => 1 + u32::from(overhang(access) > 0),
+    };
     let most_misses =
         if cache.tagged { site.depth.min(cache.lines / 2).min(64) } else { cache.lines - remembered };
     let (fetch, slot_bits) = (circuit.wire(1), cache.lines.ilog2());
-    let (mut hit, mut slot) = (circuit.bit(false), circuit.wire(slot_bits));
-    let next_slot = slot;
+    let next_slot = counter(slot_bits, fetch, env.clear);
+    let (mut hit, mut slot) = (circuit.bit(false), next_slot);
     if cache.tagged {
-        let step = Step::new("lookup", env.clear);
-        step.enter.drive(lookup.valid & step.open);
-        lookup.take.drive(step.enter);
-        let [beat, position, unfinished] = [beat, position, unfinished].map(|it| it.held(step.enter));
-        let serial = serial(env, cache.lines, fetch, stale);
-        let data = circuit.concat(&[serial, line_of(beat)]);
-        let write = Write { address: hashed(line_of(beat), slot_bits), enable: fetch, data };
+        let reading = lookup.registered("reading_tag", env.clear);
+        let judging = reading.registered("judging_tag", env.clear);
+        let laps = Laps::new(env, next_slot, fetch, stale);
+        let data = circuit.concat(&[next_slot, laps.count, line_of(judging.beat)]);
+        let write = Write { address: hashed(line_of(judging.beat), slot_bits), enable: fetch, data };
         let tag = Memory::written("tags", cache.lines, write)
-            .read(hashed(line_of(lookup.beat), slot_bits), step.enter);
-        let age = serial - tag.slice(0, SERIAL_BITS);
-        hit = tag.above(SERIAL_BITS).equals(line_of(beat))
-            & age.below(age.like((cache.lines - most_misses + 1).into()));
-        next_slot.drive(serial.resize(slot_bits));
-        slot = hit.mux(tag.resize(slot_bits), next_slot);
-        lookup = Lookup { valid: step.occupied, beat, position, unfinished, take: step.leave };
-    } else {
-        next_slot.drive(counter(slot_bits, fetch, env.clear));
+            .read(hashed(line_of(lookup.beat), slot_bits), lookup.take);
+        let is_same_line = tag.above(SERIAL_BITS).equals(line_of(reading.beat)).held(reading.take);
+        let serial = tag.resize(SERIAL_BITS).held(reading.take).named("tag_serial");
+        hit = is_same_line & laps.is_within(serial, next_slot, cache.lines - most_misses);
+        (slot, lookup) = (hit.mux(serial.resize(slot_bits), next_slot), judging);
+    } else if overhang(access) > 0 {
+        lookup = lookup.registered("piece", env.clear);
     }
+    // Where the result starts in the beat and the overhang of the one before.
+    let in_beat = lookup.request.address.slice(0, beat_bits).plus(overhang(access).into());
+    let position =
+        if stride.ilog2() < beat_bits { in_beat.above(stride.ilog2()) } else { circuit.bit(false) };
     // The latest lines are in registers: a stream needs no more, and a tag is written too late for them.
     let line = line_of(lookup.beat);
     let (mut known, mut latest) = (circuit.bit(true), line);
@@ -84,7 +74,7 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, cache: Cache, stale: Si
         0 => slot,
         _ => circuit.concat(&[lookup.beat.slice(0, line_bits), slot]),
     };
-    let entry = [word, !hit, lookup.position, lookup.unfinished];
+    let entry = [word, !hit, position, lookup.unfinished];
     let waiting = circuit.fifo("waiting", site.depth, lookup.take, &entry, env.clear);
     let [word, missed, position, unfinished] = waiting.head[..] else { unreachable!("four fields") };
     let miss_served = waiting.pop & missed;
@@ -124,14 +114,30 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, cache: Cache, stale: Si
     reader
 }
 
-/// Counts the lines taken. Skipping a whole ring's worth makes every tag too old at once.
-fn serial<'c>(env: &Environment<'c>, lines: u32, fetch: Signal<'c>, stale: Signal<'c>) -> Signal<'c> {
-    let (circuit, slot_bits) = (env.circuit, lines.ilog2());
-    let slot = counter(slot_bits, fetch, env.clear);
-    let wraps = fetch & slot.is((lines - 1).into());
-    let laps = circuit.wire(SERIAL_BITS - slot_bits);
-    let skip = env.start | stale;
-    laps.latch(laps + circuit.concat(&[wraps, skip]).resize(laps.width()), wraps | skip, circuit.bit(false));
-    named!(laps);
-    circuit.concat(&[slot, laps]).named("serial")
+/// Counts how often the ring has been gone round. A line's *serial* is that count above its slot.
+struct Laps<'c> {
+    count: Signal<'c>,
+    previous: Signal<'c>,
+    /// The count rose as the ring closed, and not to make every tag too old at once.
+    continues: Signal<'c>,
+}
+
+impl<'c> Laps<'c> {
+    fn new(env: &Environment<'c>, next_slot: Signal<'c>, fetch: Signal<'c>, stale: Signal<'c>) -> Self {
+        let (wraps, forgets) = (fetch & next_slot.is(u128::MAX), env.start | stale);
+        let count = counter(SERIAL_BITS - next_slot.width(), wraps | forgets, env.circuit.bit(false));
+        let (previous, continues) = (count.held(wraps), flag(wraps, forgets));
+        named!(previous, continues);
+        Laps { count: count.named("laps"), previous, continues }
+    }
+
+    /// Whether at most `age` lines have been taken since the one of this serial. That is less than a lap.
+    fn is_within(&self, serial: Signal<'c>, next_slot: Signal<'c>, age: u32) -> Signal<'c> {
+        let lap = serial.above(next_slot.width());
+        let now = serial.circuit.concat(&[next_slot, self.count.at(0)]);
+        let is_recent = lap.equals(self.count) | self.continues & lap.equals(self.previous);
+        // Against a round number, only the top bits of the lines in between matter.
+        let between = (now + !serial.resize(now.width())).above(age.trailing_zeros());
+        is_recent & between.below(between.like((age >> age.trailing_zeros()).into()))
+    }
 }

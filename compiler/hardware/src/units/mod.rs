@@ -14,6 +14,7 @@ use std::rc::Rc;
 use gatecl_boards::Memory;
 use gatecl_netlist::{Circuit, Queue, Signal, named};
 
+use self::parts::Step;
 use crate::graph::{Access, Request};
 
 /// What all of a kernel's units share.
@@ -93,8 +94,11 @@ impl<'c> Site<'c> {
 }
 
 /// The requests of a site on the bus, as pieces that each lie in one beat.
+#[derive(Clone, Copy)]
 pub struct Pieces<'c> {
-    pub requests: Requests<'c>,
+    pub valid: Signal<'c>,
+    /// The one that the piece is of.
+    pub request: Request<Signal<'c>>,
     pub beat: Signal<'c>,
     /// The rest of the request is in the next beat.
     pub unfinished: Signal<'c>,
@@ -138,7 +142,25 @@ impl<'c> Pieces<'c> {
             (beat, mask) = (beat + is_late.resize(beat.width()), second.mux(late, early));
         }
         named!(take, unfinished, beat);
-        Pieces { requests, beat, mask, unfinished, take }
+        Pieces { valid: requests.not_empty, request: requests.oldest, beat, mask, unfinished, take }
+    }
+
+    /// A cycle later, from registers.
+    pub fn registered(self, name: &str, clear: Signal<'c>) -> Self {
+        let step = Step::new(name, clear);
+        step.enter.drive(self.valid & step.open);
+        self.take.drive(step.enter);
+        let held = |it: Signal<'c>| it.held(step.enter);
+        let [beat, unfinished, mask] = [self.beat, self.unfinished, self.mask].map(held);
+        beat.named(&format!("{name}_beat"));
+        Pieces {
+            valid: step.occupied,
+            request: self.request.map(held),
+            beat,
+            unfinished,
+            mask,
+            take: step.leave,
+        }
     }
 }
 

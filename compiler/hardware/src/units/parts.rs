@@ -9,9 +9,12 @@ use crate::bits::{bits_for, index_bits};
 pub fn level<'c>(most: u32, ups: &[Signal<'c>], downs: &[Signal<'c>], clear: Signal<'c>) -> Signal<'c> {
     let (circuit, width) = (clear.circuit, bits_for(most));
     let level = circuit.wire(width);
-    let raised = ups.iter().fold(level.like(0), |change, up| change + up.resize(width));
-    let change = downs.iter().fold(raised, |change, down| change - down.resize(width));
-    level.latch(level + change, circuit.bit(true), clear)
+    // Narrow sums need no carry chain.
+    let count = |events: &[Signal<'c>]| {
+        let bits = events.iter().map(|it| it.resize(bits_for(events.len() as u32)));
+        bits.reduce(|sum, it| sum + it).map_or(level.like(0), |sum| sum.resize(width))
+    };
+    level.latch(level + count(ups) - count(downs), circuit.bit(true), clear)
 }
 
 /// One step of a pipeline that can stall.

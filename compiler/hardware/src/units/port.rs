@@ -1,6 +1,7 @@
 //! A port that several sites share, for stores, loads and atomics on words.
 //!
-//! A request takes two cycles, and one can start in each: the word is read, then changed and written.
+//! A request takes two cycles, and one can start in each: the word is read, then changed and written. Where the
+//! change is arithmetic, the word spends a cycle in a register in between.
 
 use gatecl_ir::Atomic;
 use gatecl_netlist::{Signal, named};
@@ -10,21 +11,42 @@ use super::{Requests, Site};
 use crate::bits::index_bits;
 use crate::graph::Action;
 
-pub struct Port<'s, 'c> {
-    sites: &'s [Site<'c>],
-    word_bytes: u32,
-    clear: Signal<'c>,
-    /// A request waits to start.
-    pub asked: Signal<'c>,
-    /// A request starts, at this word.
-    pub starts: Signal<'c>,
-    pub starting_address: Signal<'c>,
-    /// Of the request that started last.
+/// A request that has started.
+#[derive(Clone, Copy)]
+pub struct Started<'c> {
+    /// Of its word.
     pub address: Signal<'c>,
     site: Signal<'c>,
     mask: Signal<'c>,
     data: Signal<'c>,
     expected: Signal<'c>,
+}
+
+impl<'c> Started<'c> {
+    /// In registers, which take it when `enable` holds.
+    pub fn held(self, name: &str, enable: Signal<'c>) -> Self {
+        let held = |part: &str, signal: Signal<'c>| signal.held(enable).named(&format!("{name}_{part}"));
+        Started {
+            address: held("address", self.address),
+            site: held("site", self.site),
+            mask: held("mask", self.mask),
+            data: held("data", self.data),
+            expected: held("expected", self.expected),
+        }
+    }
+}
+
+pub struct Port<'s, 'c> {
+    sites: &'s [Site<'c>],
+    clear: Signal<'c>,
+    /// A request waits to start.
+    pub asked: Signal<'c>,
+    pub starts: Signal<'c>,
+    pub starting: Started<'c>,
+    /// What the request that ends in this cycle does to the memory.
+    pub write: Write<'c>,
+    /// While this holds, nothing can pass a request that has started, so a store is answered at once.
+    pub is_only_way: Signal<'c>,
 }
 
 impl<'s, 'c> Port<'s, 'c> {
@@ -52,21 +74,18 @@ impl<'s, 'c> Port<'s, 'c> {
         };
         let decoded: Vec<_> = sites.iter().zip(&queues).map(decode).collect();
         let chosen = |at: usize| select(turn.index, &decoded.iter().map(|it| it[at]).collect::<Vec<_>>());
-        let [address, mask, data, expected] = [0, 1, 2, 3].map(|at| chosen(at).held(turn.granted));
-        let site = turn.index.resize(index_bits(sites.len() as u32)).held(turn.granted);
-        named!(address, mask, data, expected, site, turn.granted);
+        let [address, mask, data, expected] = [0, 1, 2, 3].map(chosen);
+        let site = turn.index.resize(index_bits(sites.len() as u32));
+        let [written, enable, new] = [address, mask, data].map(|it| circuit.wire(it.width()));
+        named!(turn.granted);
         Port {
             sites,
-            word_bytes,
             clear,
             asked: circuit.any(queues.iter().map(|it| it.not_empty)),
             starts: turn.granted,
-            starting_address: chosen(0),
-            address,
-            site,
-            mask,
-            data,
-            expected,
+            starting: Started { address, site, mask, data, expected },
+            write: Write { address: written, enable, data: new },
+            is_only_way: circuit.bit(false),
         }
     }
 
@@ -74,31 +93,52 @@ impl<'s, 'c> Port<'s, 'c> {
         self.sites.iter().any(|site| site.result.is_some())
     }
 
-    /// Ends the request when `ends` holds, given the word that was read. Its answer shows while
-    /// `may_answer` holds.
-    pub fn finish(&self, ends: Signal<'c>, read: Signal<'c>, may_answer: Signal<'c>) -> Write<'c> {
-        let circuit = ends.circuit;
-        let data = circuit.wire(self.word_bytes * 8);
-        let write = Write { address: self.address, enable: ends.mux(self.mask, self.mask.like(0)), data };
-        // The request just before wrote at the edge at which this one read.
-        let same_word = self.address.held(ends).equals(self.address);
-        let missed = write.enable.delayed(self.clear);
-        let old = merge(same_word.mux(missed, missed.like(0)), data.held(ends), read);
+    /// Whether some change takes too long to follow a RAM's output in its cycle.
+    pub fn computes(&self) -> bool {
+        use Atomic::{And, Exchange, Or, Xor};
+        let is_quick = |op| matches!(op, And | Or | Xor | Exchange);
+        self.sites.iter().any(|site| matches!(site.access.action, Action::Atomic { op } if !is_quick(op)))
+    }
 
+    /// The word that was read from `address` at the last edge, with what was written at that edge.
+    pub fn up_to_date(&self, address: Signal<'c>, read: Signal<'c>) -> Signal<'c> {
+        let Write { address: written, enable, data } = self.write;
+        let writes = !enable.is(0);
+        let last = Write {
+            address: written.held(writes),
+            enable: enable.delayed(self.clear),
+            data: data.held(writes),
+        };
+        after(last, address, read)
+    }
+
+    /// The same a cycle later, with the write of this cycle too.
+    pub fn registered(&self, address: Signal<'c>, read: Signal<'c>, enable: Signal<'c>) -> Signal<'c> {
+        after(self.write, address, self.up_to_date(address, read)).held(enable)
+    }
+
+    /// Ends the request when `ends` holds, given the word that it finds. Its answer shows while `may_answer` holds.
+    pub fn finish(&self, request: Started<'c>, old: Signal<'c>, ends: Signal<'c>, may_answer: Signal<'c>) {
+        let circuit = ends.circuit;
         let new = |site: &Site<'c>| match site.access.action {
             Action::Atomic { op } => {
                 let bits = site.access.bytes * 8;
                 let each = |at: u32| {
                     let [old, operand, expected] =
-                        [old, self.data, self.expected].map(|it| it.slice(at * bits, bits));
+                        [old, request.data, request.expected].map(|it| it.slice(at * bits, bits));
                     atomic(op, old, operand, expected)
                 };
-                circuit.concat(&(0..data.width() / bits).map(each).collect::<Vec<_>>())
+                circuit.concat(&(0..old.width() / bits).map(each).collect::<Vec<_>>())
             }
-            _ => self.data,
+            _ => request.data,
         };
-        data.drive(select(self.site, &self.sites.iter().map(new).collect::<Vec<_>>()));
-        for (site, mine) in self.sites.iter().zip(addressed(ends, self.site, self.sites.len())) {
+        self.write.address.drive(request.address);
+        self.write.enable.drive(ends.mux(request.mask, request.mask.like(0)));
+        self.write.data.drive(select(request.site, &self.sites.iter().map(new).collect::<Vec<_>>()));
+        let [starting, ending] = [(self.starts, self.starting), (ends, request)]
+            .map(|(now, it)| addressed(now, it.site, self.sites.len()));
+        for ((site, starts), ends) in self.sites.iter().zip(starting).zip(ending) {
+            let mine = if site.result.is_none() { self.is_only_way.mux(starts, ends) } else { ends };
             let answers = site.answers(
                 &format!("{}_answers", site.name),
                 mine,
@@ -108,9 +148,13 @@ impl<'s, 'c> Port<'s, 'c> {
             site.answered.drive(answers.not_empty & may_answer);
             site.result.into_iter().for_each(|result| result.drive(answers.head[0]));
         }
-        named!(same_word, missed, old);
-        write
+        named!(old, ends);
     }
+}
+
+/// What a word at `address` is after the write.
+fn after<'c>(write: Write<'c>, address: Signal<'c>, word: Signal<'c>) -> Signal<'c> {
+    merge(write.address.equals(address).mux(write.enable, write.enable.like(0)), write.data, word)
 }
 
 fn atomic<'c>(op: Atomic, old: Signal<'c>, operand: Signal<'c>, expected: Signal<'c>) -> Signal<'c> {

@@ -20,7 +20,9 @@ pub(super) fn add<'c>(a: Float<'c>, b: Float<'c>, subtract: bool) -> Signal<'c> 
     let (large, small) = (Float::new(swap.mux(b.bits, a.bits)), Float::new(swap.mux(a.bits, b.bits)));
     let large_sign = swap.mux(b_sign, a.sign());
 
-    let distance = large.exponent().resize(layout.exponent) - small.exponent().resize(layout.exponent);
+    // Both differences are ready when the comparison is.
+    let [of_a, of_b] = [a, b].map(|it| it.exponent().resize(layout.exponent));
+    let distance = swap.mux(of_b - of_a, of_a - of_b);
     let addend = shift_with_sticky(small.significand(), 2, distance);
     let width = addend.width() + 1;
     let word = add_or_subtract(raised(large.significand(), 3).resize(width), addend.resize(width), opposite);

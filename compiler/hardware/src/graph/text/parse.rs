@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use gatecl_ir::Location;
+use gatecl_ir::{Function, Location};
 use gatecl_netlist::{Bits, MAX_WIDTH, Op};
 use rustc_hash::FxHashMap;
 use serde::de::Error as _;
@@ -114,6 +114,12 @@ impl<'t> Parser<'t> {
     }
 
     fn node(&mut self, keyword: &str, words: &[&str], width: u32) -> Result<NodeId> {
+        if let ("call", [name, operands @ ..]) = (keyword, words) {
+            let function =
+                Function::named(name).ok_or_else(|| Error::custom(format!("`{name}` is no function")))?;
+            let operands = operands.iter().map(|word| self.operand(word)).collect::<Result<_>>()?;
+            return Ok(self.graph.add(Kind::Call { function, operands }, width));
+        }
         let last = words.last().map(|word| attributes::read_word(word)).unwrap_or_default();
         let (op, operands) = match (keyword, &last.0[..]) {
             ("slice", "low") => (Some(Op::Slice { low: from_value(last.1)? }), &words[..words.len() - 1]),

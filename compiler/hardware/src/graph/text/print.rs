@@ -90,6 +90,10 @@ impl Graph {
                 let operands: String = operands.iter().map(|&it| format!(" {}", labels[it])).collect();
                 return format!(" {}{operands}{number}", op.mnemonic());
             }
+            Kind::Call { function, operands } => {
+                let operands: String = operands.iter().map(|&it| format!(" {}", labels[it])).collect();
+                return format!(" call {}{operands}", function.name());
+            }
             &Kind::Access(access) => {
                 (attributes::of(&self[access], Some(Default::default())), access.to_string())
             }
