@@ -20,7 +20,9 @@ impl Binary {
         sections: impl IntoIterator<Item = (Section, Vec<u8>)>,
     ) -> Result<Binary, ManifestError> {
         let mut entries = entries(designs.iter());
-        manifest.kernels = manifest.kernels.iter().filter_map(|it| entries.remove(&*it.name)).collect();
+        for kernel in &mut manifest.kernels {
+            entries.remove(&*kernel.name).into_iter().for_each(|entry| *kernel = entry);
+        }
         let all = designs.iter().flat_map(Binary::bytes).copied().collect();
         Binary::new(manifest, sections.into_iter().chain([(Section::Designs, all)]))
     }

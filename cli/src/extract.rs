@@ -13,6 +13,13 @@ use crate::{files, output, vivado};
 /// Has a line for each file that was written, with its hash, by which an edit shows.
 const RECORD: &str = ".gatecl-extracted";
 
+pub const MANIFEST: &str = "manifest.toml";
+
+/// Where the parts of one of several designs go.
+pub fn design_folder(index: usize) -> String {
+    format!("design{index}")
+}
+
 fn record_line(name: &str, bytes: &[u8]) -> String {
     format!("{}  {name}\n", blake3::hash(bytes))
 }
@@ -58,7 +65,7 @@ fn parts(binary: &Binary) -> Result<Vec<(String, Vec<u8>)>> {
     for section in Section::ALL {
         let Some(bytes) = binary.section(section) else { continue };
         let name = match section {
-            Section::Manifest => "manifest.toml",
+            Section::Manifest => MANIFEST,
             Section::Netlist => {
                 let netlist = Netlist::from_bytes(bytes)?;
                 let for_vivado = vivado::files(binary.manifest(), &netlist)?;
@@ -69,7 +76,9 @@ fn parts(binary: &Binary) -> Result<Vec<(String, Vec<u8>)>> {
             Section::Designs => {
                 for (index, design) in binary.designs().iter().enumerate() {
                     parts.extend(
-                        self::parts(design)?.into_iter().map(|it| (format!("design{index}/{}", it.0), it.1)),
+                        self::parts(design)?
+                            .into_iter()
+                            .map(|it| (format!("{}/{}", design_folder(index), it.0), it.1)),
                     );
                 }
                 continue;

@@ -10,6 +10,7 @@ use gatecl_bitstreams::{
 use gatecl_boards::BoardSpec;
 use gatecl_client::{Built, Failure, Request};
 
+use crate::extract::{MANIFEST, design_folder};
 use crate::{build, files, output};
 
 #[derive(clap::Args)]
@@ -55,6 +56,13 @@ pub fn from_manifest(
     refuse_aocx(&bytes).with_context(|| path.display().to_string())?;
     let mut typed = Typed { path, text: files::text(bytes, path)?, folder: files::folder_of(path)? };
     let mut manifest = Manifest::parse(&typed.text).map_err(|error| typed.mistake(error))?;
+    if let Some(last) = manifest.kernels.iter().filter_map(|it| it.design).max() {
+        let of_design = |index| typed.folder.join(design_folder(index)).join(MANIFEST);
+        let designs = (0..=last).map(|index| from_manifest(&of_design(index), for_board, show));
+        let designs = designs.collect::<Result<Vec<_>>>()?;
+        manifest.board = designs[0].manifest().board.clone();
+        return Binary::of_designs(manifest, &designs, []).map_err(|error| typed.mistake(error));
+    }
     let hardware = typed.hardware(&manifest)?;
     let board = for_board
         .filter(|_| hardware.bitstream.is_none())

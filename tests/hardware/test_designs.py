@@ -6,9 +6,10 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from tests.helpers.commands import gatecl, python
+from tests.helpers.commands import edit, gatecl, manifest_of, python
 from tests.helpers.kernels import build, log_of
 from tests.helpers.paths import RELEASE
+from tests.helpers.rigs import amd_bitfile
 
 FORTY = "".join(f"""kernel void k{it}(global float *p) {{
     size_t i = get_global_id(0);
@@ -84,3 +85,26 @@ def test_a_daemon_runs_them_too(forty):
         cl.enqueue_copy(queue, value, buffer)
         print(value[0])""", forty, GATECL_BOARD="", GATECL_REMOTE=f"exec:{RELEASE}/gatecld --stdio --board sim")
     assert float(done.stdout) == pytest.approx(np.sqrt(2) + np.sin(40), abs=1e-5)
+
+
+def test_designs_that_a_vendor_s_tool_routed_are_packed_into_one_binary(tmp_path):
+    (tmp_path / "k.cl").write_text(TABLES)
+    gatecl("build", "k.cl", "--board", "kv260", "--options=-gatecl-budget=5", "-o", "k.gclbin", cwd=tmp_path)
+    gatecl("inspect", "k.gclbin", "--extract", "parts", cwd=tmp_path)
+    pack = ["pack", "parts/manifest.toml", "-o", "routed.gclbin"]
+    bitfiles = [amd_bitfile("xck26-sfvc784-2LV-c", bytes([index])) for index in range(3)]
+    for index, bitfile in enumerate(bitfiles):
+        assert f"design{index}/manifest.toml" in gatecl(*pack, ok=False, cwd=tmp_path).stderr
+        (tmp_path / f"parts/design{index}/routed.bit").write_bytes(bitfile)
+        edit(tmp_path / f"parts/design{index}/manifest.toml", "[hardware]", '[hardware]\nbitstream = "routed.bit"')
+    gatecl(*pack, cwd=tmp_path)
+    assert manifest_of(tmp_path / "routed.gclbin") == manifest_of(tmp_path / "k.gclbin")
+    gatecl("inspect", "routed.gclbin", "--extract", "again", cwd=tmp_path)
+    assert [(tmp_path / f"again/design{index}/design.bit").read_bytes() for index in range(3)] == bitfiles
+
+
+def test_gatecl_test_runs_kernels_of_several_designs(forty, tmp_path):
+    cases = "".join(f'[[case]]\nkernel = "k{it}"\nexpect.p = [{1 + np.sin(it):.6f}]\n' for it in (0, 39))
+    top = f'format = 1\nprogram = "{forty}"\nrange = 1\nargs.p = [0.0]\ntolerance = {{ absolute = 1e-5 }}\n'
+    (tmp_path / "t.toml").write_text(top + cases)
+    assert gatecl("test", tmp_path / "t.toml").stdout.endswith("2 passed, 0 failed\n")
