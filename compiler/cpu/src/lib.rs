@@ -98,8 +98,7 @@ fn assemble(
     machine.retarget(&module);
     module.verify()?;
     // Left to guess that an index does not wrap around, LLVM's loop vectoriser gets `a[base + i % 4]` wrong.
-    static NO_GUESSES: std::sync::Once = std::sync::Once::new();
-    NO_GUESSES.call_once(|| gatecl_llvm::set_option(c"-vectorize-scev-check-threshold=0"));
+    gatecl_llvm::set_option(c"-vectorize-scev-check-threshold=0");
     for (name, role) in functions {
         let function = module.function(name).expect("it was written");
         machine.run(function, if options.optimise { passes(*role) } else { "mem2reg" });

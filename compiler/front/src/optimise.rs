@@ -1,7 +1,6 @@
 //! The passes between a linked module and the IR. None makes vectors or copies a loop unasked.
 
 use std::collections::BTreeSet;
-use std::sync::Once;
 
 use gatecl_ir::{Remark, Sizes};
 use gatecl_llvm::{Module, Val};
@@ -29,8 +28,7 @@ pub fn optimise_and_lower(
     optimises: bool,
     sizes: Sizes,
 ) -> Result<Output, Error> {
-    static LIMITS: Once = Once::new();
-    LIMITS.call_once(|| gatecl_llvm::set_option(c"-pragma-unroll-threshold=200000"));
+    gatecl_llvm::set_option(c"-pragma-unroll-threshold=200000");
     ivdep::mark(module);
     module.run(INLINE);
     kernels.iter().for_each(prepare::freeze_arguments);

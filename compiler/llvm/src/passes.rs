@@ -1,7 +1,9 @@
 //! Runs passes, which are written as for `opt -passes=`.
 
+use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char};
 use std::ptr::null_mut;
+use std::sync::Mutex;
 
 use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 use llvm_sys::support::LLVMParseCommandLineOptions;
@@ -9,8 +11,13 @@ use llvm_sys::transforms::pass_builder::*;
 
 use super::{Machine, Module, Val, c_name};
 
-/// Sets one of `opt`'s options for the whole process.
+/// Sets one of `opt`'s options for the whole process. LLVM takes each only once.
 pub fn set_option(option: &'static CStr) {
+    static GIVEN: Mutex<BTreeSet<&CStr>> = Mutex::new(BTreeSet::new());
+    let mut given = GIVEN.lock().expect("setting one does not panic");
+    if !given.insert(option) {
+        return;
+    }
     let words = [c"gatecl".as_ptr(), option.as_ptr()];
     ffi!(LLVMParseCommandLineOptions(2, words.as_ptr(), c"".as_ptr()))
 }
