@@ -27,6 +27,8 @@ pub struct Delays {
     pub block_ram: u32,
     /// Before the clock, at a memory's pins.
     pub ram_setup: u32,
+    /// The same for the data of a RAM in LUTs, as most queues are.
+    pub lut_ram_setup: u32,
     /// What all of these must be multiplied by, in percent, to give the part's own time.
     pub scale: u32,
 }
@@ -46,6 +48,7 @@ impl Delays {
         shift_register: 1170,
         block_ram: 2150,
         ram_setup: 600,
+        lut_ram_setup: 460,
         scale: 89,
     };
 
@@ -62,6 +65,7 @@ impl Delays {
         shift_register: 0,
         block_ram: 6500,
         ram_setup: 1000,
+        lut_ram_setup: 1000,
         scale: 100,
     };
 

@@ -137,7 +137,9 @@ impl Timer<'_> {
                 .for_each(|it| self.sample(it.data, setup, reads.clone().chain(writes.clone())));
         }
         for it in &netlist.fifos {
-            self.sample(it.not_empty, setup, it.fields.iter().map(|it| it.input).chain([it.push, it.pop]));
+            let for_data = if it.depth <= DEEPEST_IN_LUTS { self.delays.lut_ram_setup } else { setup };
+            self.sample(it.not_empty, for_data, it.fields.iter().map(|it| it.input));
+            self.sample(it.not_empty, setup, [it.push, it.pop]);
         }
     }
 }

@@ -114,7 +114,8 @@ impl<'a> Timer<'a> {
         let (solution, phases) = self.solve(&stage.nodes, arrival)?;
         // A word goes into a queue. A bit may also say whether a request does.
         let leaves = |&id: &NodeId| {
-            let setup = delays.ram_setup + if graph.width(id) == 1 { delays.tree(4) } else { 0 };
+            let setup =
+                if graph.width(id) == 1 { delays.ram_setup + delays.tree(4) } else { delays.lut_ram_setup };
             let timing = self.timings[id];
             let is_late =
                 graph.width(id) > 0 && timing.delay > 0 && timing.delay + setup > part::period(self.board);
