@@ -8,7 +8,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from tests.helpers.commands import acceptance, gatecl
+from tests.helpers.commands import acceptance, gatecl, python
 from tests.helpers.kernels import build, launch, log_of
 from tests.helpers.paths import ACCEPTANCE
 
@@ -94,6 +94,23 @@ def test_a_kernel_that_is_too_large_is_folded_and_gives_the_same_bits(accelerato
     assert ["folded for lack of LUTs" in log for log in logs] == [False, True]
     assert "8 f32.sin on" in logs[1] and "limited by the operations that share operators" in logs[1]
     np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.slow
+def test_the_verilog_of_a_folded_kernel_gives_the_same_bits_and_cycles():
+    """Only there does a register hold a value for a whole initiation interval."""
+    script = """
+        queue, values = open_queue("accelerator"), np.linspace(-2, 2, 50, dtype=np.float32)
+        program = cl.Program(queue.context, '''kernel void k(global float *p) {
+            float x = p[get_global_id(0)];
+            p[get_global_id(0)] = exp(exp(exp(-x * x) - x) * x) - x; }''').build("-gatecl-budget=4")
+        assert "3 f32.exp on 1" in program.get_build_info(queue.device, cl.program_build_info.LOG)
+        buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
+        event = program.k(queue, (50,), None, buffer)
+        cl.enqueue_copy(queue, values, buffer)
+        print(event.profile.end - event.profile.start, values.tobytes().hex())"""
+    ours, verilator_s = (python(script, GATECL_ENGINE=it).stdout for it in ("interpreter", "verilator"))
+    assert ours == verilator_s
 
 
 def test_accesses_share_a_cache_where_nothing_else_fits(accelerator_queue):
