@@ -41,11 +41,12 @@ FUNCTIONS = {
     "sinpi": Function(4, "sin_pi(x)", ODD), "cospi": Function(4, "cos_pi(x)", EVEN),
     "tanpi": Function(6, "sin_pi(x) / cos_pi(x)", ODD),
     "asin": Function(4, "asin(x)", ODD), "acos": Function(4, "acos(x)"), "atan": Function(5, "atan(x)", ODD),
-    "asinpi": Function(5, "asin(x) / M_PI", ODD), "acospi": Function(5, "acos(x) / M_PI"),
-    "atanpi": Function(5, "atan(x) / M_PI", ODD),
+    "asinpi": Function(5, "asin(x) / M_PI", ODD, needs_long_double=True),
+    "acospi": Function(5, "acos(x) / M_PI"), "atanpi": Function(5, "atan(x) / M_PI", ODD),
     "sinh": Function(4, "sinh(x)", ODD), "cosh": Function(4, "cosh(x)", EVEN), "tanh": Function(5, "tanh(x)", ODD),
     "asinh": Function(4, "asinh(x)", ODD), "acosh": Function(4, "acosh(x)"), "atanh": Function(5, "atanh(x)", ODD),
-    "rsqrt": Function(2, "1 / sqrt(x)"), "cbrt": Function(2, "cbrt(x)", ODD, needs_long_double=True),
+    "rsqrt": Function(2, "1 / sqrt(x)", needs_long_double=True),
+    "cbrt": Function(2, "cbrt(x)", ODD, needs_long_double=True),
     "erf": Function(16, "erf(x)", ODD), "erfc": Function(16, "erfc(x)"), "tgamma": Function(16, "tgamma(x)"),
     "sqrt": only_floats(0.5, "sqrt(x)"), "fabs": only_floats(0, "fabs(x)"), "logb": only_floats(0, "logb(x)", EVEN),
     "ceil": only_floats(0, "ceil(x)"), "floor": only_floats(0, "floor(x)"), "trunc": only_floats(0, "trunc(x)"),
@@ -105,7 +106,7 @@ def sweep(operators: Path, real: str, name: str, one_in: int) -> Worst:
     function, folder = FUNCTIONS[name], operators.parent / f"{real}.{name}"
     kernel = compile_kernel(operators, folder, real, f"{name}(x)")
     is_long = real == "double" and function.needs_long_double
-    reference = function.reference.replace("(x)", "l(x)") if is_long else function.reference
+    reference = function.reference.replace("(x)", "l(x)").replace("M_PI", "M_PIl") if is_long else function.reference
     defined = [f"-DREAL={real}", f"-DREFERENCE={reference}", f"-DPARITY={function.parity}"]
     run(*CLANG, *defined, Path(__file__).with_name("sweep.c"), kernel, "-lm", "-o", "sweep", folder=folder)
     count = (FLOATS if real == "float" else DOUBLES) // 2 // one_in
