@@ -115,13 +115,14 @@ math: build python
 	$(PYTHON) -B -m tests.math
 
 bench: build eda peers
+	$(EXEC) $(PYTHON) -B -m tests.benchmarks.rooflines
 	$(ACCEPTANCE)/measure.py
-	$(ACCEPTANCE)/measure.py --options=-gatecl-lanes=4 vadd mandelbrot nbody option_price
+	$(ACCEPTANCE)/measure.py --options=-gatecl-lanes=1
 	$(ACCEPTANCE)/measure.py --suite tests/workloads/hard_kinds.py
 	$(WITH_PEERS) $(EXEC) $(PYTHON) -B -m tests.benchmarks.build_times
 	$(PYTHON) -B -m tests.benchmarks.build_scaling
 	$(ACCEPTANCE)/engines.py --against interpreter vadd gemm sobel mandelbrot spmv
-	$(ACCEPTANCE)/engines.py
+	$(ACCEPTANCE)/engines.py --options=-gatecl-lanes=4
 	$(EXEC) $(PYTHON) scripts/first_result.py
 	$(WITH_PEERS) $(ACCEPTANCE)/compare.py
 	$(WITH_PEERS) $(ACCEPTANCE)/compare.py --suite tests/workloads/more_kinds.py
@@ -150,7 +151,8 @@ route-tools: eda
 	@for tool in nextpnr-ecp5 ecppack ecpunpack; do ln -sf "../../nextpnr/bin/yowasp-$$tool" "$(TOOLS)/eda/bin/$$tool"; done
 
 vm-tools: python
-	@$(APT) qemu-system-x86 busybox-static
+	@$(APT) busybox-static
+	@$(call once,qemu,x86,scripts/qemu.sh "$(TOOLS)/qemu")
 	@$(call once,linux,6.1,scripts/guest_kernel.sh "$(TOOLS)/linux")
 
 test-tools: eda

@@ -89,7 +89,8 @@ def boot(folder, kernel, initramfs):
     with open(folder / "memory", "wb") as memory:
         memory.truncate(512 << 20)
     cards, (monitor, theirs) = [connect(folder / f"card{number}") for number in range(2)], socket.socketpair()
-    command = f"""qemu-system-x86_64 -S -nodefaults -display none -serial stdio -no-reboot -accel tcg -cpu max -m 512
+    command = [kernel.with_name("qemu") / "usr/bin/qemu-system-x86_64", "-L", "/usr/share/seabios"]
+    command += f"""-S -nodefaults -display none -serial stdio -no-reboot -accel tcg -cpu max -m 512
         -machine q35,memory-backend=ram,kernel-irqchip=split -device intel-iommu,intremap=on
         -object memory-backend-file,id=ram,size=512M,mem-path=memory,share=on
         -device pcie-root-port,id=port0,chassis=1,addr=4 -device pcie-root-port,id=port1,chassis=2,addr=5
