@@ -125,6 +125,12 @@ impl<'a> Builder<'a> {
         Val(ffi!(LLVMBuildExtractElement(self.raw, value.0, lane.0, UNNAMED)))
     }
 
+    /// These lanes of two vectors of one type, counted through both. They are two or more.
+    pub fn shuffle(&self, a: Val, b: Val, lanes: impl Iterator<Item = u32>) -> Val {
+        let places: Vec<Val> = lanes.map(|it| self.int(32).constant(it.into())).collect();
+        Val(ffi!(LLVMBuildShuffleVector(self.raw, a.0, b.0, self.gather(&places).0, UNNAMED)))
+    }
+
     /// One lane stays a scalar.
     pub fn gather(&self, lanes: &[Val]) -> Val {
         if let [only] = lanes {

@@ -2,9 +2,9 @@
 
 use gatecl_llvm::FloatPredicate::{self, *};
 use gatecl_llvm::Opcode::*;
+use gatecl_llvm::Predicate::LLVMIntNE;
 use gatecl_llvm::Val;
 use gatecl_netlist::{FloatOp, Format, Rounding, mask};
-use gatecl_plan::Value;
 
 use super::words::Emitter;
 
@@ -32,17 +32,23 @@ fn fraction_bits(width: u32) -> u32 {
     if width == 32 { 23 } else { 52 }
 }
 
+fn lanes_of(word: Val) -> u32 {
+    word.ty().members().unwrap_or(1)
+}
+
 impl Emitter<'_> {
-    fn as_float(&self, value: Value) -> Val {
-        self.cast(self.held(value), self.context.float(self.plan.width(value)))
+    fn as_float(&self, bits: Val) -> Val {
+        self.cast(bits, self.context.float(bits.ty().scalar().int_bits()).vector(lanes_of(bits)))
     }
 
     fn is_nan(&self, float: Val) -> Val {
         self.builder.compare_floats(LLVMRealUNO, float, float)
     }
 
-    pub fn float(&self, op: FloatOp, format: Format, width: u32, operands: &[Value]) -> Val {
-        let (builder, float) = (&self.builder, self.context.float(format.width()));
+    /// The operands are integers. But for conversions, they may be vectors of them.
+    pub fn float(&self, op: FloatOp, format: Format, width: u32, operands: &[Val]) -> Val {
+        let (builder, lanes) = (&self.builder, lanes_of(operands[0]));
+        let float = self.context.float(format.width()).vector(lanes);
         let at = |index: usize| self.as_float(operands[index]);
         let call = |name| builder.intrinsic(name, &[float], &(0..operands.len()).map(at).collect::<Vec<_>>());
         let result = match op {
@@ -64,11 +70,7 @@ impl Emitter<'_> {
                 return builder.compare_floats(PREDICATES[index], at(0), at(1));
             }
             FloatOp::FromInt { signed } => {
-                return builder.cast(
-                    if signed { LLVMSIToFP } else { LLVMUIToFP },
-                    self.int(operands[0]),
-                    float,
-                );
+                return builder.cast(if signed { LLVMSIToFP } else { LLVMUIToFP }, operands[0], float);
             }
             FloatOp::ToInt { signed } => {
                 let name = if signed { "llvm.fptosi.sat" } else { "llvm.fptoui.sat" };
@@ -77,21 +79,24 @@ impl Emitter<'_> {
         };
         let before = builder.block();
         let [choice, after] = [(); 2].map(|()| self.function.append_block());
-        self.branch(self.is_nan(result), [choice, after], true);
+        let (are_nan, none) = (self.is_nan(result), self.number(lanes, 0));
+        self.branch(builder.compare(LLVMIntNE, self.cast(are_nan, none.ty()), none), [choice, after], true);
         builder.move_to_end(choice);
-        let chosen = self.cast(self.choose_nan(width, operands), float);
+        let chosen = builder.select(are_nan, self.cast(self.choose_nan(width, operands), float), result);
         builder.jump(after);
         builder.move_to_end(after);
         builder.phi(float, &[(before, result), (choice, chosen)])
     }
 
     /// The first NaN among the operands made quiet, or else the default NaN.
-    fn choose_nan(&self, width: u32, operands: &[Value]) -> Val {
+    fn choose_nan(&self, width: u32, operands: &[Val]) -> Val {
         let (builder, fraction) = (&self.builder, fraction_bits(width));
         let default = u64::MAX << (fraction - 1) & mask(width);
-        let mut chosen = self.number(width, default);
+        let everywhere =
+            |number: u64| builder.gather(&vec![self.number(width, number); lanes_of(operands[0]) as usize]);
+        let mut chosen = everywhere(default);
         for &operand in operands.iter().rev() {
-            let (mut bits, from) = (self.int(operand), self.plan.width(operand));
+            let (mut bits, from) = (operand, operand.ty().scalar().int_bits());
             if from != width {
                 let (payload, sign) =
                     (self.slice(bits, fraction_bits(from) - 23, 23), self.slice(bits, from - 1, 1));
@@ -101,6 +106,6 @@ impl Emitter<'_> {
             }
             chosen = builder.select(self.is_nan(self.as_float(operand)), bits, chosen);
         }
-        builder.binary(LLVMOr, chosen, self.number(width, default & u64::MAX >> (65 - width)))
+        builder.binary(LLVMOr, chosen, everywhere(default & u64::MAX >> (65 - width)))
     }
 }

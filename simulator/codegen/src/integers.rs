@@ -14,18 +14,16 @@ fn width_of(word: Val) -> u32 {
 
 impl Emitter<'_> {
     pub fn operate(&self, op: &Op, width: u32, operands: &[Value]) -> Val {
-        let operand_width = self.plan.width(operands[0]);
         match *op {
-            Op::Float(op, format) => self.float(op, format, width, operands),
+            Op::Float(op, format) => {
+                self.float(op, format, width, &operands.iter().map(|&it| self.int(it)).collect::<Vec<_>>())
+            }
             Op::Mux => {
                 let (then, otherwise) = (self.moved(operands[1]), self.moved(operands[2]));
                 self.builder.select(self.int(operands[0]), then, otherwise)
             }
             Op::Not | Op::And | Op::Or | Op::Xor if suits_vectors(width) => {
                 self.bitwise(op, self.moved(operands[0]), self.moved(operands[operands.len() - 1]))
-            }
-            Op::Replicate if suits_vectors(width) && (8..=64).contains(&operand_width) => {
-                self.builder.splat(self.int(operands[0]), width / operand_width)
             }
             Op::Extract { stride } if self.is_table(operands, stride, width) => {
                 let (table, entry) =
@@ -34,7 +32,9 @@ impl Emitter<'_> {
                     self.builder.element(entry, table, self.resize(self.int(operands[1]), 64, false));
                 self.resize(self.builder.load(entry, address), width, false)
             }
-            _ => self.on_integers(op, width, &operands.iter().map(|&it| self.int(it)).collect::<Vec<_>>()),
+            _ => self.rearrange(op, width, operands).unwrap_or_else(|| {
+                self.on_integers(op, width, &operands.iter().map(|&it| self.int(it)).collect::<Vec<_>>())
+            }),
         }
     }
 

@@ -5,7 +5,9 @@
 
 mod floats;
 mod integers;
+mod lanes;
 mod statements;
+mod wide;
 mod words;
 
 use gatecl_llvm::{Context, Effort, dump};

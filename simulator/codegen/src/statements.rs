@@ -13,7 +13,10 @@ pub fn define_step(module: &Module, plan: &Plan) -> Val {
     function.add_attribute(FUNCTION, "nounwind");
     let (builder, state) = (Builder::at_start(module, function), function.params()[0]);
     let values = vec![None; plan.values.len()];
-    let mut emitter = Emitter { context, builder, function, state, plan, values };
+    let body = function.append_block();
+    let entry = builder.jump(body);
+    builder.move_to_end(body);
+    let mut emitter = Emitter { context, builder, function, entry, state, plan, values };
     // What each open guard has hidden of the values outside it.
     let (mut open, mut hidden) = (Vec::new(), Vec::new());
     for &statement in &plan.statements {
@@ -54,6 +57,8 @@ impl Emitter<'_> {
         match &definition.expr {
             &Expr::Load(place) => self.load(self.address(place), definition.width),
             Expr::Op(op, operands) => self.operate(op, definition.width, operands),
+            Expr::Lanes(lanewise, operands) => self.lanewise(lanewise, operands),
+            &Expr::Mask([vector]) => self.mask(vector, definition.width),
         }
     }
 
@@ -77,6 +82,9 @@ impl Emitter<'_> {
         if bits == width {
             return word;
         }
+        if suits_vectors(width) {
+            return self.part(word, bits, 0, width);
+        }
         if bits <= 64 {
             word.set_metadata("range", &[0, 1 << width].map(|it| self.number(bits, it)));
             word.set_metadata("noundef", &[]);
@@ -93,7 +101,11 @@ impl Emitter<'_> {
             Mode::Whole => self.held(value),
         };
         let bits = 8 * storage_bytes(width) as u32;
-        let word = if bits == width { word } else { self.resize(word, bits, false) };
+        let word = match bits == width {
+            true => word,
+            false if suits_vectors(width) => self.padded(word, width, bits),
+            false => self.resize(self.cast(word, self.context.int(width)), bits, false),
+        };
         self.builder.store(address, word).set_align(1);
     }
 
@@ -101,7 +113,7 @@ impl Emitter<'_> {
     fn merge(&self, old: Val, new: Value, lanes: Value) -> Val {
         let (builder, width, count) = (&self.builder, self.plan.width(new), self.plan.width(lanes));
         let (lane, enables) = (width / count, self.int(lanes));
-        if suits_vectors(width) && (8..=64).contains(&lane) {
+        if suits_vectors(width) && [8, 16, 32, 64].contains(&lane) {
             let chosen = self.cast(enables, self.context.int(1).vector(count));
             let vector = self.context.int(lane).vector(count);
             return builder.select(chosen, self.cast(self.held(new), vector), self.cast(old, vector));

@@ -8,6 +8,8 @@ pub struct Emitter<'a> {
     pub context: &'a Context,
     pub builder: Builder<'a>,
     pub function: Val,
+    /// The jump that ends the function's first block, which has its variables.
+    pub entry: Val,
     pub state: Val,
     pub plan: &'a Plan,
     /// The values that are available here.
@@ -16,7 +18,12 @@ pub struct Emitter<'a> {
 
 /// Whether words of this width are better moved and masked in vector registers.
 pub fn suits_vectors(width: u32) -> bool {
-    width >= 128 && width.is_power_of_two()
+    width >= 128 && width.is_multiple_of(8)
+}
+
+/// The widest lane that divides so many bits, which are whole bytes.
+pub fn granule(bits: u32) -> u32 {
+    1 << (bits | 64).trailing_zeros()
 }
 
 impl Emitter<'_> {
@@ -26,7 +33,11 @@ impl Emitter<'_> {
 
     /// The type in which a word that nothing looks into is moved.
     pub fn moving_type(&self, width: u32) -> Ty {
-        if suits_vectors(width) { self.context.int(64).vector(width / 64) } else { self.context.int(width) }
+        if suits_vectors(width) {
+            self.context.int(granule(width)).vector(width / granule(width))
+        } else {
+            self.context.int(width)
+        }
     }
 
     pub fn held(&self, value: Value) -> Val {

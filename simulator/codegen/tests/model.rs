@@ -10,7 +10,7 @@ use clocked::{Clocked, random_bits};
 use fastrand::Rng;
 use gatecl_loader::Image;
 use gatecl_netlist::*;
-use gatecl_plan::{Interpreter, Layout, Machine, Plan, Statement, Variant};
+use gatecl_plan::{Expr, Interpreter, Layout, Machine, Plan, Statement, Variant};
 
 const CONTROL_INPUTS: [&str; 8] =
     ["ARVALID", "ARADDR", "RREADY", "AWVALID", "AWADDR", "WVALID", "WDATA", "BREADY"];
@@ -203,4 +203,70 @@ fn words_of_a_bus_s_width_are_moved_masked_and_picked_from() {
         let mut rng = Rng::with_seed(seed);
         compare(&circuit.finish("wide"), false, 300, |width| (0..width).map(|_| rng.bool()).collect());
     }
+}
+
+/// One random operator on these lanes, with a constant or a value that they have in common as its other operand.
+fn in_each_lane<'c>(
+    rng: &mut Rng,
+    lanes: &[Signal<'c>],
+    others: &[Signal<'c>],
+    mask: Signal<'c>,
+) -> Vec<Signal<'c>> {
+    let (circuit, width, choice, signed) = (mask.circuit, lanes[0].width(), rng.u8(..14), rng.bool());
+    let (wanted, kind, low) = ([8, 13, 32, 32, 40, 64][rng.usize(..6)], rng.u8(..3), rng.u32(..width));
+    let plain =
+        [Op::Add, Op::Sub, Op::And, Op::Or, Op::Xor, Op::Shl, Op::LShr, Op::AShr][rng.usize(..8)].clone();
+    let (float, order) = (
+        [FloatOp::Add, FloatOp::Mul, FloatOp::Div][rng.usize(..3)],
+        [Op::Eq, Op::Ult, Op::Slt][rng.usize(..3)].clone(),
+    );
+    let each = |(at, &a): (usize, &Signal<'c>)| {
+        let b = [others[at], others[0], a.like(3 * at as u128)][usize::from(kind)].resize(width);
+        match choice {
+            0..=4 => circuit.op(plain.clone(), width, &[a, b]),
+            5 => circuit.op(Op::Mul { signed }, wanted, &[a, b]),
+            6 => circuit.op(order.clone(), 1, &[a, b]).mux(a, !b),
+            7 => mask.at(at as u32).mux(a, b),
+            8 => a.resize_signed(wanted),
+            9 => a.above(low).resize(wanted),
+            10 => circuit.concat(&[a.resize(5), b.resize(9)]),
+            11 => circuit.op(Op::Div { signed }, width, &[a, b]),
+            _ => circuit.op(Op::Float(float, Format::Single), 32, &[a.resize_signed(32), b.resize(32)]),
+        }
+    };
+    lanes.iter().enumerate().map(each).collect()
+}
+
+#[test]
+fn lanes_are_computed_as_vectors_and_keep_every_bit() {
+    let mut vectors = 0;
+    for seed in 0..design_count() {
+        println!("seed {seed}");
+        let (circuit, mut rng) = (Circuit::default(), Rng::with_seed(seed));
+        let (count, width) = ([4, 8, 10, 16, 19][rng.usize(..5)], [8, 16, 32][rng.usize(..3)]);
+        let [data, mask] = [("data", 1024), ("mask", 20)].map(|(name, width)| circuit.input(name, width));
+        let first: Vec<_> = (0..count).map(|at| data.slice(at * width, width)).collect();
+        let mut lanes = first.clone();
+        for round in 0..3 {
+            lanes = (0..4).fold(lanes, |lanes, _| in_each_lane(&mut rng, &lanes, &first, mask));
+            let signs =
+                circuit.concat(&lanes.iter().map(|it| it.signed_below(it.like(9))).collect::<Vec<_>>());
+            let whole = circuit.concat(&lanes.iter().map(|it| it.resize(width)).collect::<Vec<_>>());
+            let part = circuit.concat(&[whole, whole]).extract(mask.resize(7), 8, 40);
+            for (name, word) in [("signs", signs), ("whole", whole), ("part", part)] {
+                circuit.output(&format!("{name}_{round}"), word);
+            }
+            let push = circuit.wire(1);
+            let queue = circuit.fifo(&format!("lanes{round}"), 4, push, &lanes, circuit.bit(false));
+            push.drive(!queue.full);
+            queue.pop.drive(queue.not_empty & mask.at(19));
+            lanes = queue.head.iter().map(|&it| queue.not_empty.mux(it, it.like(0))).collect();
+        }
+        let design = circuit.finish("lanes");
+        let connected = on_buses(design.clone());
+        let plan = Plan::new(&connected, &Layout::of(&connected).unwrap(), Variant::default());
+        vectors += plan.values.iter().filter(|it| matches!(it.expr, Expr::Lanes(..))).count() as u64;
+        compare(&design, seed % 2 == 0, 60, |width| (0..width).map(|_| rng.bool()).collect());
+    }
+    assert!(vectors >= 5 * design_count(), "only {vectors} operators took vectors");
 }

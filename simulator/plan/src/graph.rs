@@ -13,6 +13,8 @@ const REACH: u32 = 5;
 pub struct Graph {
     pub values: Vec<Definition>,
     known: FxHashMap<Definition, Value>,
+    /// The vector that each list of lanes has become.
+    pub(crate) packs: FxHashMap<Vec<Value>, Value>,
 }
 
 impl Expressions for Graph {
@@ -35,7 +37,7 @@ impl Graph {
     pub fn as_op(&self, value: Value) -> Option<(&Op, &[Value])> {
         match &self.values[value.0 as usize].expr {
             Expr::Op(op, operands) => Some((op, operands)),
-            Expr::Load(_) => None,
+            _ => None,
         }
     }
 
@@ -43,14 +45,14 @@ impl Graph {
         matches!(self.as_op(value), Some((Op::Const(bits), _)) if *bits == number.into())
     }
 
-    fn define(&mut self, width: u32, expr: Expr) -> Value {
+    pub fn define(&mut self, width: u32, expr: Expr) -> Value {
         *self.known.entry(Definition { width, expr }).or_insert_with_key(|definition| {
             self.values.push(definition.clone());
             Value(self.values.len() as u32 - 1)
         })
     }
 
-    fn plain(&mut self, op: Op, width: u32, operands: &[Value]) -> Value {
+    pub fn plain(&mut self, op: Op, width: u32, operands: &[Value]) -> Value {
         self.define(width, Expr::Op(op, operands.into()))
     }
 
@@ -58,6 +60,7 @@ impl Graph {
         match (&op, operands) {
             (&Op::Slice { low }, &[word]) => self.slice_within(REACH, word, low, width),
             (&Op::Extract { stride }, &[word, index]) => self.extract(REACH, word, index, stride, width),
+            (Op::Concat, parts) => self.packed_concat(parts).unwrap_or_else(|| self.plain(op, width, parts)),
             (Op::And, &[a, b]) if width == 1 => self.and(a, b),
             _ => self.plain(op, width, operands),
         }

@@ -3,7 +3,7 @@
 use gatecl_netlist::{Op, Value as Operand, mask};
 use smallvec::SmallVec;
 
-use crate::{Expr, Mode, Place, Plan, Statement, Store, Value, storage_bytes};
+use crate::{Expr, Mode, Place, Plan, Statement, Store, Value, lane_bits, storage_bytes};
 
 /// An index in [`Interpreter::words`].
 type Word = u32;
@@ -184,7 +184,7 @@ impl Interpreter {
                 };
             }
             Expr::Op(op, it) if width <= 64 && it.len() <= 3 && it.iter().all(is_narrow) => (op, it),
-            Expr::Op(..) => return Instruction::Evaluate(value),
+            _ => return Instruction::Evaluate(value),
         };
         let from @ [a, b, _] = [0, 1, 2].map(|at| operands.get(at).map_or(ZERO, |&it| self.home(it)));
         let mask = mask(width);
@@ -284,10 +284,32 @@ fn operand<'a>(plan: &Plan, homes: &[Word], words: &'a [u64], value: Value) -> O
 #[inline(never)]
 fn evaluate(plan: &Plan, homes: &[Word], words: &mut [u64], value: Value) {
     let definition = &plan.values[value.0 as usize];
-    let Expr::Op(op, operands) = &definition.expr else { return };
     let (earlier, rest) = words.split_at_mut(homes[value.0 as usize] as usize);
-    let operands: SmallVec<[_; 8]> = operands.iter().map(|&it| operand(plan, homes, earlier, it)).collect();
-    op.evaluate(definition.width, &operands, &mut rest[..definition.width.div_ceil(64) as usize]);
+    let operands: SmallVec<[_; 8]> =
+        definition.operands().iter().map(|&it| operand(plan, homes, earlier, it)).collect();
+    let result = &mut rest[..definition.width.div_ceil(64) as usize];
+    match &definition.expr {
+        Expr::Op(op, _) => op.evaluate(definition.width, &operands, result),
+        Expr::Lanes(lanewise, _) => {
+            result.fill(0);
+            let mut lanes: SmallVec<[_; 3]> = lanewise.operands.iter().map(|&width| (0, width)).collect();
+            for at in 0..lanewise.count {
+                lanes
+                    .iter_mut()
+                    .zip(&operands)
+                    .for_each(|(it, vector)| it.0 = lane(vector, at, lane_bits(it.1)));
+                let low = at * lane_bits(lanewise.width);
+                result[low as usize / 64] |=
+                    lanewise.op.evaluate_narrow(lanewise.width, &lanes) << (low % 64);
+            }
+        }
+        Expr::Mask(_) => result[0] = (0..definition.width).map(|at| lane(&operands[0], at, 8) << at).sum(),
+        Expr::Load(_) => unreachable!("a load is decoded"),
+    }
+}
+
+fn lane(vector: &Operand, at: u32, bits: u32) -> u64 {
+    vector.words[(at * bits / 64) as usize] >> (at * bits % 64) & mask(bits)
 }
 
 #[inline(never)]

@@ -1,5 +1,7 @@
 //! Where everything that holds state lies in the one block of memory.
 
+use std::cmp::Reverse;
+
 use gatecl_netlist::{Bits, InstanceId, Name, Net, Netlist};
 
 use crate::pipelines::PipelineLayout;
@@ -39,10 +41,19 @@ impl Slot {
     pub(crate) fn shown_place(self) -> Place {
         Place { cell: None, ..self.place(None) }
     }
+}
 
-    /// For a ring, in which no cycle reads the entry that it writes.
-    pub(crate) fn ring_place(self, index: Value) -> Place {
-        Place { cell: None, ..self.place(Some(index)) }
+/// One part of each entry of a ring, in which no cycle reads the entry that it writes.
+#[derive(Clone, Copy)]
+pub(crate) struct Column {
+    offset: usize,
+    pub width: u32,
+    stride: usize,
+}
+
+impl Column {
+    pub fn place(self, index: Value) -> Place {
+        Place { offset: self.offset, index: Some(index), stride: self.stride, cell: None }
     }
 }
 
@@ -54,6 +65,25 @@ impl Allocator {
         let offset = self.0.next_multiple_of(1 << bytes.trailing_zeros().min(6));
         self.0 = offset.saturating_add(bytes.saturating_mul(length)).min(MAX_BYTES);
         Slot { offset, width }
+    }
+
+    /// A ring whose entries have parts of these widths. Those of one size stay side by side, as lanes may be.
+    pub(crate) fn ring(&mut self, widths: &[u32], length: usize) -> Vec<Column> {
+        let mut by_size: Vec<usize> = (0..widths.len()).collect();
+        by_size.sort_by_key(|&at| Reverse(storage_bytes(widths[at])));
+        let (mut offsets, mut bytes) = (vec![0; widths.len()], 0);
+        for at in by_size {
+            offsets[at] = bytes;
+            bytes += storage_bytes(widths[at]);
+        }
+        let stride = bytes.next_multiple_of(bytes.next_power_of_two().min(64));
+        let start = self.0.next_multiple_of(stride.clamp(1, 64));
+        self.0 = start.saturating_add(stride.saturating_mul(length)).min(MAX_BYTES);
+        widths
+            .iter()
+            .zip(offsets)
+            .map(|(&width, offset)| Column { offset: start + offset, width, stride })
+            .collect()
     }
 
     pub(crate) fn one(&mut self, width: u32) -> Slot {
@@ -70,7 +100,7 @@ pub(crate) struct FifoLayout {
     pub held: Slot,
     pub pushed: Slot,
     pub popped: Slot,
-    pub fields: Vec<Slot>,
+    pub fields: Vec<Column>,
 }
 
 pub struct Layout {
@@ -108,9 +138,10 @@ impl Layout {
                 held: next.one(32),
                 pushed: next.one(32),
                 popped: next.one(32),
-                fields: (fifo.fields.iter())
-                    .map(|field| next.array(netlist.width(field.head), fifo.depth as usize))
-                    .collect(),
+                fields: next.ring(
+                    &Vec::from_iter(fifo.fields.iter().map(|it| netlist.width(it.head))),
+                    fifo.depth as usize,
+                ),
             })
             .collect();
         let pipelines = netlist.pipelines.iter().map(|it| PipelineLayout::of(it, &mut next)).collect();

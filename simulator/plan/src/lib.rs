@@ -9,6 +9,7 @@ mod layout;
 mod lower;
 mod nest;
 mod order;
+mod packs;
 mod pins;
 mod pipelines;
 mod plan;

@@ -112,7 +112,7 @@ impl Lowering<'_> {
             bind(fifo.full, graph.equals(held, fifo.depth.into()));
             let index = graph.with_constant(Op::And, popped, u64::from(fifo.depth) - 1);
             for (field, slot) in fifo.fields.iter().zip(&slots.fields) {
-                bind(field.head, graph.load(slot.width, slot.ring_place(index)));
+                bind(field.head, graph.load(slot.width, slot.place(index)));
             }
         }
         for (index, (pipeline, slots)) in netlist.pipelines.iter().zip(&layout.pipelines).enumerate() {
@@ -225,6 +225,16 @@ impl Lowering<'_> {
         effects.stores.push(Effect { guard, store: Store { place, value, mode } });
     }
 
+    /// Stores an entry of a ring, with the lanes among its parts as vectors.
+    pub fn store_entry(&mut self, guard: Value, mut parts: Vec<(Place, Value)>, effects: &mut Effects) {
+        parts.sort_by_key(|it| it.0.offset);
+        let (places, values): (Vec<Place>, Vec<Value>) = parts.into_iter().unzip();
+        for run in self.graph.runs(&values) {
+            let value = if run.len() > 1 { self.graph.pack(&values[run.clone()]) } else { values[run.start] };
+            effects.store(guard, places[run.start], value);
+        }
+    }
+
     fn advance_register(&mut self, index: usize, effects: &mut Effects) {
         let (register, slot) = (&self.netlist.registers[index], self.layout.registers[index]);
         let [value, mut next, enable, reset] =
@@ -300,9 +310,13 @@ impl Lowering<'_> {
             [fifo.push, fifo.pop, fifo.clear, fifo.not_empty, fifo.full].map(|net| self.net(net));
         let pushed = self.graph.read(slots.pushed);
         let tail = self.graph.with_constant(Op::And, pushed, u64::from(fifo.depth) - 1);
-        for (field, slot) in fifo.fields.iter().zip(&slots.fields) {
-            effects.store(push, slot.ring_place(tail), self.net(field.input));
-        }
+        let entry = fifo
+            .fields
+            .iter()
+            .zip(&slots.fields)
+            .map(|(field, column)| (column.place(tail), self.net(field.input)));
+        let entry = entry.collect();
+        self.store_entry(push, entry, effects);
         if !fifo.fields.is_empty() {
             self.count(push, slots.pushed, effects);
             self.count(pop, slots.popped, effects);

@@ -1,10 +1,12 @@
 //! A pipeline is evaluated once for each token, in *stages*: each step as soon as its last input is
 //! there. What a later time needs of a stage waits in a ring that the clock indexes.
 
+use std::collections::BTreeMap;
+
 use gatecl_netlist::{Op, Pipeline, Source};
 
 use crate::graph::Graph;
-use crate::layout::Allocator;
+use crate::layout::{Allocator, Column};
 use crate::lower::{Effects, Lowering};
 use crate::{Slot, Value};
 
@@ -14,7 +16,7 @@ pub(crate) struct PipelineLayout {
     /// The time at which each step is evaluated; none if it is the same for every token.
     stages: Vec<Option<u32>>,
     /// The ring of each step that outlives its stage, and its length.
-    rings: Vec<Option<(Slot, u32)>>,
+    rings: Vec<Option<(Column, u32)>>,
 }
 
 impl PipelineLayout {
@@ -34,22 +36,25 @@ impl PipelineLayout {
         }
         let times = stages.iter().flatten().chain(pipeline.taps.iter().map(|tap| &tap.time));
         let depth = times.copied().max().unwrap_or(0);
-        // The rings of a stage have one length, so that they share their indices.
-        let mut longest_wait = vec![0; depth as usize + 1];
+        // A stage has one ring, with the longest wait and the steps that wait.
+        let mut waiting = BTreeMap::<u32, (u32, Vec<u32>)>::new();
         let mut waits = vec![false; stages.len()];
         for (step, time) in uses {
             if let Some(stage) = stages[step as usize].filter(|&stage| stage < time) {
-                waits[step as usize] = true;
-                longest_wait[stage as usize] = longest_wait[stage as usize].max(time - stage);
+                let (longest, steps) = waiting.entry(stage).or_default();
+                *longest = (time - stage).max(*longest);
+                steps.extend((!std::mem::replace(&mut waits[step as usize], true)).then_some(step));
             }
         }
         let tokens = (0..depth).step_by(64).map(|low| next.one((depth - low).min(64))).collect();
-        let rings = (pipeline.steps.iter().zip(&stages).zip(waits))
-            .map(|((step, stage), waits)| {
-                let length = (longest_wait[stage.filter(|_| waits)? as usize] + 1).next_power_of_two();
-                Some((next.array(step.width, length as usize), length))
-            })
-            .collect();
+        let mut rings = vec![None; stages.len()];
+        for (longest, steps) in waiting.into_values() {
+            let length = (longest + 1).next_power_of_two();
+            let widths: Vec<u32> = steps.iter().map(|&it| pipeline.steps[it as usize].width).collect();
+            for (step, column) in steps.into_iter().zip(next.ring(&widths, length as usize)) {
+                rings[step as usize] = Some((column, length));
+            }
+        }
         PipelineLayout { tokens, stages, rings }
     }
 
@@ -68,7 +73,7 @@ impl PipelineLayout {
         let waited = time?.checked_sub(self.stage(step)?).filter(|&cycles| cycles > 0)?;
         let (ring, length) = self.rings[step as usize]?;
         let index = ring_index(graph, clock, waited, length);
-        Some(graph.load(ring.width, ring.ring_place(index)))
+        Some(graph.load(ring.width, ring.place(index)))
     }
 }
 
@@ -82,11 +87,15 @@ impl Lowering<'_> {
     pub(crate) fn advance_pipeline(&mut self, index: usize, effects: &mut Effects) {
         let (pipeline, layout) = (&self.netlist.pipelines[index], &self.layout.pipelines[index]);
         let [enter, clear] = [pipeline.enter, pipeline.clear].map(|net| self.net(net));
+        let mut entries = BTreeMap::<u32, Vec<_>>::new();
         for (step, (ring, stage)) in layout.rings.iter().zip(&layout.stages).enumerate() {
             let (&Some((ring, length)), &Some(stage)) = (ring, stage) else { continue };
+            let place = ring.place(ring_index(&mut self.graph, self.layout.clock, 0, length));
+            entries.entry(stage).or_default().push((place, self.step(index, step as u32)));
+        }
+        for (stage, entry) in entries {
             let token = if stage == 0 { enter } else { layout.token(&mut self.graph, stage) };
-            let place = ring.ring_place(ring_index(&mut self.graph, self.layout.clock, 0, length));
-            effects.store(token, place, self.step(index, step as u32));
+            self.store_entry(token, entry, effects);
         }
         let graph = &mut self.graph;
         let mut carry = enter;

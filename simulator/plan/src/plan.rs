@@ -26,6 +26,25 @@ pub enum Expr {
     Op(Op, SmallVec<[Value; 3]>),
     /// The [`storage_bytes`](crate::storage_bytes) at a place, whose bits past the width are zero.
     Load(Place),
+    /// An operator in each lane of vectors.
+    Lanes(Box<Lanewise>, SmallVec<[Value; 3]>),
+    /// A bit for each byte of a vector, which are all 0 or 1.
+    Mask([Value; 1]),
+}
+
+/// A *vector* is a word whose lanes each have the [`lane_bits`] of their width.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Lanewise {
+    pub op: Op,
+    pub count: u32,
+    /// In one lane: of the result, and of each operand.
+    pub width: u32,
+    pub operands: SmallVec<[u32; 3]>,
+}
+
+/// For a width of 64 bits at most.
+pub fn lane_bits(width: u32) -> u32 {
+    width.next_power_of_two().max(8)
 }
 
 /// The state at byte `offset + index * stride`, which lies inside it whatever the index.
@@ -127,7 +146,8 @@ impl Plan {
 impl Definition {
     pub fn operands(&self) -> &[Value] {
         match &self.expr {
-            Expr::Op(_, operands) => operands,
+            Expr::Op(_, operands) | Expr::Lanes(_, operands) => operands,
+            Expr::Mask(vector) => vector,
             Expr::Load(place) => place.index.as_slice(),
         }
     }

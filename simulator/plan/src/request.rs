@@ -5,7 +5,7 @@ use gatecl_netlist::Netlist;
 use crate::{DesignError, Layout, Plan, Variant};
 
 /// Changes with the layout of the state, on which a model and its simulator must agree.
-const VERSION: u8 = 3;
+const VERSION: u8 = 4;
 
 /// What runs the model. The worker may be on another machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

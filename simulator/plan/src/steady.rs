@@ -126,6 +126,10 @@ impl Facts {
             }
             _ if definition.operands().iter().all(|&it| new(it) == it) => value,
             &Expr::Load(place) => graph.load(width, Place { index: place.index.map(new), ..place }),
+            Expr::Lanes(op, operands) => {
+                graph.define(width, Expr::Lanes(op.clone(), operands.iter().copied().map(new).collect()))
+            }
+            Expr::Mask(vector) => graph.define(width, Expr::Mask(vector.map(new))),
             Expr::Op(op, operands) => {
                 graph.simplest(op.clone(), width, operands.iter().copied().map(new).collect())
             }
