@@ -37,6 +37,15 @@ impl From<Netlist> for Circuit {
     }
 }
 
+/// Joins them in a tree, so that many take little longer than few.
+pub fn balanced<T: Copy>(parts: impl IntoIterator<Item = T>, mut join: impl FnMut(T, T) -> T) -> Option<T> {
+    let mut parts: Vec<T> = parts.into_iter().collect();
+    while parts.len() > 1 {
+        parts = parts.chunks(2).map(|pair| pair[1..].iter().fold(pair[0], |a, &b| join(a, b))).collect();
+    }
+    parts.pop()
+}
+
 impl Circuit {
     /// For adding primitives, names and probes directly.
     pub fn netlist(&self) -> RefMut<'_, Netlist> {
@@ -112,11 +121,11 @@ impl Circuit {
     }
 
     pub fn all<'c>(&'c self, bits: impl IntoIterator<Item = Signal<'c>>) -> Signal<'c> {
-        bits.into_iter().fold(self.bit(true), BitAnd::bitand)
+        balanced(bits, BitAnd::bitand).unwrap_or(self.bit(true))
     }
 
     pub fn any<'c>(&'c self, bits: impl IntoIterator<Item = Signal<'c>>) -> Signal<'c> {
-        bits.into_iter().fold(self.bit(false), BitOr::bitor)
+        balanced(bits, BitOr::bitor).unwrap_or(self.bit(false))
     }
 
     pub fn fifo<'c>(

@@ -30,7 +30,7 @@ mod yosys;
 pub use area::Area;
 pub use bits::{Bits, mask};
 pub use bodies::{DSP_PORTS, Operator};
-pub use builder::{Circuit, Queue, Signal};
+pub use builder::{Circuit, Queue, Signal, balanced};
 pub use error::{Error, Mistake, Violation};
 pub use evaluate::Value;
 pub use hierarchy::{Hierarchy, Instantiation, Module, ModuleId};

@@ -22,7 +22,7 @@ def resources(real: str, function: str) -> dict[str, float]:
         source = Path(folder, "k.cl")
         source.write_text(f"kernel void k(global {real} *out, global const {real} *in) {{\n"
                           f"    size_t i = get_global_id(0);\n    out[i] = {function}({arguments});\n}}\n")
-        return design_of(source).resources()
+        return design_of(source, "--options=-gatecl-lanes=1").resources()
 
 
 def check(name: str) -> bool:

@@ -40,7 +40,7 @@ HOST = """
 def routed(request, tmp_path_factory):
     """The binary, which is named for its kernel."""
     binary = tmp_path_factory.mktemp("routed") / f"{request.param}.gclbin"
-    command = ["build", source(binary), "--board", "ulx3s-85f", "-o", binary]
+    command = ["build", source(binary), "--board", "ulx3s-85f", "--options=-gatecl-lanes=1", "-o", binary]
     said, first = gatecl(*command, timeout=3000).stderr, binary.read_bytes()
     print(said)
     assert said.startswith("Synthesising\nPlacing\nRouting\nPacking the bitstream\n")

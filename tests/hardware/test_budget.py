@@ -65,7 +65,8 @@ def test_caches_shrink_to_fit(report_of):
 
 def test_exclusive_branches_have_one_operator(report_of):
     source = "kernel void k(global float *p, global float *q) {{ int i = get_global_id(0); p[i] = {}; }}"
-    one, either = (report_of(source.format(it)) for it in ("sin(q[i])", "i & 1 ? sin(q[i]) : sin(-p[i])"))
+    values = ("sin(q[i])", "i & 1 ? sin(q[i]) : sin(-p[i])")
+    one, either = (report_of(source.format(it), "-gatecl-lanes=4") for it in values)
     assert either["resources"]["dsps"] == one["resources"]["dsps"]
     assert either["kernels"][0]["outside_loops"]["initiation_interval"] == 1
 

@@ -32,7 +32,7 @@ def report(queue, source, options=""):
     ("search", [":4: initiation interval 1", "work-items interleaved", "load with a cache of 32768 bytes"]),
 ])
 def test_the_report_gives_each_loop_and_memory(accelerator_queue, kernel, says):
-    text = report(accelerator_queue, (WORKLOADS / f"kernels/{kernel}.cl").read_text())
+    text = report(accelerator_queue, (WORKLOADS / f"kernels/{kernel}.cl").read_text(), "-gatecl-lanes=1")
     assert [part for part in [*says, "of 117000 LUTs", "of 1248 DSPs", "of 144 block RAMs"] if part not in text] == []
 
 

@@ -9,6 +9,9 @@ import numpy as np
 from .expressions import fold_functions
 from .tree import Block, indented
 
+# The lanes that a program may ask for.
+WIDTHS = [2, 2, 3, 4, 4, 6, 8, 16]
+
 
 @dataclass(frozen=True)
 class Argument:

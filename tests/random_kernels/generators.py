@@ -5,6 +5,8 @@ from functools import partial
 
 from .case import Case
 from .kernels import generate
+from .lanes.rows import generate_rows
+from .lanes.streams import generate_stream
 from .nests.kernels import generate_nest
 from .networks import generate_network
 
@@ -12,12 +14,14 @@ GENERATORS: dict[str, Callable[[int, frozenset[str]], Case]] = {
     "tasks": partial(generate_nest, "task"),
     "ranges": partial(generate_nest, "range"),
     "launches": partial(generate_nest, "launches"),
+    "rows": generate_rows,
+    "streams": generate_stream,
     "control": generate,
     "long": partial(generate, length=12),
     "channels": generate_network,
 }
 # The seeds go round these. Their number is odd, so that each meets both even seeds and odd ones.
-MIX = (*("tasks", "ranges", "tasks", "tasks", "launches", "tasks", "ranges", "tasks") * 3, "control")
+MIX = (*("tasks", "rows", "ranges", "tasks", "rows", "streams", "tasks", "rows") * 3, "launches", "launches", "control")
 
 
 def generator_of(seed: int) -> str:

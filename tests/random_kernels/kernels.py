@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import prod
 from random import Random
 
-from .case import Argument, Case, Launch
+from .case import WIDTHS, Argument, Case, Launch
 from .scope import BITS, FEATURES, Array, Counter, Scope, Variable
 from .statements import ATOMIC_FAMILIES, Statements, barrier, record
 from .tree import Block, Expression, Statement
@@ -168,7 +168,7 @@ class KernelMaker:
         head = f"{attribute}kernel void test({', '.join(argument.declaration for argument in self.arguments)})"
         kernel = function("\n".join([*self.top, head]), self.declarations, code, tuple(body), "result[gid] = hash;")
         local = self.local if self.has_groups or fixes_groups or random.random() < 0.5 else None
-        lanes = random.choice([2, 4]) if self.has("lanes") and not self.has("tasks") else 1
+        lanes = random.choice(WIDTHS) if self.has("lanes") else 1
         launch = Launch("test", self.size, local, self.offset)
         return Case(self.seed, (launch,), lanes, tuple(self.arguments), (*helpers, kernel))
 

@@ -103,6 +103,7 @@ impl Kernel<'_> {
             required_group_size: self.triple("reqd_work_group_size").or(alone.then_some([1; 3])),
             max_group_size: product(&["max_work_group_size", "xcl_max_work_group_size"]),
             lanes: options.lanes.or(lanes.into_iter().flatten().reduce(u32::saturating_mul)),
+            compute_units: lanes[1].filter(|_| options.lanes.is_none()),
             autorun,
         };
         if let Some(lanes) = attributes.lanes.filter(|lanes| !(1..=MOST_LANES).contains(lanes)) {

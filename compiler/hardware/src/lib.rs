@@ -25,6 +25,7 @@ pub mod passes;
 pub mod report;
 pub mod schedule;
 mod units;
+mod widening;
 
 pub use design::{Design, Options, compile};
 pub use error::{Error, Refusal};

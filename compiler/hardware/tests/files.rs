@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use gatecl_boards::BoardSpec;
 use gatecl_hardware::convert::{Input, convert};
-use gatecl_hardware::explore::{Allowance, explore};
+use gatecl_hardware::explore::{Allowance, asked_shape, explore};
 use gatecl_hardware::graph::{Choices, Graph};
 use gatecl_hardware::lower::lower;
 use gatecl_hardware::modulo::{OperationId, Problem};
@@ -80,7 +80,9 @@ fn conversion() {
 fn choices_alone_decide_what_is_lowered() {
     check("explore", |text| {
         with_kernel(text, |input| {
-            let explored = explore(input, Allowance::usual(input.board)).unwrap().lowered;
+            let mut allowance = Allowance::usual(input.board);
+            allowance.shape = asked_shape(input, allowance).unwrap();
+            let explored = explore(input, allowance).unwrap().lowered;
             let again = lower(input, &explored.graph.choices, |_, text| _ = text()).unwrap();
             assert_eq!(printed(&again.graph), explored.graph.to_string());
             assert_eq!(again.schedule.text(&again.graph), explored.schedule.text(&explored.graph));

@@ -166,6 +166,8 @@ pub struct Attributes {
     pub max_group_size: Option<u32>,
     /// `-gatecl-lanes`, or `num_simd_work_items` times `num_compute_units`.
     pub lanes: Option<u32>,
+    /// The factor of those that is asked for as copies of the whole datapath.
+    pub compute_units: Option<u32>,
     /// It starts by itself, has no parameters, and never returns.
     pub autorun: bool,
 }

@@ -103,6 +103,7 @@ impl Line<'_> {
                     .and_then(|x| Some([x, self.number("")?, self.number("")?])),
                 max_group_size: self.after("max_group"),
                 lanes: self.after("lanes"),
+                compute_units: self.after("compute_units"),
                 autorun: self.has("autorun"),
             };
             program.kernels.push(Kernel { name, attributes, at: self.at(), ..Kernel::default() });

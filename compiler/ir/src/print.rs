@@ -196,8 +196,11 @@ impl Display for Kernel {
         if let Some([x, y, z]) = self.attributes.required_group_size {
             write!(f, " group {x} {y} {z}")?;
         }
-        for (word, count) in [("max_group", self.attributes.max_group_size), ("lanes", self.attributes.lanes)]
-        {
+        for (word, count) in [
+            ("max_group", self.attributes.max_group_size),
+            ("lanes", self.attributes.lanes),
+            ("compute_units", self.attributes.compute_units),
+        ] {
             count.map_or(Ok(()), |count| write!(f, " {word} {count}"))?;
         }
         writeln!(f, "{}{}", flag(self.attributes.autorun, " autorun"), At(self.at))?;

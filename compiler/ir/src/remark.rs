@@ -23,7 +23,36 @@ remarks! {
     ShiftRegister "shift_register",
     /// The CPU runs several work-items in one vector.
     Vectorised "vectorised",
+    /// Copies of the whole datapath.
+    Copies "copies",
+    /// Neighbouring work-items share a token.
     Lanes "lanes",
+    /// So do those of several rows.
+    RowsOfLanes "rows_of_lanes",
+    /// Several iterations of a single work-item's loop share a token.
+    WidenedLoop "widened_loop",
+    /// Its sums are taken over all lanes at once.
+    WidenedSum "widened_sum",
+    /// Lanes that have left a loop go round with the others, masked.
+    DivergentLoop "divergent_loop",
+    /// A row of lanes makes one access, with one bounds check.
+    WideAccess "wide_access",
+    /// One such access serves several loads, or several rows.
+    SharedWindow "shared_window",
+    /// Loads at a clamped index became those of a row and of its ends.
+    SplitClamps "split_clamps",
+    /// One to an array may lie across two words, so even and odd words have a bank each.
+    UnalignedWords "unaligned_words",
+    /// Lanes take turns at one unit.
+    Replay "replay",
+    /// Those that read the same beat share a turn.
+    MergedRuns "merged_runs",
+    /// Lanes reach the banks of an array through a crossbar.
+    Crossbar "crossbar",
+    /// All loads from a buffer share the banks of one cache.
+    BankedCache "banked_cache",
+    /// The lanes' atomics on one address became one.
+    MergedAtomics "merged_atomics",
     /// One work-item's iterations overlap.
     PipelinedLoop "pipelined_loop",
     /// Many work-items go round a loop at once.

@@ -205,8 +205,12 @@ fn group_size(kernel: &Kernel, range: &NdRange) -> anyhow::Result<[u64; 3]> {
     let required = kernel.required_group_size.map(|size| size.map(u64::from));
     let local = range.local.or(required).unwrap_or_else(|| {
         let mut room = limit.min(USUAL_GROUP_SIZE);
+        // Lanes may lie in several rows, which a group of one long row would leave idle.
+        let row = kernel.preferred_group_multiple.map(u64::from);
+        let mut row = row
+            .filter(|&it| it <= room && range.global[0].is_multiple_of(it) && range.global[1] >= room / it);
         range.global.map(|global| {
-            let size = (1..=room).rev().find(|size| global % size == 0).unwrap_or(1);
+            let size = row.take().or_else(|| (1..=room).rev().find(|size| global % size == 0)).unwrap_or(1);
             room /= size;
             size
         })

@@ -71,7 +71,10 @@ impl Netlist {
         let pipelines = self.pipelines.iter().map(|it| of_pipeline(it, &nets));
         let queues = self.fifos.iter().map(|fifo| queue(fifo, &nets));
         let rams = self.rams.iter().map(|ram| memory::ram(ram, self));
-        nets.logic() + nets.operators() + self.area_of_registers() + pipelines.chain(queues).chain(rams).sum()
+        nets.logic()
+            + nets.operators()
+            + self.area_of_varying_registers(|net| nets.varying(net.0))
+            + pipelines.chain(queues).chain(rams).sum()
     }
 
     fn cells(&self) -> Cells<'_> {

@@ -1,7 +1,7 @@
 //! Registers: flip-flops, but for those in a row that synthesis makes into a shift register in LUTs.
 
 use super::Area;
-use crate::{Netlist, Origin};
+use crate::{Net, Netlist, Origin};
 
 /// The fewest registers that become a shift register, and the most that one LUT holds.
 pub(super) const SHORTEST_SHIFT: u32 = 3;
@@ -38,8 +38,13 @@ impl Netlist {
     }
 
     pub(crate) fn area_of_registers(&self) -> Area {
+        self.area_of_varying_registers(|net| self.width(net))
+    }
+
+    /// `varying` gives the bits of a net that are not constant.
+    pub(super) fn area_of_varying_registers(&self, varying: impl Fn(Net) -> u32) -> Area {
         let rows = self.registers.iter().zip(self.shift_registers());
-        rows.map(|(it, row)| of_row(self.width(it.value), row.0)).sum()
+        rows.map(|(it, row)| of_row(varying(it.next).max(1), row.0)).sum()
     }
 }
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..case import Argument, Launch
+from ..case import WIDTHS, Argument, Launch
 from ..scope import BITS
 from ..tree import Block, Statement
 from .arrays import NAMES
@@ -197,7 +197,7 @@ class NestMaker:
         names = [f"{name}{self.seed}" for name in ["test", "other", "test"][: self.launches]]
         kernels = [self.kernel(name, arrays) for name in names[:2]]
         launches = tuple(Launch(name, (self.size,), (self.group,), (at * self.size,)) for at, name in enumerate(names))
-        lanes = self.random.choice([2, 2, 3]) if self.has("lanes") and self.kind != "task" and self.seed % 3 else None
+        lanes = self.random.choice(WIDTHS) if self.has("lanes") and self.seed % 3 else None
         return Nest(self.seed, launches, lanes, tuple(self.arguments), (*self.top, *self.code.helpers, *kernels))
 
 

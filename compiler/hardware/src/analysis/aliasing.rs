@@ -21,9 +21,7 @@ struct Summary {
     /// Equal for offsets that differ only in their constant.
     terms: usize,
     constant: i32,
-    /// Some of what holds whenever the access happens, and some of what then does not.
-    holds: Vec<NodeId>,
-    fails: Vec<NodeId>,
+    sides: Vec<(u32, bool)>,
 }
 
 impl<'a> Aliasing<'a> {
@@ -33,13 +31,13 @@ impl<'a> Aliasing<'a> {
         let summarise = |access: &Access| {
             let sum = linears.of(access.offset());
             let count = numbers.len();
-            let holds = conditions(graph, access);
-            let negated = |&id: &NodeId| graph.as_op(id).filter(|it| *it.0 == Op::Not).map(|it| it.1[0]);
             Summary {
                 terms: *numbers.entry(&sum.terms).or_insert(count),
                 constant: sum.constant,
-                fails: holds.iter().filter_map(negated).collect(),
-                holds,
+                sides: match access.share {
+                    Some(_) => access.source.sides.clone(),
+                    None => sides(graph, access),
+                },
             }
         };
         let summaries = graph.accesses.values().map(summarise).collect();
@@ -85,10 +83,14 @@ impl<'a> Aliasing<'a> {
         self.related(a, b)
             && self.distance(a, b).is_none_or(|distance| overlap(a, b, distance))
             && !self.exclusive(a, b)
+            && !self.in_other_lanes(a, b, self.graph.scope_of(a))
     }
 
     /// Whether `later` can meet `earlier` of an earlier iteration of the loop, whatever the source promises.
     pub fn meet_across_iterations(&self, earlier: &Access, later: &Access, scope: ScopeId) -> bool {
+        if self.in_other_lanes(earlier, later, scope) {
+            return false;
+        }
         let (Some(distance), &Stride::Constant(stride)) =
             (self.distance(earlier, later), self.graph.stride(later, scope))
         else {
@@ -109,19 +111,35 @@ impl<'a> Aliasing<'a> {
     /// They are on the two sides of one branch.
     fn exclusive(&self, a: &Access, b: &Access) -> bool {
         let (these, those) = (self.summary(a), self.summary(b));
-        let denies = |one: &Summary, other: &Summary| one.fails.iter().any(|it| other.holds.contains(it));
-        self.graph[a.node].scope == self.graph[b.node].scope && (denies(these, those) || denies(those, these))
+        let (one, other) = (&self.graph[a.node], &self.graph[b.node]);
+        one.scope == other.scope && these.sides.iter().any(|&(on, holds)| those.sides.contains(&(on, !holds)))
+    }
+
+    /// They are for different work-items, or for different iterations of `scope`, which `widen` found independent.
+    fn in_other_lanes(&self, a: &Access, b: &Access, scope: ScopeId) -> bool {
+        let graph = self.graph;
+        a.share.as_ref().zip(b.share.as_ref()).is_some_and(|(a, b)| a.is_apart_from(b))
+            && (!graph.header.task || [a, b].iter().all(|it| graph.scope_of(it) == scope))
+    }
+
+    /// Some of the nodes that hold whenever the access happens, and some of those that then do not.
+    pub fn sides(&self, access: &Access) -> &[(u32, bool)] {
+        &self.summary(access).sides
     }
 }
 
-fn conditions(graph: &Graph, access: &Access) -> Vec<NodeId> {
+fn sides(graph: &Graph, access: &Access) -> Vec<(u32, bool)> {
     let mut found = vec![access.active];
     for at in 0..16 {
         if let Some((Op::And, args)) = found.get(at).and_then(|&id| graph.as_op(id)) {
             found.extend(args);
         }
     }
-    found
+    let side = |id: NodeId| match graph.as_op(id) {
+        Some((Op::Not, &[inverse])) => (inverse.as_u32(), false),
+        _ => (id.as_u32(), true),
+    };
+    found.into_iter().map(side).collect()
 }
 
 fn overlap(a: &Access, b: &Access, distance: i64) -> bool {

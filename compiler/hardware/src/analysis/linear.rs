@@ -20,7 +20,7 @@ pub struct Linear {
 }
 
 impl Linear {
-    fn plus(&self, other: &Linear, factor: i32) -> Linear {
+    pub fn plus(&self, other: &Linear, factor: i32) -> Linear {
         let mut terms = self.terms.clone();
         for &(id, times) in &other.terms {
             let times = times.wrapping_mul(factor);
@@ -33,7 +33,7 @@ impl Linear {
         Linear { terms, constant: self.constant.wrapping_add(other.constant.wrapping_mul(factor)) }
     }
 
-    fn times(&self, factor: i32) -> Linear {
+    pub fn times(&self, factor: i32) -> Linear {
         Linear::default().plus(self, factor)
     }
 }

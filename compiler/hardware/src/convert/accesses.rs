@@ -63,6 +63,7 @@ impl Converter<'_> {
             residue: Some(self.wrapping.residue(pointer)),
             may_wrap: self.wrapping.may_wrap(pointer) && !self.open_loops.is_empty(),
             promises: self.promises.remove(&value).unwrap_or_default(),
+            sides: Vec::new(),
         };
         (
             pointer,

@@ -34,6 +34,7 @@ pub fn header(kernel: &Kernel) -> Header {
             && !ordered
             && !asks(|query, _| matches!(query, Query::LocalId | Query::GroupId)),
         one_dimensional: !asks(|_, dimension| dimension > 0),
+        is_widened: false,
         required_group: kernel.attributes.required_group_size,
         printf_buffer: kernel.params.iter().position(|it| it.kind == ParamKind::Printf).map(ObjectId::new),
     }

@@ -6,7 +6,7 @@ use gatecl_netlist::Op;
 
 use super::Converter;
 use crate::bits::{bits_for, index_bits};
-use crate::graph::{Item, Kind, NodeId, Setting, Storage};
+use crate::graph::{Choices, Item, Kind, NodeId, Setting, Storage};
 
 impl Converter<'_> {
     pub fn query(&mut self, query: Query, dimension: u8) -> NodeId {
@@ -33,8 +33,17 @@ impl Converter<'_> {
         self.graph.resize(node, 64)
     }
 
+    /// In tokens.
     fn group_size(&mut self) -> NodeId {
-        let sizes = [0, 1, 2].map(|dimension| self.query(Query::LocalSize, dimension));
+        let Choices { columns, rows, .. } = self.graph.choices;
+        let sizes = [(0, columns), (1, rows), (2, 1)].map(|(dimension, lanes)| {
+            let size = self.query(Query::LocalSize, dimension);
+            if lanes == 1 || self.graph.header.task {
+                return size;
+            }
+            let rounded_up = self.graph.plus(size, (lanes - 1).into());
+            self.graph.with_constant(Op::Div { signed: false }, rounded_up, lanes.into())
+        });
         let product = sizes.into_iter().reduce(|a, b| self.graph.binary(Op::Mul { signed: false }, a, b));
         self.graph.resize(product.expect("three sizes"), bits_for(LARGEST_GROUP))
     }

@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 pub use declarations::{has_barriers, header, objects};
 use pointers::Targets;
 
-use crate::graph::{Choices, Graph, Kind, NodeId, Promised, Promises, Scope};
+use crate::graph::{Choices, Graph, Item, Kind, NodeId, Promised, Promises, Scope};
 
 /// A kernel with all that its hardware depends on, but for the choices.
 #[derive(Clone, Copy)]
@@ -35,7 +35,9 @@ pub fn convert(Input { kernel, channels, board }: Input, choices: &Choices) -> G
     graph.choices = choices.clone();
     graph.scope = graph.scopes.push(Scope { at: kernel.at, ..Scope::default() });
     let ids = [Query::GlobalId, Query::LocalId, Query::GroupId];
+    let has_lanes = choices.lanes() > 1 && !graph.header.task;
     let mut converter = Converter {
+        entered: has_lanes.then(|| graph.add(Kind::Item(Item::InRange), 1)),
         kernel,
         board,
         cfg: &cfg,
@@ -68,6 +70,9 @@ struct Converter<'a> {
     promises: FxHashMap<Value, Promises>,
     /// Those around what is being converted, from the outermost.
     open_loops: Vec<LoopId>,
+    /// Where work-items share a token: whether this one is in the range and in the open loops. Only effects
+    /// take it, so that what is the same for all that are in a loop is seen to be.
+    entered: Option<NodeId>,
     graph: Graph,
     values: Vec<Option<NodeId>>,
     /// Whether the work-item takes each edge, in this iteration of the loops around it.
@@ -147,7 +152,8 @@ impl Converter<'_> {
         let latch = &kernel[info.latch];
         self.graph.at = latch.at;
         if info.exits.is_empty() && !kernel.attributes.autorun && !self.uses_channels(id) {
-            return self.graph.add_fault(FaultKind::EndlessLoop, None, active);
+            let happens = self.happens(active);
+            return self.graph.add_fault(FaultKind::EndlessLoop, None, happens);
         }
         let phis: Vec<Value> = kernel[info.header]
             .insts
@@ -157,7 +163,8 @@ impl Converter<'_> {
             .collect();
         let initial: Vec<NodeId> = phis.iter().map(|&phi| self.incoming(phi, info.preheader)).collect();
 
-        let outer = self.graph.scope;
+        let (outer, outside) = (self.graph.scope, self.entered);
+        self.entered = outside.map(|it| self.graph.and(it, active));
         let scope = self.graph.scopes.push(Scope {
             parent: Some(outer),
             depth: info.depth,
@@ -178,16 +185,25 @@ impl Converter<'_> {
             self.define(phi, Some(node));
         }
         self.open_loops.push(id);
-        self.region(Some(id), active);
+        let inside = if outside.is_some() { self.graph.constant(1, 1) } else { active };
+        self.region(Some(id), inside);
         self.open_loops.pop();
         self.graph.at = latch.at;
         for phi in phis {
             let (node, next) = (self.value(phi), self.incoming(phi, info.latch));
             self.graph.add_next(node, next);
         }
-        self.graph.add(Kind::Again { condition: self.edges[&(info.latch, info.header)] }, 0);
-        self.graph.scope = outer;
+        let condition = self.happens(self.edges[&(info.latch, info.header)]);
+        self.graph.add(Kind::Again { condition }, 0);
+        (self.graph.scope, self.entered) = (outer, outside);
         self.graph.add(Kind::Loop { body: scope }, 0);
+        for exit in info.exits.iter().filter(|_| outside.is_some()) {
+            self.edges.insert(*exit, self.graph.and(active, self.edges[exit]));
+        }
+    }
+
+    fn happens(&mut self, active: NodeId) -> NodeId {
+        self.entered.map_or(active, |it| self.graph.and(it, active))
     }
 
     fn define(&mut self, value: Value, node: Option<NodeId>) {
@@ -199,14 +215,15 @@ impl Converter<'_> {
 
     fn block(&mut self, id: BlockId, active: NodeId) {
         let block = &self.kernel[id];
+        let happens = self.happens(active);
         for &value in &block.insts {
             self.graph.at = self.kernel[value].at;
             let node = match &self.kernel[value].op {
                 Op::Phi(_) if self.cfg.loop_headed_by(id).is_some() => continue,
                 Op::Phi(incoming) => Some(self.merge(value, incoming, id)),
-                Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. } => self.access(value, active),
+                Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. } => self.access(value, happens),
                 Op::Transfer { .. } => Some(self.transfer(value, active)),
-                Op::Barrier { .. } => self.barrier(active),
+                Op::Barrier { .. } => self.barrier(happens),
                 Op::Fence => Some(self.graph.add(Kind::Fence, 0)),
                 _ => Some(self.compute(value)),
             };
@@ -221,7 +238,7 @@ impl Converter<'_> {
                 self.edges.insert((id, otherwise), self.graph.and_not(active, condition));
             }
             Terminator::Return => {}
-            Terminator::Unreachable => self.graph.add_fault(FaultKind::Unreachable, None, active),
+            Terminator::Unreachable => self.graph.add_fault(FaultKind::Unreachable, None, happens),
         }
     }
 

@@ -93,11 +93,11 @@ impl<'c> Controller<'c> {
         let mut busy = Vec::new();
         let mut gate = |bursts: Vec<&mut Burst<'c>>| {
             let any = |part: fn(&Burst<'c>) -> Signal<'c>| circuit.any(bursts.iter().map(|it| part(it)));
-            let in_flight =
-                level(most_in_flight(&memory), &[any(|it| it.granted)], &[any(|it| it.done)], reset);
+            let was_granted = any(|it| it.granted).delayed(reset);
+            let in_flight = level(most_in_flight(&memory), &[was_granted], &[any(|it| it.done)], reset);
             busy.push(any(|it| it.wanted));
             bursts.into_iter().for_each(|burst| burst.wanted = (burst.wanted & !halting).named("may_ask"));
-            in_flight.named("bursts_in_flight").is(0)
+            in_flight.named("bursts_in_flight").is(0) & !was_granted
         };
         let quiet = gate(readers.iter_mut().map(|it| &mut it.burst).collect())
             & gate(writers.iter_mut().map(|it| &mut it.burst).collect());
@@ -194,10 +194,12 @@ fn encode<'c>(
     let number =
         |fault: &Fault| none.like(table.iter().position(|it| it == fault).map_or(0, |at| at as u128 + 1));
     let code = sets.iter().rev().fold(none, |later, (any, members)| {
-        any.mux(
-            members.iter().rev().fold(none, |later, (holds, fault)| holds.mux(number(fault), later)),
-            later,
-        )
+        // A token's lanes have the same faults.
+        let alike = members.chunk_by(|a, b| a.1 == b.1);
+        let of_set = alike
+            .rev()
+            .fold(none, |later, it| circuit.any(it.iter().map(|it| it.0)).mux(number(&it[0].1), later));
+        any.mux(of_set, later)
     });
     (circuit.any(sets.iter().map(|set| set.0)), code)
 }

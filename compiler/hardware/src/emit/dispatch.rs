@@ -1,4 +1,4 @@
-//! Walks the range: groups go to the lanes in turn, and each lane walks its group's work-items.
+//! Walks the range: groups go to the datapath's copies in turn, and each cuts its group into tokens.
 
 use std::collections::BTreeMap;
 
@@ -11,17 +11,27 @@ use crate::bits::{bits_for, index_bits};
 use crate::graph::{Item, Kind, NodeId, Setting, TOP};
 use crate::units::parts::{Arbiter, addressed, counter, flag, select};
 
-/// Where groups do not matter, a lane gets this much of a row at a time: enough for whole bursts,
-/// and little enough that a short range still reaches every lane.
+/// Where groups do not matter, a copy gets about this much of a row at a time: enough for whole bursts,
+/// and little enough that a short range still reaches every copy.
 const PIECE_OF_ROW: u32 = 64;
 /// Counts that wrap at this width still tell whether any work-item is in flight.
 const IN_FLIGHT_BITS: u32 = 24;
 const SIZE_BITS: u32 = LARGEST_GROUP.ilog2() + 1;
 
 impl<'c> Context<'_, 'c> {
+    /// The work-items of a token, in each dimension.
+    fn token_size(&self) -> [u32; 3] {
+        let choices = &self.graph.choices;
+        if self.graph.header.task { [1; 3] } else { [choices.columns, choices.rows, 1] }
+    }
+
     fn group_size(&self, dimension: u8) -> Signal<'c> {
-        let header = &self.graph.header;
-        let fixed = if header.row_by_row { Some([PIECE_OF_ROW, 1, 1]) } else { header.required_group };
+        let (header, [columns, rows, _]) = (&self.graph.header, self.token_size());
+        let fixed = if header.row_by_row {
+            Some([PIECE_OF_ROW.next_multiple_of(columns), rows, 1])
+        } else {
+            header.required_group
+        };
         match fixed {
             Some(sizes) => self.circuit.constant(SIZE_BITS, sizes[usize::from(dimension)].into()),
             None => self.settings[&Setting::LocalSize(dimension)].resize(SIZE_BITS),
@@ -29,8 +39,8 @@ impl<'c> Context<'_, 'c> {
     }
 }
 
-/// For each lane, a queue of groups: the last local id of a row, then for each dimension the
-/// global id of the first work-item and the group's id.
+/// For each copy, a queue of groups: for each dimension the last local id, the global id of the first work-item,
+/// and the group's id.
 pub fn walk_groups<'c>(
     context: &Context<'_, 'c>,
     prepared: Signal<'c>,
@@ -50,10 +60,12 @@ pub fn walk_groups<'c>(
         let restart = is_last | clear;
         left.latch(restart.mux(size, left - stride), carry | clear, circuit.bit(false));
         first.latch(restart.mux(offset, first + stride), carry | clear, circuit.bit(false));
-        if dimension == 0 {
-            entry.push(is_last.mux(left, stride).resize(SIZE_BITS).plus(u128::MAX).named("last_in_row"));
-        }
+        let last = match (dimension, context.token_size()[1]) {
+            (0, _) | (1, 2..) => is_last.mux(left, stride),
+            _ => stride,
+        };
         entry.extend([
+            last.resize(SIZE_BITS).plus(u128::MAX).named(&format!("last_local_id{dimension}")),
             first,
             counter(32, carry, clear | carry & is_last).named(&format!("group_id{dimension}")),
         ]);
@@ -62,8 +74,8 @@ pub fn walk_groups<'c>(
     let walked = flag(carry, clear).named("walked");
     activity.ended.push(walked);
 
-    let pushes: Vec<_> = (0..context.graph.choices.lanes).map(|_| circuit.wire(1)).collect();
-    let queue = |(lane, &push)| circuit.fifo(&format!("groups{lane}"), 2, push, &entry, clear);
+    let pushes: Vec<_> = (0..context.graph.choices.copies).map(|_| circuit.wire(1)).collect();
+    let queue = |(copy, &push)| circuit.fifo(&format!("groups{copy}"), 2, push, &entry, clear);
     let queues: Vec<Queue> = pushes.iter().enumerate().map(queue).collect();
     let turn =
         Arbiter::new(&queues.iter().map(|queue| !queue.full).collect::<Vec<_>>(), prepared & !walked, clear);
@@ -72,7 +84,7 @@ pub fn walk_groups<'c>(
     queues
 }
 
-/// The start and the end of one lane.
+/// The start and the end of one copy of the datapath.
 ///
 /// ```text
 /// groups ─► local ids ─► a free slot ─► a free ticket ─► items ─► the stages ─► retire
@@ -105,7 +117,7 @@ impl<'c> Dispatcher<'c> {
         let this = Dispatcher { issues, retires, returned_slot, returned_ticket };
         let [group_size, slot_mask] = [group_size, slot_mask].map(|id| context.value(id, &BTreeMap::new()));
 
-        let local_ids = this.walk_group(context, &groups);
+        let (local_ids, last_lanes) = this.walk_group(context, &groups);
         let rank = counter(SIZE_BITS, issues, clear | groups.pop);
         let slot = circuit.wire(index_bits(graph.choices.slots));
         slot.latch(slot.plus(1) & slot_mask, groups.pop, clear);
@@ -119,10 +131,13 @@ impl<'c> Dispatcher<'c> {
             let (name, whole) = match item {
                 Item::GlobalId(it) => (
                     format!("global_id{it}"),
-                    groups.head[1 + 2 * usize::from(it)] + local_ids[usize::from(it)].resize(32),
+                    groups.head[1 + 3 * usize::from(it)] + local_ids[usize::from(it)].resize(32),
                 ),
-                Item::GroupId(it) => (format!("group_id{it}"), groups.head[2 + 2 * usize::from(it)]),
+                Item::GroupId(it) => (format!("group_id{it}"), groups.head[2 + 3 * usize::from(it)]),
                 Item::LocalId(it) => (format!("local_id{it}"), local_ids[usize::from(it)]),
+                Item::LastColumn => ("last_column".into(), last_lanes[0]),
+                Item::LastRow => ("last_row".into(), last_lanes[1]),
+                Item::InRange => unreachable!("`widen` makes masks of it"),
                 Item::Rank => ("rank".into(), rank),
                 Item::Slot => ("slot".into(), slot),
                 Item::Ticket => ("ticket".into(), ticket),
@@ -146,25 +161,36 @@ impl<'c> Dispatcher<'c> {
         (this, tokens)
     }
 
-    /// Gives the local ids, and takes the group with its last work-item.
-    fn walk_group(&self, context: &Context<'_, 'c>, groups: &Queue<'c>) -> [Signal<'c>; 3] {
+    /// Gives the local ids of a token's first lane, and the last of its lanes that have work-items.
+    /// Takes the group with its last token.
+    fn walk_group(
+        &self,
+        context: &Context<'_, 'c>,
+        groups: &Queue<'c>,
+    ) -> ([Signal<'c>; 3], [Signal<'c>; 3]) {
         let circuit = context.circuit;
         let mut carry = self.issues;
-        let local_ids = [0, 1, 2].map(|dimension| {
+        let walked = [0, 1, 2].map(|dimension| {
+            let (lanes, last) = (context.token_size()[dimension], groups.head[3 * dimension]);
             let last = match dimension {
-                0 => groups.head[0],
-                _ if context.graph.header.row_by_row => return circuit.bit(false),
-                _ => context.group_size(dimension).plus(u128::MAX),
+                0 => last,
+                _ if context.graph.header.row_by_row => return (circuit.bit(false), last),
+                _ => context.group_size(dimension as u8).plus(u128::MAX),
             };
-            let wraps = circuit.wire(1);
-            let id =
-                counter(SIZE_BITS, carry, context.env.clear | wraps).named(&format!("local_id{dimension}"));
-            wraps.drive(carry & id.equals(last));
+            let (wraps, id) =
+                (circuit.wire(1), circuit.wire(SIZE_BITS).named(&format!("local_id{dimension}")));
+            let next = id.plus(lanes.into());
+            id.latch(next, carry, context.env.clear | wraps);
+            let is_last = match lanes.is_power_of_two() {
+                true => id.above(lanes.ilog2()).equals(last.above(lanes.ilog2())),
+                false => last.below(next),
+            };
+            wraps.drive(carry & is_last);
             carry = wraps;
-            id
+            (id, is_last.mux(last - id, last.like((lanes - 1).into())))
         });
         groups.pop.drive(carry);
-        local_ids
+        (walked.map(|it| it.0), walked.map(|it| it.1))
     }
 
     /// A work-item that `opens` a group waits until the last group in its slot has ended.

@@ -1,9 +1,10 @@
-//! Builds the units and memories that the lanes' accesses are bound to.
+//! Builds the units and memories that the accesses are bound to.
 
 use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
 use gatecl_netlist::{Bits, Signal};
+use rustc_hash::FxHashMap;
 
 use super::controller::Activity;
 use super::{Context, Interconnect};
@@ -11,7 +12,7 @@ use crate::bits::index_bits;
 use crate::graph::{AccessId, Invalidation, NodeId, ObjectId, Storage, Unit};
 use crate::units::parts::{Memory, Write};
 use crate::units::port::Port;
-use crate::units::{Site, atomics, channel, loader, storer};
+use crate::units::{Site, atomics, banked_cache, channel, crossbar, loader, replay, storer};
 
 /// A load that more stores to one buffer could make stale watches all of them, through one shared signal.
 const MOST_WATCHED: usize = 32;
@@ -36,7 +37,7 @@ impl Read<'_> {
     }
 }
 
-/// One lane's accesses.
+/// The accesses of one copy of the datapath.
 #[derive(Default)]
 pub struct Needs<'c> {
     pub sites: Vec<Site<'c>>,
@@ -48,19 +49,23 @@ type Completions<'c> = SecondaryMap<NodeId, Signal<'c>>;
 
 pub fn build<'c>(
     context: &Context<'_, 'c>,
-    lanes: Vec<Needs<'c>>,
+    mut copies: Vec<Needs<'c>>,
     interconnect: &Interconnect<'c>,
     activity: &mut Activity<'c>,
 ) {
-    let sites: Vec<&Site> = lanes.iter().flat_map(|lane| &lane.sites).collect();
+    copies.iter_mut().for_each(|it| it.sites = at_units(context, &it.sites));
+    let sites: Vec<&Site> = copies.iter().flat_map(|it| &it.sites).collect();
     let mut completions = Completions::with_default(context.circuit.bit(false));
     channel_ports(context, &sites, interconnect, &mut completions, activity);
     writers(context, &sites, &mut completions, activity);
+    for lanes in context.schedule.units(context.graph) {
+        lanes.iter().for_each(|&id| completions[id] = completions[lanes[0]]);
+    }
     loaders(context, &sites, &completions, activity);
-    for (lane, needs) in lanes.iter().enumerate() {
-        let _lane = context.circuit.reopen(&format!("lane{lane}"));
+    for (copy, needs) in copies.iter().enumerate() {
+        let _copy = context.circuit.reopen(&format!("lane{copy}"));
         let mut banks = BTreeMap::<(ObjectId, u32), (Vec<Site>, Vec<&Read>)>::new();
-        for site in needs.sites.iter().filter(|it| it.access.unit == Unit::Port) {
+        for site in needs.sites.iter().filter(|it| matches!(it.access.unit, Unit::Port | Unit::Crossbar)) {
             banks.entry((site.access.object, site.access.bank)).or_default().0.push(site.clone());
         }
         for read in &needs.reads {
@@ -71,6 +76,17 @@ pub fn build<'c>(
             .into_iter()
             .for_each(|((object, bank), (sites, reads))| on_chip(context, object, bank, &sites, &reads));
     }
+}
+
+/// One site stands for those that take turns.
+fn at_units<'c>(context: &Context<'_, 'c>, sites: &[Site<'c>]) -> Vec<Site<'c>> {
+    let by_node: FxHashMap<NodeId, &Site> = sites.iter().map(|it| (it.access.node, it)).collect();
+    let units: FxHashMap<_, _> = context.schedule.units(context.graph).map(|it| (it[0], it)).collect();
+    let site = |lanes: &Vec<NodeId>| match &lanes[..] {
+        [only] => by_node[only].clone(),
+        _ => replay::build(&context.env, &lanes.iter().map(|it| by_node[it].clone()).collect::<Vec<_>>()),
+    };
+    sites.iter().filter_map(|it| units.get(&it.access.node)).map(site).collect()
 }
 
 fn channel_ports<'c>(
@@ -139,11 +155,18 @@ fn loaders<'c>(
         };
         context.holds(when) & written
     };
-    for site in sites {
-        if let Unit::Loader(cache) = site.access.unit {
-            let stale = circuit.any(site.access.dependences.invalidations.iter().map(stale));
-            activity.readers.push(loader::build(env, site, cache, stale));
+    let (mut units, mut banked) = (Vec::new(), BTreeMap::<_, Vec<Site>>::new());
+    for &site in sites.iter().filter(|it| matches!(it.access.unit, Unit::Loader(_))) {
+        match graph.choices.memory(site.access.object).cache_banks {
+            Some(banks) => banked.entry((site.access.object, banks)).or_default().push(site.clone()),
+            None => units.push(site.clone()),
         }
+    }
+    units.extend(banked.iter().flat_map(|(&(_, banks), sites)| banked_cache::build(env, sites, banks)));
+    for site in &units {
+        let Unit::Loader(cache) = site.access.unit else { continue };
+        let stale = circuit.any(site.access.dependences.invalidations.iter().map(stale));
+        activity.readers.push(loader::build(env, site, cache, stale));
     }
 }
 
@@ -158,6 +181,9 @@ fn on_chip<'c>(context: &Context<'_, 'c>, id: ObjectId, bank: u32, sites: &[Site
     };
     let suffix = if graph.bank_count(id) > 1 { format!("_bank{bank}") } else { String::new() };
     let _inside = circuit.instance("memory", &format!("{}{suffix}", object.name.replace('.', "_")));
+    if let Some(banks) = graph.choices.memory(id).crossbar {
+        return crossbar::build(sites, banks, graph.bank_depth(id), clear);
+    }
     let mut memory = Memory {
         name: "words",
         width: word * 8,

@@ -14,9 +14,9 @@ use super::datapath::Datapath;
 use super::lane::Lane;
 use super::memory_system::Read;
 use crate::bits::bits_for;
-use crate::graph::{Access, Action, ChannelEnd, Kind, NodeId, Request, ScopeId};
+use crate::graph::{Access, Action, ChannelEnd, Kind, NodeId, Request, ScopeId, Unit};
 use crate::schedule::Stage;
-use crate::units::Site;
+use crate::units::{Site, parts};
 
 pub struct Events<'c> {
     pub enters: Signal<'c>,
@@ -69,9 +69,12 @@ impl<'c> Lane<'_, '_, 'c> {
                 Err(_) => carried.push((id, input.fields[&id])),
             }
         }
-        // A request's own field says whether it was issued.
-        let issued: Vec<_> =
+        // The field of a unit's first request says whether any was issued.
+        let units = stage.units(graph);
+        let actives: BTreeMap<_, _> =
             stage.requests.iter().map(|&id| (id, datapath.tap(self.access(id).active, end))).collect();
+        let issued: Vec<_> =
+            units.iter().map(|it| (it[0], circuit.any(it.iter().map(|id| actives[id])))).collect();
         computed.extend(issued.iter().filter(|it| it.1.as_constant().is_none()));
         if end == 0 {
             carried.append(&mut computed);
@@ -79,7 +82,7 @@ impl<'c> Lane<'_, '_, 'c> {
         let mut fields = BTreeMap::new();
         let mut queue = |part: &str, push, entry: &[(NodeId, Signal<'c>)]| {
             let inputs: Vec<_> = entry.iter().map(|it| it.1).collect();
-            let queue = circuit.fifo(part, stage.depth, push, &inputs, clear);
+            let queue = parts::queue(part, stage.depth, push, &inputs, clear);
             queue.pop.drive(pop);
             for (&(id, _), &head) in entry.iter().zip(&queue.head) {
                 let name = context.signal_name(id, "value");
@@ -94,10 +97,19 @@ impl<'c> Lane<'_, '_, 'c> {
         }
 
         let (mut lacks_memory, mut waits) = (circuit.bit(false), Vec::new());
-        for (id, active) in issued {
+        for (lanes, (id, active)) in units.iter().zip(issued) {
             let was_active = fields.remove(&id).unwrap_or(active);
-            let operands = self.access(id).request.map(|operand| datapath.tap(operand, end));
-            let site = self.site(id, stage.depth, completes & active, operands, pop & was_active);
+            let site = |&id: &NodeId| {
+                let operands = context
+                    .graph
+                    .access(id)
+                    .expect("it is an access")
+                    .request
+                    .map(|it| datapath.tap(it, end));
+                self.site(id, stage.depth, completes & actives[&id], operands, pop & was_active)
+            };
+            let sites: Vec<Site> = lanes.iter().map(site).collect();
+            let site = &sites[0];
             let lacking = was_active & !site.answered;
             let (at, object) = (graph[id].at, site.access.object);
             let cause = match graph[object].channel_end() {
@@ -111,8 +123,12 @@ impl<'c> Lane<'_, '_, 'c> {
                     "memory"
                 }
             };
-            context.probe(self.describe(id), at, site.request, &[(cause, arrived & lacking)]);
-            if let Some(result) = site.result.map(|it| was_active.mux(it, it.like(0))) {
+            context.probe(self.describe(id), at, completes & active, &[(cause, arrived & lacking)]);
+            // These answer from registers, and a lane that did not ask may have any value.
+            let is_defined =
+                lanes.len() > 1 || site.access.share.is_some() && matches!(site.access.unit, Unit::Loader(_));
+            for (&id, result) in lanes.iter().zip(&sites).filter_map(|(id, site)| Some((id, site.result?))) {
+                let result = if is_defined { result } else { was_active.mux(result, result.like(0)) };
                 fields.insert(id, result.named(&context.signal_name(id, "result")));
             }
         }

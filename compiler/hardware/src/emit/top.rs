@@ -142,9 +142,14 @@ fn describe_memories(graph: &Graph, entry: &mut gatecl_bitstreams::Kernel) {
     entry.local_bytes = bytes_of(Storage::Local);
     entry.private_bytes = bytes_of(Storage::Private);
     let capacity = graph.choices.barrier_capacity;
-    if graph.choices.has_barriers() && capacity < entry.max_group_size.unwrap_or(LARGEST_GROUP) {
+    if graph.choices.has_barriers()
+        && graph.header.required_group.is_none()
+        && capacity < entry.max_group_size.unwrap_or(LARGEST_GROUP)
+    {
         entry.max_group_size = Some(capacity);
     }
+    entry.preferred_group_multiple =
+        Some(graph.choices.columns).filter(|&it| it > 1 && !graph.header.task && !graph.header.row_by_row);
     let cached = graph.accesses.values().filter(|it| it.unit == Unit::Atomics).map(|it| it.object);
     let arguments: BTreeSet<_> = cached.filter(|&it| Some(it) != graph.header.printf_buffer).collect();
     entry.cached = arguments.into_iter().map(EntityRef::index).collect();

@@ -6,10 +6,13 @@ use gatecl_ir::Channel;
 use gatecl_netlist::{Area, Op};
 
 use crate::functions;
-use crate::graph::{Access, Cache, Graph, Kind, NodeId, ObjectId, OperatorKind, Storage, Unit};
+use crate::graph::{
+    Access, Cache, Graph, Kind, MemoryChoices, NodeId, ObjectId, OperatorKind, Storage, Unit,
+};
 use crate::lower::Lowered;
 use crate::passes::bind;
 use crate::schedule::{Operator, Role, Schedule, Stage};
+use crate::units::{banked_cache, replay};
 
 const fn logic(luts: u64, flip_flops: u64) -> Area {
     Area { luts, flip_flops, dsps: 0, bram36: 0, uram: 0 }
@@ -54,18 +57,38 @@ pub fn of_kernel(lowered: &Lowered, board: &BoardSpec) -> Area {
         let place = if graph[operator.users[0]].uniform { &mut shared } else { &mut lane };
         *place = *place + apart(graph, operator, board);
     }
-    shared + lane * graph.choices.lanes + of_memories(lowered, &board.memory).values().copied().sum()
+    shared + lane * graph.choices.copies + of_memories(lowered, &board.memory).values().copied().sum()
 }
 
 /// Each object's RAMs and load-store units, in all lanes. The first buffer with atomics stands for their cache.
 pub fn of_memories(Lowered { graph, schedule }: &Lowered, bus: &Memory) -> SecondaryMap<ObjectId, Area> {
     let mut areas = on_chip(graph);
     for stage in schedule.bodies.values().flat_map(|body| &body.stages) {
-        for access in stage.requests.iter().filter_map(|&id| graph.access(id)) {
-            areas[access.object] = areas[access.object] + unit(graph, bus, access, stage.depth);
+        for lanes in stage.units(graph) {
+            let lanes: Vec<&Access> = lanes.iter().filter_map(|&id| graph.access(id)).collect();
+            let is_read = |it: &Access| !schedule.flow.users(it.node).is_empty();
+            let area = match lanes[..] {
+                [only] if graph.choices.memory(only.object).cache_banks.is_some() => {
+                    at_banks(graph, only, stage.depth)
+                }
+                [only] => unit(graph, bus, only, stage.depth, is_read(only)),
+                _ => {
+                    let (shared, depth) = replay::shared_access(&lanes, bus.beat_bytes() as u32);
+                    unit(graph, bus, &shared, depth, is_read(&shared))
+                        + turns(graph, bus, &lanes, stage.depth)
+                }
+            };
+            areas[lanes[0].object] = areas[lanes[0].object] + area;
         }
     }
-    areas.values_mut().for_each(|area| *area = *area * graph.choices.lanes);
+    areas.values_mut().for_each(|area| *area = *area * graph.choices.copies);
+    for (&object, chosen) in &graph.choices.memories {
+        let load = graph.accesses.values().find(|it| it.object == object);
+        if let Some((load, banks)) = load.zip(chosen.cache_banks) {
+            areas[object] =
+                areas[object] + (unit(graph, bus, load, banked_cache::DEPTH, true) + logic(60, 30)) * banks;
+        }
+    }
     if let Some(first) = graph.accesses.values().find(|it| it.unit == Unit::Atomics) {
         let lines = graph.choices.atomic_cache_lines;
         let rams =
@@ -143,7 +166,10 @@ fn shape<'g>(graph: &'g Graph, id: NodeId, user: &Op) -> (u32, Option<&'g Op>) {
 /// Those of the stage's tokens, and the memory of a barrier after it.
 fn queues(graph: &Graph, stage: &Stage) -> Area {
     let carried = bits(graph, stage.outputs.iter().filter(|id| stage.requests.binary_search(id).is_err()));
-    let tokens = STAGE + Area::of_fifo(carried + stage.requests.len() as u32, stage.depth);
+    let tokens = match stage.depth {
+        1 => STAGE + Area::of_flip_flops(carried),
+        depth => STAGE + Area::of_fifo(carried + stage.units(graph).len() as u32, depth),
+    };
     match stage.ends_in_barrier(graph) {
         true => {
             let counters = logic(20, 25) * graph.choices.slots + logic(60, 20);
@@ -153,8 +179,31 @@ fn queues(graph: &Graph, stage: &Stage) -> Area {
     }
 }
 
-fn unit(graph: &Graph, bus: &Memory, access: &Access, depth: u32) -> Area {
-    let asked: u32 = access.request.parts().map(|it| graph.width(it.1)).sum();
+/// The bits of its request that are not constant.
+fn asked_bits(graph: &Graph, access: &Access) -> u32 {
+    access.request.parts().filter(|it| graph.value(it.1).is_none()).map(|it| graph.width(it.1)).sum()
+}
+
+/// What takes a load to the banks of its cache, and its answers back.
+fn at_banks(graph: &Graph, load: &Access, depth: u32) -> Area {
+    let (asked, word) = (asked_bits(graph, load), load.bytes * 8);
+    let each_bank = Area::of_fifo(word, depth) + Area::of_luts((asked + word) / 3);
+    let banks = graph.choices.memory(load.object).cache_banks.unwrap_or(1);
+    Area::of_fifo(asked + 2, depth) + each_bank * banks + logic(30, (2 * asked + word).into())
+}
+
+/// What lets these accesses take turns.
+fn turns(graph: &Graph, bus: &Memory, lanes: &[&Access], depth: u32) -> Area {
+    let (count, asked) = (lanes.len() as u32, asked_bits(graph, lanes[0]));
+    let answer = if lanes[0].writes() { 0 } else { graph.width(lanes[0].node) };
+    let runs = Area::of_luts(bus.data_bits / 3 + 16) + Area::of_flip_flops(asked);
+    let each = logic(5, (answer + 2).into()) + runs * replay::merges_runs(lanes[0]).into();
+    Area::of_fifo((asked + 1) * count, depth) + choice(asked, count) + each * count + logic(70, 50)
+}
+
+fn unit(graph: &Graph, bus: &Memory, access: &Access, depth: u32, is_read: bool) -> Area {
+    let asked = asked_bits(graph, access);
+    let is_unaligned_row = access.share.is_some() && access.bytes > access.align;
     let requests = Area::of_fifo(asked, depth);
     let beat = bus.data_bits;
     match access.unit {
@@ -165,16 +214,27 @@ fn unit(graph: &Graph, bus: &Memory, access: &Access, depth: u32) -> Area {
             let aligner = choice(access.bytes * 8, places).luts.min(u64::from(beat) * 2);
             let control =
                 Area::of_fifo(bus.address_bits, 16) + Area::of_fifo(16, depth) + Area::of_luts(80 + aligner);
-            requests + Area::of_ram(beat, lines * beats_in_line) + tags + control
+            let overhang = logic(120, (access.bytes * 8 + 150).into()) * is_unaligned_row.into();
+            requests + Area::of_ram(beat, lines * beats_in_line) + tags + control + overhang
         }
         Unit::Storer => {
             let places = (2 * bus.burst_beats).max(16);
             let gathered = Area::of_fifo(beat + beat / 32, places) + Area::of_fifo(bus.address_bits, places);
-            requests + gathered + Area::of_luts(170 + beat / 2) + Area::of_flip_flops(beat + 60)
+            let places = access.bytes.next_power_of_two() / access.align;
+            let rotator = logic((access.bytes * 4 * places.max(1).ilog2()).into(), asked.into())
+                * is_unaligned_row.into();
+            requests + gathered + rotator + Area::of_luts(170 + beat / 2) + Area::of_flip_flops(beat + 60)
+        }
+        Unit::Crossbar => {
+            let (banks, word) = (graph.choices.memory(access.object).crossbar.unwrap_or(1), access.bytes * 8);
+            let answers =
+                Area::of_fifo(word * u32::from(is_read), depth) + choice(word, banks) * is_read.into();
+            let in_each_bank = logic((asked.saturating_sub(banks.ilog2()) / 3 + 3).into(), 1);
+            requests + answers + in_each_bank * banks + logic(10, (2 * asked + 10).into())
         }
         _ => {
             requests
-                + Area::of_fifo(graph.width(access.node), depth)
+                + Area::of_fifo(graph.width(access.node) * u32::from(is_read), depth)
                 + logic((asked / 2 + 10).into(), asked.into())
         }
     }
@@ -190,9 +250,13 @@ fn on_chip(graph: &Graph) -> SecondaryMap<ObjectId, Area> {
         };
         let windows = users.iter().filter_map(|&it| graph[it].pattern.reach.as_ref());
         areas[object] = areas[object]
-            + match graph.choices.memory(object).windowed {
-                true => windows.map(|words| copy(words.len() as u32)).sum(),
-                false => copy(graph.bank_depth(object)) * bind::copies(graph, &users),
+            + match graph.choices.memory(object) {
+                &MemoryChoices { crossbar: Some(banks), .. } => {
+                    let changing = logic((3 * word + 30).into(), (4 * word + 30).into());
+                    (copy(graph.bank_depth(object).div_ceil(banks)) + changing) * banks
+                }
+                MemoryChoices { windowed: true, .. } => windows.map(|words| copy(words.len() as u32)).sum(),
+                _ => copy(graph.bank_depth(object)) * bind::copies(graph, &users),
             };
     }
     areas

@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::graph::{Access, Graph, Kind, NodeId, ObjectId, ScopeId, Unit};
 use crate::lower::Lowered;
 use crate::schedule::{Lock, Release, Stage};
+use crate::units::replay;
 
 /// What keeps the initiation interval from being shorter.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -68,7 +69,16 @@ pub fn throughput(lowered: &Lowered, bus: &Memory, scope: ScopeId) -> Throughput
     let locks = locks.map(|lock| (timer.cycles_under(scope, lock).div_ceil(lock.tokens), lock.cause));
     let waits = recurrences.chain(locks).map(|(cycles, cause)| (cycles, waits_for(graph, cause)));
     let atomics = requests.iter().filter(|it| it.unit == Unit::Atomics).count() as u32;
-    let limits = sharing.chain(waits).chain(ports(graph, &requests)).chain([(atomics, Limit::AtomicUnit)]);
+    let turns = body.stages.iter().flat_map(|stage| stage.units(graph)).filter_map(|lanes| {
+        let first =
+            graph.access(lanes[0]).filter(|it| it.unit != Unit::Atomics && !replay::merges_runs(it))?;
+        Some((lanes.len() as u32, Limit::Port { memory: graph[first.object].name.clone() }))
+    });
+    let limits = turns
+        .chain(sharing)
+        .chain(waits)
+        .chain(ports(graph, &requests))
+        .chain([(atomics, Limit::AtomicUnit)]);
     let otherwise = if schedule.inner_loops(graph, scope).next().is_some() {
         Limit::InnerLoops
     } else if has(|unit| !matches!(unit, Unit::Port | Unit::Channel)) {
@@ -101,11 +111,11 @@ pub fn throughput(lowered: &Lowered, bus: &Memory, scope: ScopeId) -> Throughput
 fn ports(graph: &Graph, requests: &[&Access]) -> impl Iterator<Item = (u32, Limit)> {
     let mut shares = BTreeMap::<(ObjectId, u32), u32>::new();
     for access in requests.iter().filter(|it| matches!(it.unit, Unit::Port | Unit::Channel)) {
-        let share = if access.may_miss { 1 } else { graph.bank_count(access.object) };
+        let share = if access.may_miss { 1 } else { graph.partitions(access.object) };
         *shares.entry((access.object, access.bank)).or_default() += share;
     }
     shares.into_iter().map(|((object, _), shares)| {
-        (shares.div_ceil(graph.bank_count(object)), Limit::Port { memory: graph[object].name.clone() })
+        (shares.div_ceil(graph.partitions(object)), Limit::Port { memory: graph[object].name.clone() })
     })
 }
 

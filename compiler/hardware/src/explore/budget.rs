@@ -4,6 +4,7 @@ use gatecl_boards::{BoardSpec, USUAL_BUDGET};
 use gatecl_netlist::Area;
 use serde::Serialize;
 
+use super::widths::Shape;
 use crate::{Options, part};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -28,7 +29,7 @@ impl Resource {
     }
 }
 
-fn area_from(amount: impl Fn(Resource) -> u64) -> Area {
+pub fn area_from(amount: impl Fn(Resource) -> u64) -> Area {
     let [luts, flip_flops, dsps, bram36, uram] = Resource::ALL.map(amount);
     Area { luts, flip_flops, dsps, bram36, uram }
 }
@@ -39,13 +40,19 @@ pub struct Budget {
     pub limits: Area,
     /// Kernels may be made slower than they are written.
     pub may_fold: bool,
+    pub may_widen: bool,
 }
 
 impl Budget {
     pub fn new(board: &BoardSpec, options: Options) -> Budget {
         let percent = options.budget.or(board.budget).unwrap_or(USUAL_BUDGET);
         let limits = area_from(|it| it.of(part::resources(board)) * u64::from(percent) / 100);
-        Budget { percent, limits, may_fold: !options.as_written || options.budget.is_some() }
+        Budget {
+            percent,
+            limits,
+            may_fold: !options.as_written || options.budget.is_some(),
+            may_widen: !options.as_written,
+        }
     }
 
     /// The resource of which the area takes the greatest share, and that share in thousandths.
@@ -74,8 +81,12 @@ impl Budget {
 /// Each kind of choice takes a part of these, and leaves the rest to the others.
 #[derive(Clone, Copy)]
 pub struct Allowance {
+    pub shape: Shape,
     pub(super) luts: u32,
     pub(super) block_rams: u32,
+    pub(super) urams: u32,
+    /// The shape is the source's or an option's.
+    pub(super) is_asked: bool,
     pub(super) deep_caches: u32,
     /// Operations outside the innermost loops may share, on a guess of how long those loops are.
     pub(super) guesses: bool,
@@ -87,8 +98,11 @@ impl Allowance {
     /// The parts are set so that the whole board's leave room for the usual budget's margin.
     pub fn usual(board: &BoardSpec) -> Allowance {
         Allowance {
+            shape: Shape::ONE,
             luts: board.room.lut,
             block_rams: board.room.bram,
+            urams: 0,
+            is_asked: true,
             deep_caches: u32::MAX,
             guesses: true,
             has_one_cache: false,

@@ -1,11 +1,13 @@
 //! Brings a program within its budget: caches shrink first, then kernels get designs apart, and then they are folded.
+//! What a design then leaves of the budget goes to lanes.
 
 use gatecl_boards::BoardSpec;
 use gatecl_ir::Program;
 use gatecl_netlist::Area;
 
+use super::budget::area_from;
 use super::memories::{blocks_of_cache, deep_caches};
-use super::{Allowance, Budget, Explored, explore, folding};
+use super::{Allowance, Budget, Explored, WidthLimit, asked_shape, explore, folding, widths};
 use crate::convert::Input;
 use crate::error::Error;
 use crate::{estimate, part};
@@ -24,12 +26,24 @@ pub fn designs<'a>(
     budget: &Budget,
 ) -> Result<Vec<Vec<Explored<'a>>>, Error> {
     let shell = part::on_board(estimate::of_design(&program.channels, &board.memory), board);
-    let (fitter, allowance) = (Fitter { budget, board, shell }, Allowance::within(board, budget));
+    let fitter = Fitter { budget, board, shell };
+    let mut designs = grouped(program, board, &fitter)?;
+    designs.iter_mut().filter(|_| budget.may_widen).try_for_each(|it| fitter.widen(it))?;
+    Ok(designs)
+}
+
+fn grouped<'a>(
+    program: &'a Program,
+    board: &'a BoardSpec,
+    fitter: &Fitter,
+) -> Result<Vec<Vec<Explored<'a>>>, Error> {
+    let budget = fitter.budget;
+    let allowance = Allowance::within(board, budget);
     let all = || -> Result<Vec<Explored>, Error> {
-        program
-            .kernels
-            .iter()
-            .map(|kernel| explore(Input { kernel, channels: &program.channels, board }, allowance))
+        let inputs =
+            program.kernels.iter().map(|kernel| Input { kernel, channels: &program.channels, board });
+        inputs
+            .map(|input| explore(input, Allowance { shape: asked_shape(input, allowance)?, ..allowance }))
             .collect()
     };
     let mut kernels = all()?;
@@ -70,6 +84,22 @@ impl Fitter<'_> {
 
     fn excess_blocks(&self, kernels: &[Explored]) -> u64 {
         self.total(kernels).bram36.saturating_sub(self.budget.limits.bram36)
+    }
+
+    /// Each kernel in turn may take an equal share of what is left.
+    fn widen(&self, kernels: &mut [Explored]) -> Result<(), Error> {
+        let free: Vec<usize> =
+            (0..kernels.len()).filter(|&it| kernels[it].input.kernel.attributes.lanes.is_none()).collect();
+        for (done, &at) in free.iter().enumerate() {
+            let (total, own, sharers) = (self.total(kernels), kernels[at].area, (free.len() - done) as u64);
+            let limits =
+                area_from(|it| it.of(own) + it.of(self.budget.limits).saturating_sub(it.of(total)) / sharers);
+            match kernels[at].folded_for.or((!self.holds(kernels)).then(|| self.budget.scarcest(total).0)) {
+                Some(resource) => kernels[at].width_limit = WidthLimit::Resource { resource },
+                None => widths::widen(&mut kernels[at], &Budget { limits, ..*self.budget })?,
+            }
+        }
+        Ok(())
     }
 
     /// As near as it comes.
@@ -114,7 +144,7 @@ impl Fitter<'_> {
                 (0..counts.len()).filter(|&it| excess > 0 && counts[it] > 0).max_by_key(|&it| counts[it])
             {
                 counts[most] -= 1;
-                let freed = blocks_of_cache(&self.board.memory) * kernels[most].lowered.graph.choices.lanes;
+                let freed = blocks_of_cache(&self.board.memory) * kernels[most].lowered.graph.choices.copies;
                 excess = excess.saturating_sub(freed.into());
             }
             if counts == before {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use gatecl_netlist::Op;
 use rustc_hash::FxHashMap;
 
+use super::widths::Shape;
 use super::{Budget, Explored};
 use crate::error::Error;
 use crate::estimate::throughput;
@@ -33,6 +34,8 @@ fn most_alike(graph: &Graph) -> u32 {
 /// Whether no part of the loop's condition comes from outside it and differs between work-items.
 fn is_entered_by_all(graph: &Graph, scope: ScopeId, condition: NodeId) -> bool {
     match graph.as_op(condition) {
+        // A token enters if any of its lanes does.
+        _ if graph.choices.lanes() > 1 => true,
         _ if !graph.encloses(scope, graph[condition].scope) => graph[condition].uniform,
         Some((Op::And, parts)) => parts.iter().all(|&it| is_entered_by_all(graph, scope, it)),
         _ => true,
@@ -93,7 +96,7 @@ fn crowded_buffers(graph: &Graph) -> impl Iterator<Item = ObjectId> {
     }
     units
         .into_iter()
-        .filter(|it| it.1 > 1 && !graph.shares_memory() && graph.choices.lanes == 1)
+        .filter(|it| it.1 > 1 && !graph.shares_memory() && graph.choices.lanes() * graph.choices.copies == 1)
         .map(|it| it.0)
 }
 
@@ -125,7 +128,7 @@ pub fn fold(kernels: &mut [Explored], rest: gatecl_netlist::Area, budget: &Budge
     let total = |kernels: &[Explored]| kernels.iter().map(|it| it.area).fold(rest, |sum, it| sum + it);
     let (scarcest, unfolded) = budget.scarcest(total(kernels));
     let alike =
-        |it: &Explored| if it.lowered.graph.choices.lanes > 1 { 0 } else { most_alike(&it.lowered.graph) };
+        |it: &Explored| if it.allowance.shape != Shape::ONE { 0 } else { most_alike(&it.lowered.graph) };
     let most: Vec<u32> = kernels.iter().map(alike).collect();
     let idle: Vec<_> = kernels.iter().map(|it| it.lowered.graph.choices.intervals.clone()).collect();
     let apply_all = |kernels: &mut [Explored], (inner, outer): Fold| {

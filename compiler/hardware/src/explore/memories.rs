@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use gatecl_boards::{BoardSpec, Memory};
+use rustc_hash::FxHashSet;
 
 use super::Allowance;
 use crate::graph::{Access, Cache, Graph, ObjectId, Unit};
@@ -12,6 +13,7 @@ const BLOCK_BITS: u64 = 32 * 1024;
 const BLOCK_WIDTH: u32 = 72;
 /// The depth at which block RAM is widest.
 const DEEP: u32 = 512;
+const URAM_DEPTH: u32 = 4096;
 const MOST_COPIES: u32 = 32;
 
 /// The block RAMs that a memory takes.
@@ -32,7 +34,7 @@ fn blocks_of_window(graph: &Graph, load: &Access) -> Option<u32> {
     Some(blocks_of_copy(graph, load.object, load.pattern.reach.as_ref()?.len() as u32).max(1))
 }
 
-/// Of one lane's on-chip objects, in a graph that is bound.
+/// Of one copy's on-chip objects, in a graph that is bound.
 pub fn blocks_of_objects(graph: &Graph) -> u32 {
     let of_bank =
         |((object, _), users): ((ObjectId, u32), Vec<_>)| match graph.choices.memory(object).windowed {
@@ -44,9 +46,11 @@ pub fn blocks_of_objects(graph: &Graph) -> u32 {
 
 pub fn choose(graph: &mut Graph, board: &BoardSpec, allowance: Allowance) {
     choose_copies(graph, allowance.block_rams / 3);
+    choose_banked_caches(graph, &board.memory, allowance.urams);
     bind::run(graph, board);
     // Barriers and queues need some of the rest.
-    let left = (allowance.block_rams * 2 / 3).saturating_sub(blocks_of_objects(graph));
+    let unasked = if allowance.is_asked { 1 } else { graph.choices.copies };
+    let left = (allowance.block_rams * 2 / 3 / unasked).saturating_sub(blocks_of_objects(graph));
     choose_caches(graph, &board.memory, (left / blocks_of_cache(&board.memory)).min(allowance.deep_caches));
 }
 
@@ -54,8 +58,9 @@ pub fn choose(graph: &mut Graph, board: &BoardSpec, allowance: Allowance) {
 fn choose_copies(graph: &mut Graph, share: u32) {
     for ((object, _), users) in bind::banks(graph) {
         let each = blocks_of_copy(graph, object, graph.bank_depth(object)) * graph.bank_count(object);
-        let affordable = (share / each.max(1)).clamp(1, MOST_COPIES);
-        let loads = || users.iter().map(|&it| &graph[it]).filter(|it| !it.writes());
+        let lanes = graph.choices.lanes();
+        let affordable = (share * lanes.min(2) / each.max(1)).clamp(1, MOST_COPIES * lanes);
+        let loads = || users.iter().map(|&it| &graph[it]).filter(|it| !it.writes() && !it.takes_turns());
         let port_reads = users.iter().any(|&it| graph[it].is_atomic());
         if loads().count() + usize::from(port_reads) <= affordable as usize {
             continue;
@@ -67,13 +72,28 @@ fn choose_copies(graph: &mut Graph, share: u32) {
     }
 }
 
+/// Gathers may go anywhere in their buffer, so their cache is as large as the URAM allows.
+fn choose_banked_caches(graph: &mut Graph, bus: &Memory, mut urams: u32) {
+    for chosen in graph.choices.memories.values_mut() {
+        let Some(banks) = chosen.cache_banks else { continue };
+        let left = urams.checked_sub(banks * (bus.data_bits.div_ceil(BLOCK_WIDTH) + 1));
+        chosen.cache_lines = vec![left.map_or(DEEP, |_| URAM_DEPTH)];
+        urams = left.unwrap_or(urams);
+    }
+}
+
 /// With its tags.
 pub fn blocks_of_cache(bus: &Memory) -> u32 {
     blocks(bus.data_bits, DEEP) + 1
 }
 
 pub fn deep_caches(Graph { choices, .. }: &Graph) -> u32 {
-    let lines = choices.memories.values().flat_map(|it| &it.cache_lines).chain([&choices.atomic_cache_lines]);
+    let lines = choices
+        .memories
+        .values()
+        .filter(|it| it.cache_banks.is_none())
+        .flat_map(|it| &it.cache_lines)
+        .chain([&choices.atomic_cache_lines]);
     lines.filter(|&&it| it == DEEP).count() as u32
 }
 
@@ -84,8 +104,13 @@ fn choose_caches(graph: &mut Graph, bus: &Memory, mut deep_caches: u32) {
         graph.choices.atomic_cache_lines = DEEP;
         deep_caches -= 1;
     }
-    let is_cached = |it: &&Access| matches!(it.unit, Unit::Loader(Cache { tagged: true, .. }));
-    let loads: Vec<&Access> = graph.accesses.values().filter(is_cached).collect();
+    let is_cached = |it: &&Access| {
+        matches!(it.unit, Unit::Loader(Cache { tagged: true, .. }))
+            && graph.choices.memory(it.object).cache_banks.is_none()
+    };
+    let mut shared = FxHashSet::default();
+    let has_own_unit = |it: &&Access| it.turn_key().is_none_or(|key| shared.insert(key));
+    let loads: Vec<&Access> = graph.accesses.values().filter(is_cached).filter(has_own_unit).collect();
     let needed = |load: &&Access| {
         let beats = load.pattern.span.map(|span| (span + load.bytes).div_ceil(bus.beat_bytes() as u32) + 1);
         beats.map_or(DEEP, |beats| (2 * beats).next_power_of_two())

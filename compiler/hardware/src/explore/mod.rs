@@ -1,4 +1,4 @@
-//! The one place that chooses sizes: unrolling, work-items in flight, banks, registers, copies, caches, shared
+//! The one place that chooses sizes: unrolling, lanes, work-items in flight, banks, registers, copies, caches, shared
 //! operators, and which kernels share a design.
 //!
 //! It lowers a kernel, looks at the result, and changes the choices until that shows no better ones. Where a
@@ -12,6 +12,9 @@ mod memories;
 mod occupancy;
 mod registers;
 mod remedies;
+mod services;
+mod traffic;
+mod widths;
 
 use gatecl_ir::{Rings, Sizes, Unrolling};
 use gatecl_netlist::Area;
@@ -19,12 +22,13 @@ use gatecl_netlist::Area;
 pub use budget::{Allowance, Budget, Resource};
 pub use designs::designs;
 pub use occupancy::fewest_tickets;
+pub use widths::{WidthLimit, asked_shape};
 
 use crate::convert::Input;
 use crate::error::Error;
 use crate::graph::Choices;
 use crate::lower::{self, Lowered};
-use crate::passes::{PASSES, position};
+use crate::passes::{BEFORE_BANKS, BEFORE_LANES, BEFORE_UNITS, LAST};
 use crate::schedule::Schedule;
 use crate::{estimate, part};
 
@@ -37,6 +41,7 @@ pub struct Explored<'a> {
     allowance: Allowance,
     /// What there was too little of, if it is folded.
     pub folded_for: Option<Resource>,
+    pub width_limit: WidthLimit,
 }
 
 impl Explored<'_> {
@@ -69,13 +74,14 @@ pub fn explore(input: Input, allowance: Allowance) -> Result<Explored, Error> {
     let small_arrays = registers::affordable(&graph, allowance);
     // The passes before the one that carries a choice out do not depend on it. So it is made on the way,
     // from their result, and they need not run twice.
-    let [lay_out, bind] = ["lay_out", "bind"].map(|name| position(name).expect("it is in the list"));
     loop {
-        lower::run(&PASSES[..lay_out], &mut graph, input.board)?;
+        lower::run(BEFORE_LANES, &mut graph, input.board)?;
+        widths::choose(&mut graph, input, allowance)?;
+        lower::run(BEFORE_BANKS, &mut graph, input.board)?;
         banks::choose(&mut graph);
-        lower::run(&PASSES[lay_out..bind], &mut graph, input.board)?;
+        lower::run(BEFORE_UNITS, &mut graph, input.board)?;
         memories::choose(&mut graph, input.board, allowance);
-        lower::run(&PASSES[bind..], &mut graph, input.board)?;
+        lower::run(LAST, &mut graph, input.board)?;
         let lowered = Lowered { schedule: Schedule::new(&graph, input.board)?, graph };
 
         let mut better: Choices = choices.clone();
@@ -85,8 +91,14 @@ pub fn explore(input: Input, allowance: Allowance) -> Result<Explored, Error> {
             folding::share_one_cache(&lowered.graph, &mut better);
         }
         if better == choices {
-            let mut explored =
-                Explored { input, area: area_of(&lowered, input), lowered, allowance, folded_for: None };
+            let mut explored = Explored {
+                input,
+                area: area_of(&lowered, input),
+                lowered,
+                allowance,
+                folded_for: None,
+                width_limit: WidthLimit::Asked,
+            };
             return folding::share_idle_operators(&mut explored).map(|()| explored);
         }
         choices = better;

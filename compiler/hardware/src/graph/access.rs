@@ -82,6 +82,40 @@ pub struct SourceFacts {
     pub residue: Option<Residue>,
     pub may_wrap: bool,
     pub promises: Promises,
+    /// Kept by `widen`: the sides of branches that a work-item is on whenever it makes the access.
+    pub sides: Vec<(u32, bool)>,
+}
+
+/// How the accesses that `widen` makes of one are served.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Service {
+    /// One unit serves one after the other.
+    #[default]
+    Turns,
+    /// The same, but neighbours that read one beat share a turn.
+    Runs,
+    /// Each has a unit, a copy of its RAM, or an input of a crossbar.
+    Parallel,
+}
+
+/// The lanes that an access is for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Share {
+    /// The access that it was before `widen`.
+    pub of: AccessId,
+    pub columns: Range<u32>,
+    pub rows: Range<u32>,
+    pub service: Service,
+}
+
+impl Share {
+    pub fn is_apart_from(&self, other: &Share) -> bool {
+        let are_apart = |a: &Range<u32>, b: &Range<u32>| a.end <= b.start || b.end <= a.start;
+        self.of == other.of && self != other
+            || are_apart(&self.columns, &other.columns)
+            || are_apart(&self.rows, &other.rows)
+    }
 }
 
 /// The launches in which a dependence is real.
@@ -174,6 +208,8 @@ pub enum Unit {
     /// A copy of an on-chip memory that only this load reads, so that it never waits. An exchange
     /// that has a memory to itself is served so too.
     Copy,
+    /// A bank of an on-chip memory, which the address picks.
+    Crossbar,
     /// The one port through which an on-chip memory is written.
     Port,
     Loader(Cache),
@@ -198,6 +234,7 @@ pub struct Access {
     pub align: u32,
     pub volatile: bool,
     pub mask_grain: Option<u32>,
+    pub share: Option<Share>,
     /// Whether it happens.
     pub active: NodeId,
     #[serde(flatten)]
@@ -233,6 +270,17 @@ impl Access {
 
     pub fn is_transfer(&self) -> bool {
         matches!(self.action, Action::Transfer { .. })
+    }
+
+    /// Whether other lanes' accesses go through the same unit, a cycle each.
+    pub fn takes_turns(&self) -> bool {
+        self.share.as_ref().is_some_and(|it| it.service != Service::Parallel)
+    }
+
+    /// Equal for accesses that can take turns with each other.
+    pub fn turn_key(&self) -> Option<(AccessId, u32, u32, Option<u32>)> {
+        let share = self.share.as_ref().filter(|_| self.takes_turns())?;
+        Some((share.of, self.bank, self.bytes, self.mask_grain))
     }
 
     pub fn is_atomic(&self) -> bool {

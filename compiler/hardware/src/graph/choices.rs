@@ -5,15 +5,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use gatecl_ir::Banks;
 use serde::{Deserialize, Serialize};
 
-use super::{ObjectId, ScopeId};
+use super::{AccessId, ObjectId, ScopeId, Service};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Choices {
-    /// Copies of the whole datapath.
-    pub lanes: u32,
+    /// Of the whole datapath.
+    pub copies: u32,
+    /// A token has a *lane* for each of so many neighbours: work-items in the first two dimensions, or iterations.
+    pub columns: u32,
+    pub rows: u32,
+    /// In a single work-item kernel, the loops whose iterations get those lanes.
+    pub widened: BTreeSet<ScopeId>,
+    /// For accesses as they are before `widen`. The others' lanes take turns.
+    pub services: BTreeMap<AccessId, Service>,
     /// Groups in flight, each with a *slot* of `local` memory. A power of two, like the next two.
     pub slots: u32,
-    /// The work-items that a barrier holds; 0 without barriers.
+    /// The tokens that a barrier holds; 0 without barriers.
     pub barrier_capacity: u32,
     /// Copies of `private` memory. A work-item holds a *ticket* for one.
     pub tickets: u32,
@@ -31,7 +38,11 @@ pub struct Choices {
 impl Default for Choices {
     fn default() -> Self {
         Choices {
-            lanes: 1,
+            copies: 1,
+            columns: 1,
+            rows: 1,
+            widened: BTreeSet::new(),
+            services: BTreeMap::new(),
             slots: 1,
             barrier_capacity: 0,
             tickets: 0,
@@ -49,12 +60,18 @@ pub struct MemoryChoices {
     /// An array becomes values, in registers and multiplexers.
     pub in_registers: bool,
     pub banks: Option<Banks>,
+    /// An array's words are wide enough for a row of lanes.
+    pub wide_words: bool,
+    /// An array's words are spread over so many banks, which any lane reaches through a crossbar.
+    pub crossbar: Option<u32>,
     /// The most copies of each bank, which give loads ports of their own. Without a limit each load has one.
     pub most_copies: Option<u32>,
     /// Each load's copy of a table holds only what that load can reach.
     pub windowed: bool,
     /// A buffer stays in the write-back cache for atomics.
     pub resident: bool,
+    /// All loads from a buffer share one cache, of so many banks.
+    pub cache_banks: Option<u32>,
     /// For each load from a buffer that is no stream, in order. Those past the end get the smallest cache.
     pub cache_lines: Vec<u32>,
 }
@@ -62,9 +79,12 @@ pub struct MemoryChoices {
 static NOTHING_CHOSEN: MemoryChoices = MemoryChoices {
     in_registers: false,
     banks: None,
+    wide_words: false,
+    crossbar: None,
     most_copies: None,
     windowed: false,
     resident: false,
+    cache_banks: None,
     cache_lines: Vec::new(),
 };
 
@@ -75,6 +95,16 @@ impl Choices {
 
     pub fn memory_mut(&mut self, object: ObjectId) -> &mut MemoryChoices {
         self.memories.entry(object).or_default()
+    }
+
+    /// Of one token.
+    pub fn lanes(&self) -> u32 {
+        self.columns * self.rows
+    }
+
+    /// The tokens that a group of this size is made of.
+    pub fn tokens_in(&self, [x, y, z]: [u32; 3]) -> u32 {
+        x.div_ceil(self.columns) * y.div_ceil(self.rows) * z
     }
 
     pub fn has_barriers(&self) -> bool {

@@ -3,7 +3,7 @@
 use gatecl_ir::mask;
 use gatecl_netlist::{Bits, Op, Value};
 
-use super::{Graph, Kind, NodeId, Operands};
+use super::{Graph, Item, Kind, NodeId, Operands};
 
 impl Graph {
     /// The low `width` bits of `value`.
@@ -45,7 +45,14 @@ impl Graph {
     }
 
     pub(super) fn trailing_zeros(&self, kind: &Kind) -> u32 {
-        let Kind::Op { op, operands: args } = kind else { return 0 };
+        let (op, args) = match kind {
+            Kind::Op { op, operands } => (op, operands),
+            // A token's first lane is at a multiple of its width.
+            Kind::Item(Item::LocalId(0)) if self.header.is_widened => {
+                return self.choices.columns.trailing_zeros();
+            }
+            _ => return 0,
+        };
         let of = |arg: usize| self[args[arg]].trailing_zeros;
         match op {
             Op::Const(bits) if bits.is_zero() => u32::MAX,

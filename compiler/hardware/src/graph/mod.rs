@@ -8,6 +8,7 @@ mod access;
 mod choices;
 mod fold;
 mod ids;
+mod masks;
 mod node;
 mod objects;
 mod operators;
@@ -22,7 +23,7 @@ use std::collections::BTreeSet;
 use std::ops::Index;
 use std::rc::Rc;
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use gatecl_bitstreams::FaultKind;
 use gatecl_ir::{Location, Remark};
 use gatecl_netlist::Op;
@@ -56,6 +57,8 @@ pub struct Header {
     /// Nothing in the kernel can tell its groups apart, so the range is walked row by row.
     pub row_by_row: bool,
     pub one_dimensional: bool,
+    /// Set by `widen`. From then on the ids are those of a token's first lane.
+    pub is_widened: bool,
     pub required_group: Option<[u32; 3]>,
     /// The hidden argument of a kernel that calls `printf`.
     pub printf_buffer: Option<ObjectId>,
@@ -202,6 +205,16 @@ impl Graph {
             _ => None,
         };
         self.nodes.iter().filter_map(entry).collect()
+    }
+
+    /// For each node, the last that it depends on which is no plain operation.
+    pub fn known_at(&self) -> SecondaryMap<NodeId, Option<NodeId>> {
+        let mut known_at = SecondaryMap::<NodeId, Option<NodeId>>::new();
+        for (id, node) in &self.nodes {
+            let from_operands = || self.operands(id).iter().filter_map(|&it| known_at[it]).max();
+            known_at[id] = if node.kind.is_pure() { from_operands() } else { Some(id) };
+        }
+        known_at
     }
 
     /// How the access's offset moves in a loop around it.

@@ -32,7 +32,12 @@ pub enum Item {
     GlobalId(u8),
     LocalId(u8),
     GroupId(u8),
-    /// Its place in its group, counted through all dimensions.
+    /// Whether its lane has a work-item. `widen` makes that of the next two.
+    InRange,
+    /// The last of the token's lanes that have one.
+    LastColumn,
+    LastRow,
+    /// Its token's place in its group, counted through all dimensions.
     Rank,
     /// Which copy of `local` memory its group holds.
     Slot,

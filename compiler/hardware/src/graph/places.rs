@@ -44,13 +44,31 @@ impl Graph {
         self.and(access.active, inside)
     }
 
-    /// What the source promises, or the offset's low bits show.
-    pub fn alignment(&self, access: &Access) -> u32 {
-        access.align.max(1 << self[access.offset()].trailing_zeros.min(7))
+    /// The offset of an access of so many bytes that may start before its object, where an unsigned index has
+    /// wrapped around. It has a sign.
+    pub fn near_offset(&mut self, offset: NodeId, bytes: u32) -> NodeId {
+        let end = self.plus(offset, bytes.into());
+        let end = self.resize(end, 32);
+        let end = self.resize(end, 64);
+        self.plus(end, u128::from(bytes).wrapping_neg())
     }
 
-    pub fn bank_count(&self, object: ObjectId) -> u32 {
+    /// What the source promises, or the offset's low bits show.
+    pub fn alignment(&self, access: &Access) -> u32 {
+        let most = if self[access.object].is_buffer() { 7 } else { 8 };
+        access.align.max(1 << self[access.offset()].trailing_zeros.min(most))
+    }
+
+    /// Those that one work-item's accesses go to.
+    pub fn partitions(&self, object: ObjectId) -> u32 {
         self.choices.memory(object).banks.map_or(1, |it| it.count)
+    }
+
+    /// Each lane has `private` arrays of its own.
+    pub fn bank_count(&self, object: ObjectId) -> u32 {
+        let is_for_each =
+            self[object].storage == Storage::Private && self.header.is_widened && !self.header.task;
+        self.partitions(object) * if is_for_each { self.choices.lanes() } else { 1 }
     }
 
     /// The words of one group's or one work-item's share of a bank.

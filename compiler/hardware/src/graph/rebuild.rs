@@ -1,6 +1,9 @@
 //! Passes copy a graph node by node, and build something else for the nodes that concern them.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 
 use super::{Access, Graph, Kind, NodeId};
 
@@ -10,17 +13,23 @@ pub struct Rebuild<'g> {
     map: SecondaryMap<NodeId, Option<NodeId>>,
 }
 
+impl Graph {
+    pub fn without_nodes(&self) -> Graph {
+        Graph {
+            header: self.header.clone(),
+            choices: self.choices.clone(),
+            objects: self.objects.clone(),
+            scopes: self.scopes.clone(),
+            remarks: self.remarks.clone(),
+            ..Graph::default()
+        }
+    }
+}
+
 impl<'g> Rebuild<'g> {
     /// `rewrite` gives the node that stands for each old one, if any does.
     pub fn run(old: &'g Graph, mut rewrite: impl FnMut(&mut Self, NodeId) -> Option<NodeId>) -> Graph {
-        let new = Graph {
-            header: old.header.clone(),
-            choices: old.choices.clone(),
-            objects: old.objects.clone(),
-            scopes: old.scopes.clone(),
-            remarks: old.remarks.clone(),
-            ..Graph::default()
-        };
+        let new = old.without_nodes();
         let mut rebuild = Rebuild { old, new, map: SecondaryMap::with_capacity(old.nodes.len()) };
         for (id, node) in &old.nodes {
             rebuild.new.scope = node.scope;
@@ -53,6 +62,32 @@ impl<'g> Rebuild<'g> {
             Some(access) => self.new.add_access(self.access(access), width),
             None => self.add_folded(self.old[old].kind.clone().map_operands(|it| self.get(it)), width),
         }
+    }
+
+    /// The new node for `wanted`, with whatever of it comes after `now` computed `early`.
+    pub fn ahead_of_time(
+        &mut self,
+        early: &mut FxHashMap<NodeId, NodeId>,
+        now: NodeId,
+        wanted: NodeId,
+    ) -> NodeId {
+        let old = self.old;
+        let mut missing = BTreeSet::new();
+        let mut pending = vec![wanted];
+        while let Some(id) = pending.pop() {
+            if id > now && !early.contains_key(&id) && missing.insert(id) {
+                pending.extend(old.operands(id));
+            }
+        }
+        let find = |pass: &Rebuild, early: &FxHashMap<NodeId, NodeId>, id| {
+            early.get(&id).copied().unwrap_or_else(|| pass.get(id))
+        };
+        for id in missing {
+            let kind = old[id].kind.clone().map_operands(|it| find(self, early, it));
+            self.new.at = old[id].at;
+            early.insert(id, self.add_folded(kind, old.width(id)));
+        }
+        find(self, early, wanted)
     }
 
     /// For a kind whose operands are in the new graph.

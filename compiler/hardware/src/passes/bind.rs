@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 use gatecl_boards::{BoardSpec, Memory};
 use gatecl_ir::Atomic;
+use rustc_hash::FxHashMap;
 
 use crate::graph::{Access, AccessId, Action, Cache, Graph, ObjectId, Unit};
 
@@ -14,22 +15,32 @@ pub const SHALLOW: u32 = 64;
 
 pub fn run(graph: &mut Graph, board: &BoardSpec) {
     let mut cached_loads = SecondaryMap::<ObjectId, usize>::new();
+    let mut shared = FxHashMap::default();
     for id in graph.accesses.keys() {
         let access = &graph[id];
         let object = &graph[access.object];
         graph.accesses[id].unit = match object.word_bytes {
             _ if access.is_transfer() => Unit::Channel,
+            _ if graph.choices.memory(access.object).crossbar.is_some() => Unit::Crossbar,
             _ if !object.is_buffer() => Unit::Port,
             Some(_) => Unit::Atomics,
             None if access.writes() => Unit::Storer,
-            None => Unit::Loader(stream(graph, &board.memory, access).unwrap_or_else(|| {
-                let chosen = graph.choices.memory(access.object).cache_lines.get(cached_loads[access.object]);
-                cached_loads[access.object] += 1;
-                Cache { lines: chosen.copied().unwrap_or(SHALLOW), beats_in_line: 1, tagged: true }
-            })),
+            None if graph.choices.memory(access.object).cache_banks.is_some() => {
+                let lines =
+                    graph.choices.memory(access.object).cache_lines.first().copied().unwrap_or(SHALLOW);
+                Unit::Loader(Cache { lines, beats_in_line: 1, tagged: true })
+            }
+            None => *shared.entry(access.turn_key().ok_or(id)).or_insert_with(|| {
+                Unit::Loader(stream(graph, &board.memory, access).unwrap_or_else(|| {
+                    let chosen =
+                        graph.choices.memory(access.object).cache_lines.get(cached_loads[access.object]);
+                    cached_loads[access.object] += 1;
+                    Cache { lines: chosen.copied().unwrap_or(SHALLOW), beats_in_line: 1, tagged: true }
+                }))
+            }),
         };
     }
-    for users in banks(graph).into_values() {
+    for users in banks(graph).into_values().filter(|it| graph[it[0]].unit == Unit::Port).collect::<Vec<_>>() {
         for id in with_copies(graph, users) {
             graph.accesses[id].unit = Unit::Copy;
         }
@@ -61,12 +72,13 @@ fn with_copies(graph: &Graph, mut users: Vec<AccessId>) -> Vec<AccessId> {
     if users.len() == 1 && exchanges_words {
         return users;
     }
-    let has_atomics = users.iter().any(|&it| graph[it].is_atomic());
-    users.retain(|&it| !graph[it].writes());
+    let reads_anyway =
+        users.iter().any(|&it| graph[it].is_atomic() || !graph[it].writes() && graph[it].takes_turns());
+    users.retain(|&it| !graph[it].writes() && !graph[it].takes_turns());
     users.sort_by_key(|&it| Reverse(graph[graph.scope_of(&graph[it])].depth));
     if let Some(most) = graph.choices.memory(first.object).most_copies {
         // The port needs a copy too if anything reads through it.
-        let port_reads = has_atomics || users.len() > most as usize;
+        let port_reads = reads_anyway || users.len() > most as usize;
         users.truncate(most.saturating_sub(port_reads.into()) as usize);
     }
     users

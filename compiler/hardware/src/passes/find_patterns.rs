@@ -9,7 +9,7 @@ use gatecl_netlist::Op;
 
 use crate::analysis::{Linears, Ranges};
 use crate::bits::bits_for;
-use crate::graph::{Access, Graph, Item, Kind, NodeId, Pattern, Storage, Stride, TOP};
+use crate::graph::{Access, Choices, Graph, Item, Kind, NodeId, Pattern, Storage, Stride, TOP};
 
 pub fn run(graph: &mut Graph, _: &BoardSpec) {
     let patterns: Vec<Pattern> = {
@@ -17,7 +17,8 @@ pub fn run(graph: &mut Graph, _: &BoardSpec) {
         let ranges = LazyCell::new(|| Ranges::new(graph));
         let pattern = |access: &Access| match graph[access.object].storage {
             Storage::Buffer { .. } => {
-                let steady_step = steady_step(graph, &rows, access);
+                let steady_step =
+                    steady_step(graph, &rows, access).and_then(|it| at_its_unit(graph, access, it));
                 let offsets = (!access.writes()).then(|| ranges.unsigned(access.offset())).flatten();
                 Pattern {
                     steady_step,
@@ -45,6 +46,13 @@ fn reach(graph: &Graph, ranges: &Ranges, access: &Access) -> Range<u32> {
     start..depth.min(start + length)
 }
 
+/// Lanes that take turns share the way from one token to the next, unless they are in different rows.
+fn at_its_unit(graph: &Graph, access: &Access, step: u32) -> Option<u32> {
+    let Some(share) = access.share.as_ref().filter(|_| access.takes_turns()) else { return Some(step) };
+    let Choices { columns, rows, .. } = graph.choices;
+    (share.rows.len() as u32 == rows).then(|| step / columns * share.columns.len() as u32)
+}
+
 fn steady_step<'g>(
     graph: &Graph,
     rows: &LazyCell<Rows<'g>, impl FnOnce() -> Rows<'g>>,
@@ -54,7 +62,9 @@ fn steady_step<'g>(
     match graph.stride(access, scope) {
         _ if graph[access.offset()].uniform => Some(0),
         Stride::Constant(stride) if graph[scope].pipelined => Some(stride.unsigned_abs()),
-        _ if scope == TOP => rows.step(access),
+        _ if scope == TOP => rows
+            .step(access)
+            .map(|it| it.saturating_mul(if graph.header.task { 1 } else { graph.choices.columns })),
         _ => None,
     }
 }

@@ -9,30 +9,76 @@ use gatecl_netlist::Op;
 
 use super::lay_out::piece_bytes;
 use crate::bits::{alignment_of, index_bits};
-use crate::graph::{Access, Action, Graph, NodeId, Rebuild, Request, Storage};
+use crate::graph::{Access, Action, Graph, NodeId, ObjectId, Rebuild, Request, Storage};
 
 pub fn run(graph: &mut Graph, board: &BoardSpec) {
     *graph = Rebuild::run(graph, |pass, id| {
         let Some(old) = graph.access(id).filter(|it| !it.is_transfer()) else { return Some(pass.copy(id)) };
         let access = Access { align: graph.alignment(old), ..pass.access(old) };
         match access.mask_grain {
+            Some(grain) if !graph[access.object].is_buffer() => add_window(&mut pass.new, access, grain),
             Some(_) => Some(add_masked(&mut pass.new, &board.memory, access, graph.width(id))),
             None => add_pieces(&mut pass.new, &board.memory, access),
         }
     });
 }
 
-/// Its members' bounds are checked already. It may start before its buffer, where an unsigned index has
-/// wrapped around.
+/// Its members' bounds are checked already.
 fn add_masked(graph: &mut Graph, bus: &Memory, mut access: Access, width: u32) -> NodeId {
     access.align = access.align.min(bus.beat_bytes() as u32);
     access.offset = Some(access.offset());
-    let end = graph.plus(access.offset(), access.bytes.into());
-    let end = graph.resize(end, 32);
-    let end = graph.resize(end, 64);
-    let near_buffer = graph.plus(end, u128::from(access.bytes).wrapping_neg());
+    let near_buffer = graph.near_offset(access.offset(), access.bytes);
     access.request.address = address(graph, bus, &access, near_buffer);
     graph.add_access(access, width)
+}
+
+/// A masked access to an array, in one word or in two that follow each other. Gives what it reads.
+fn add_window(graph: &mut Graph, access: Access, grain: u32) -> Option<NodeId> {
+    let (word, banks) = (graph[access.object].word_bytes?, graph.partitions(access.object));
+    let (offset, round, period) = (access.offset(), word * banks, access.bytes.next_power_of_two());
+    let align = access.align.min(word);
+    // Where it starts within `bytes`, in steps of its alignment.
+    let place_in = |graph: &mut Graph, bytes: u32, offset: NodeId| match bytes / align {
+        0 | 1 => graph.constant(1, 0),
+        places => graph.slice(offset, align.ilog2(), places.ilog2()),
+    };
+    let rotated = |graph: &mut Graph, whole: NodeId, place: NodeId, stride: u32, width: u32| {
+        let twice = if period > align { graph.concat(&[whole, whole]) } else { whole };
+        graph.op(Op::Extract { stride }, width, &[twice, place])
+    };
+    let backwards = graph.negate(offset);
+    let mask = graph.resize(access.request.mask?, round / grain);
+    let (mask, place) = (graph.concat(&[mask, mask]), place_in(graph, round, backwards));
+    let mask = graph.op(Op::Extract { stride: align / grain }, round / grain, &[mask, place]);
+    let data = access.request.data.map(|data| {
+        let (data, place) = (graph.resize(data, period * 8), place_in(graph, period, backwards));
+        let data = rotated(graph, data, place, align * 8, period * 8);
+        graph.replicate(data, word / period)
+    });
+    let of_bank = |bank: u32| {
+        let mask = graph.slice(mask, bank * word / grain, word / grain);
+        let is_reached = graph.any(mask);
+        let in_bank = graph.plus(offset, ((banks - 1 - bank) * word).into());
+        let in_bank = graph.with_constant(Op::LShr, in_bank, banks.ilog2().into());
+        let address = word_address(graph, access.object, in_bank);
+        let piece = Access {
+            bank,
+            bytes: word,
+            align: word,
+            active: graph.and(access.active, is_reached),
+            mask_grain: data.map(|_| grain),
+            request: Request { address, data, expected: None, mask: data.map(|_| mask) },
+            offset: Some(offset),
+            ..access.clone()
+        };
+        graph.add_access(piece, if access.writes() { 0 } else { word * 8 })
+    };
+    let words: Vec<NodeId> = (0..banks).map(of_bank).collect();
+    graph.remarks.extend((period > align).then_some(Remark::UnalignedWords));
+    (!access.writes()).then(|| {
+        let (all, place) = (graph.concat(&words), place_in(graph, round, offset));
+        rotated(graph, all, place, align * 8, access.bytes * 8)
+    })
 }
 
 /// Gives what the access reads.
@@ -105,6 +151,7 @@ fn add_routes(graph: &mut Graph, piece: &Access, routes: &[Route]) -> Option<Nod
     let mut read = None;
     for &Route { bank, taken } in routes {
         let active = graph.and(piece.active, taken);
+        let bank = piece.bank * graph.partitions(piece.object) + bank;
         let node =
             graph.add_access(Access { bank, may_miss: routes.len() > 1, active, ..piece.clone() }, width);
         read = (width > 0).then(|| read.map_or(node, |others| graph.mux(taken, node, others)));
@@ -127,12 +174,19 @@ fn address(graph: &mut Graph, bus: &Memory, access: &Access, offset: NodeId) -> 
         parts.push(graph.slice(sum, word_bits, bus.address_bits - word_bits));
         return graph.concat(&parts);
     }
-    let index = graph.slice(offset, word_bits, index_bits(graph.words_in_bank(object)));
-    match graph[object].storage {
-        Storage::Local if graph.choices.slots > 1 => parts.extend([graph.slot(), index]),
-        Storage::Private if graph.choices.tickets > 1 => parts.extend([graph.ticket(), index]),
-        Storage::LocalArgument => parts.push(graph.in_slot(index)),
-        _ => parts.push(index),
-    }
+    parts.push(word_address(graph, object, offset));
     graph.concat(&parts)
+}
+
+/// In an on-chip object's bank, for the work-item's own group or ticket.
+fn word_address(graph: &mut Graph, object: ObjectId, offset: NodeId) -> NodeId {
+    let word_bits = graph[object].word_bytes.map_or(0, u32::ilog2);
+    let index = graph.slice(offset, word_bits, index_bits(graph.words_in_bank(object)));
+    let own = match graph[object].storage {
+        Storage::Local if graph.choices.slots > 1 => graph.slot(),
+        Storage::Private if graph.choices.tickets > 1 => graph.ticket(),
+        Storage::LocalArgument => return graph.in_slot(index),
+        _ => return index,
+    };
+    graph.concat(&[own, index])
 }

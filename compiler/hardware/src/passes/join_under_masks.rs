@@ -1,9 +1,6 @@
 //! Joins neighbouring accesses to a buffer that each have a condition of their own, as an unrolled
 //! loop with a test for the edge leaves them, into one with a mask.
 
-use std::collections::BTreeSet;
-
-use cranelift_entity::SecondaryMap;
 use gatecl_boards::BoardSpec;
 use gatecl_ir::Remark;
 use rustc_hash::FxHashMap;
@@ -52,13 +49,13 @@ fn join(graph: &Graph, runs: &[Vec<AccessId>]) -> Graph {
 /// Each holds accesses of one size that follow each other without a gap.
 fn runs(graph: &Graph, board: &BoardSpec, direction: Direction) -> Vec<Vec<AccessId>> {
     let aliasing = Aliasing::new(graph);
-    let in_beats = |it: &Access| graph[it.object].is_buffer() && graph[it.object].word_bytes.is_none();
-    // For each node, the last that it depends on which is no plain operation.
-    let mut known_at = SecondaryMap::<NodeId, Option<NodeId>>::new();
-    for (id, node) in &graph.nodes {
-        let from_operands = || graph.operands(id).iter().filter_map(|&it| known_at[it]).max();
-        known_at[id] = if node.kind.is_pure() { from_operands() } else { Some(id) };
-    }
+    let in_beats = |it: &Access| {
+        it.share.is_none()
+            && graph.choices.memory(it.object).cache_banks.is_none()
+            && graph[it.object].is_buffer()
+            && graph[it.object].word_bytes.is_none()
+    };
+    let known_at = graph.known_at();
     let can_move = |first: &Access, it: &Access| {
         it.writes() || graph.operands(it.node).iter().all(|&operand| known_at[operand] < Some(first.node))
     };
@@ -89,7 +86,7 @@ fn add_wide(pass: &mut Rebuild, members: &[AccessId], at: u32) -> NodeId {
     let mut any = pass.new.constant(1, 0);
     let (mut mask, mut data) = (Vec::new(), Vec::new());
     for &member in &members {
-        let moved = member.clone().map_operands(|it| computed(pass, &mut early, here.node, it));
+        let moved = member.clone().map_operands(|it| pass.ahead_of_time(&mut early, here.node, it));
         pass.new.at = old[member.node].at;
         let active = pass.new.check_bounds(&moved);
         any = pass.new.or(any, active);
@@ -113,30 +110,4 @@ fn add_wide(pass: &mut Rebuild, members: &[AccessId], at: u32) -> NodeId {
         ..here.clone()
     };
     pass.new.add_access(wide, if here.writes() { 0 } else { bytes * 8 })
-}
-
-/// The new node for `wanted`, with whatever of it comes after `now` computed `early`.
-fn computed(
-    pass: &mut Rebuild,
-    early: &mut FxHashMap<NodeId, NodeId>,
-    now: NodeId,
-    wanted: NodeId,
-) -> NodeId {
-    let old = pass.old;
-    let mut missing = BTreeSet::new();
-    let mut pending = vec![wanted];
-    while let Some(id) = pending.pop() {
-        if id > now && !early.contains_key(&id) && missing.insert(id) {
-            pending.extend(old.operands(id));
-        }
-    }
-    let find = |pass: &Rebuild, early: &FxHashMap<NodeId, NodeId>, id| {
-        early.get(&id).copied().unwrap_or_else(|| pass.get(id))
-    };
-    for id in missing {
-        let kind = old[id].kind.clone().map_operands(|it| find(pass, early, it));
-        pass.new.at = old[id].at;
-        early.insert(id, pass.add_folded(kind, old.width(id)));
-    }
-    find(pass, early, wanted)
 }

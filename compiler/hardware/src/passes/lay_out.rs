@@ -6,7 +6,7 @@ use gatecl_boards::BoardSpec;
 use gatecl_ir::Remark;
 
 use crate::bits::alignment_of;
-use crate::graph::{Action, Graph};
+use crate::graph::{Access, Action, Graph};
 
 /// The widest word of an on-chip memory, in bytes.
 pub const WIDEST_WORD: u32 = 64;
@@ -19,6 +19,17 @@ pub fn piece_bytes(action: Action, left: u32, align: u32, word: u32) -> u32 {
     wanted.min(align).min(word)
 }
 
+/// For an access to an on-chip object.
+pub fn wanted_word(graph: &Graph, access: &Access) -> u32 {
+    if access.mask_grain.is_some() {
+        return access.bytes.next_power_of_two();
+    }
+    let widest = if access.writes() { WIDEST_WORD_FOR_STORES } else { WIDEST_WORD };
+    let widest =
+        graph.choices.memory(access.object).banks.map_or(widest, |it| alignment_of(it.stride, widest));
+    piece_bytes(access.action, access.bytes, graph.alignment(access), widest)
+}
+
 pub fn run(graph: &mut Graph, _: &BoardSpec) {
     let atomics = graph.accesses.values().filter(|it| it.is_atomic() && graph[it.object].is_buffer());
     let atomic_word = atomics.map(|access| access.bytes).max().unwrap_or(4);
@@ -28,9 +39,7 @@ pub fn run(graph: &mut Graph, _: &BoardSpec) {
         let wanted = if graph[access.object].is_buffer() {
             (access.is_atomic() || chosen.resident).then_some(atomic_word)
         } else {
-            let widest = if access.writes() { WIDEST_WORD_FOR_STORES } else { WIDEST_WORD };
-            let widest = chosen.banks.map_or(widest, |it| alignment_of(it.stride, widest));
-            Some(piece_bytes(access.action, access.bytes, graph.alignment(access), widest))
+            Some(wanted_word(graph, access))
         };
         let word = &mut graph.objects[access.object].word_bytes;
         *word = wanted.max(*word);

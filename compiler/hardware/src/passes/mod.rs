@@ -11,29 +11,21 @@ pub struct Pass {
     run: fn(&mut Graph, &BoardSpec),
 }
 
+/// The explorer makes choices between the phases.
 macro_rules! passes {
-    ($($name:ident,)*) => {
-        $(pub(crate) mod $name;)*
-        pub const PASSES: &[Pass] = &[$(Pass { name: stringify!($name), run: $name::run },)*];
+    ($($phase:ident: $($name:ident),*;)*) => {
+        $($(pub(crate) mod $name;)*)*
+        $(pub const $phase: &[Pass] = &[$(Pass { name: stringify!($name), run: $name::run },)*];)*
+        pub const PASSES: &[Pass] = &[$($(Pass { name: stringify!($name), run: $name::run },)*)*];
     };
 }
 
 passes! {
-    keep_in_registers,
-    fuse_updates,
-    coalesce,
-    lay_out,
-    join_under_masks,
-    guard,
-    speculate,
-    order,
-    find_patterns,
-    narrow,
-    drop_idle_checks,
-    relax_recurrences,
-    look_ahead,
-    merge_exclusive,
-    bind,
+    BEFORE_LANES: keep_in_registers, fuse_updates, coalesce, merge_early, split_clamps;
+    BEFORE_BANKS: converge, widen;
+    BEFORE_UNITS: lay_out, join_under_masks, guard, speculate, order, find_patterns, narrow, drop_idle_checks,
+        relax_recurrences, look_ahead, merge_exclusive;
+    LAST: bind;
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -48,9 +40,4 @@ impl Pass {
         (self.run)(graph, board);
         graph.verify().map_err(|source| BrokenPass { pass: self.name, source })
     }
-}
-
-/// Where the pass of this name stands in [`PASSES`].
-pub fn position(name: &str) -> Option<usize> {
-    PASSES.iter().position(|pass| pass.name == name)
 }

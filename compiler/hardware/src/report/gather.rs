@@ -17,7 +17,7 @@ use crate::schedule::Schedule;
 use crate::{estimate, part};
 
 pub fn kernel(
-    Explored { input, lowered, area, folded_for, .. }: &Explored,
+    Explored { input, lowered, area, folded_for, width_limit, .. }: &Explored,
     program: &Program,
 ) -> KernelReport {
     let (Lowered { graph, schedule }, bus) = (lowered, &input.board.memory);
@@ -36,12 +36,18 @@ pub fn kernel(
     };
     let mut accesses = BTreeMap::<ObjectId, Vec<AccessId>>::new();
     graph.accesses.iter().for_each(|(id, access)| accesses.entry(access.object).or_default().push(id));
+    let turns: BTreeMap<_, _> = schedule.units(graph).map(|it| (it[0], it.len() as u32)).collect();
     let memories =
         graph.objects.iter().filter(|it| it.1.channel_end().is_none()).filter_map(|(id, object)| {
             let built_as = match accesses.get(&id) {
                 _ if graph.choices.memory(id).in_registers => BuiltAs::Registers { bytes: object.size },
                 Some(own) if object.is_buffer() => BuiltAs::Buffer {
-                    accesses: own.iter().map(|&it| bus_access(graph, bus, &graph[it])).collect(),
+                    accesses: own
+                        .iter()
+                        .filter_map(|&it| {
+                            Some(bus_access(graph, bus, &graph[it], *turns.get(&graph[it].node)?))
+                        })
+                        .collect(),
                 },
                 own => BuiltAs::Ram(ram(graph, id, own?)?),
             };
@@ -52,9 +58,16 @@ pub fn kernel(
         name: graph.header.name.clone(),
         at: place(graph.header.at),
         single_work_item: graph.header.task,
-        lanes: graph.choices.lanes,
+        lanes: graph.choices.lanes() * graph.choices.copies,
+        columns: graph.choices.columns,
+        rows: graph.choices.rows,
+        copies: graph.choices.copies,
+        lanes_limited_by: width_limit.clone(),
         groups_in_flight: graph.choices.slots,
-        work_items_at_a_barrier: graph.choices.has_barriers().then_some(graph.choices.barrier_capacity),
+        work_items_at_a_barrier: graph.choices.has_barriers().then(|| {
+            let in_each = graph.header.required_group.map_or(1, |_| graph.choices.lanes());
+            graph.choices.barrier_capacity * in_each
+        }),
         outside_loops: estimate::throughput(lowered, bus, TOP),
         loops: loops.collect(),
         memories: memories.collect(),
@@ -78,21 +91,25 @@ fn shared_operators(schedule: &Schedule) -> Vec<SharedOperators> {
         .collect()
 }
 
-fn bus_access(graph: &Graph, bus: &Memory, access: &Access) -> BusAccess {
-    let beat = bus.beat_bytes() as u32;
+fn bus_access(graph: &Graph, bus: &Memory, access: &Access, turns: u32) -> BusAccess {
+    let (beat, banks) =
+        (bus.beat_bytes() as u32, graph.choices.memory(access.object).cache_banks.unwrap_or(1));
     let unit = match access.unit {
+        Unit::Loader(cache) if banks > 1 => {
+            BusUnit::BankedLoad { cache_bytes: banks * cache.lines * beat, banks }
+        }
         Unit::Loader(cache) if cache.tagged => BusUnit::CachedLoad { cache_bytes: cache.lines * beat },
         Unit::Loader(cache) => BusUnit::StreamedLoad { burst_bytes: cache.beats_in_line * beat },
         Unit::Storer => BusUnit::Store,
         _ => BusUnit::Atomics { cache_bytes: graph.choices.atomic_cache_lines * beat },
     };
     let stride = graph.stride(access, graph.scope_of(access)).clone();
-    BusAccess { line: graph[access.node].at.line, bytes: access.bytes, stride, unit }
+    BusAccess { line: graph[access.node].at.line, bytes: access.bytes, turns, stride, unit }
 }
 
 fn ram(graph: &Graph, id: ObjectId, accesses: &[AccessId]) -> Option<Ram> {
-    let object = &graph[id];
-    let narrowest = accesses.iter().map(|&it| graph[it].bytes).min()?;
+    let (object, crossbar) = (&graph[id], graph.choices.memory(id).crossbar);
+    let narrowest = accesses.iter().map(|&it| graph[it].mask_grain.unwrap_or(graph[it].bytes)).min()?;
     let mut by_bank = accesses.to_vec();
     by_bank.sort_by_key(|&it| graph[it].bank);
     let banks = by_bank.chunk_by(|&a, &b| graph[a].bank == graph[b].bank);
@@ -102,11 +119,12 @@ fn ram(graph: &Graph, id: ObjectId, accesses: &[AccessId]) -> Option<Ram> {
             Storage::Private => "private",
             _ => "local",
         },
-        banks: graph.bank_count(id) * object.word_bytes? / narrowest,
-        depth: graph.bank_depth(id),
+        banks: crossbar.unwrap_or(1) * graph.bank_count(id) * object.word_bytes? / narrowest,
+        depth: graph.bank_depth(id).div_ceil(crossbar.unwrap_or(1)),
+        crossbar: crossbar.is_some(),
         bits: narrowest * 8,
-        copies: banks.map(|users| bind::copies(graph, users)).max()?,
-        partitions: object.partition.map(|_| graph.bank_count(id)),
+        copies: banks.map(|users| bind::copies(graph, users)).max()?.max(crossbar.is_some().into()),
+        partitions: object.partition.map(|_| graph.partitions(id)),
         windowed: graph.choices.memory(id).windowed,
     })
 }
@@ -118,12 +136,15 @@ fn optimisations(Lowered { graph, schedule }: &Lowered) -> BTreeSet<Remark> {
         Unit::Loader(cache) if cache.tagged => Some(Remark::CachedLoad),
         Unit::Loader(_) => Some(Remark::StreamedLoad),
         Unit::Copy => Some(Remark::RamCopy),
+        Unit::Crossbar => Some(Remark::Crossbar),
         _ => None,
     });
     let shares = schedule.operators.iter().any(|it| it.users.len() > 1);
     let others = [
         (if graph.choices.folded { Remark::Folded } else { Remark::IdleSharing }, shares),
-        (Remark::Lanes, graph.choices.lanes > 1),
+        (Remark::Copies, graph.choices.copies > 1),
+        (Remark::Replay, schedule.units(graph).any(|it| it.len() > 1)),
+        (Remark::BankedCache, graph.choices.memories.values().any(|it| it.cache_banks.is_some())),
         (Remark::TableWindow, graph.choices.memories.values().any(|it| it.windowed)),
         (
             Remark::OverlapCheck,

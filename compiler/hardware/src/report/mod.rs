@@ -12,7 +12,7 @@ use serde::{Serialize, Serializer};
 pub(crate) use gather::kernel;
 
 use crate::estimate::Throughput;
-use crate::explore::Resource;
+use crate::explore::{Resource, WidthLimit};
 
 /// The version of the report's form.
 pub const FORMAT: u32 = 1;
@@ -84,7 +84,12 @@ pub struct KernelReport {
     #[serde(flatten)]
     pub at: Place,
     pub single_work_item: bool,
+    /// The product of the next three.
     pub lanes: u32,
+    pub columns: u32,
+    pub rows: u32,
+    pub copies: u32,
+    pub lanes_limited_by: WidthLimit,
     pub groups_in_flight: u32,
     /// For a kernel with barriers.
     pub work_items_at_a_barrier: Option<u32>,
@@ -149,6 +154,8 @@ pub enum BuiltAs {
 pub struct BusAccess {
     pub line: u32,
     pub bytes: u32,
+    /// The accesses of a token that it serves one after the other.
+    pub turns: u32,
     /// In its innermost loop: a number of bytes, or an expression in the source's names.
     pub stride: crate::graph::Stride,
     #[serde(flatten)]
@@ -159,6 +166,7 @@ pub struct BusAccess {
 #[serde(tag = "unit", rename_all = "snake_case")]
 pub enum BusUnit {
     CachedLoad { cache_bytes: u32 },
+    BankedLoad { cache_bytes: u32, banks: u32 },
     StreamedLoad { burst_bytes: u32 },
     Store,
     Atomics { cache_bytes: u32 },
@@ -176,6 +184,8 @@ pub struct Ram {
     pub partitions: Option<u32>,
     /// Each copy holds only what its load can reach.
     pub windowed: bool,
+    /// Each lane reaches any of the banks.
+    pub crossbar: bool,
 }
 
 #[derive(Debug, Serialize)]

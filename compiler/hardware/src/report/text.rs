@@ -7,7 +7,7 @@ use super::{
     Resources,
 };
 use crate::estimate::{Limit, Throughput};
-use crate::explore::Resource;
+use crate::explore::{Resource, WidthLimit};
 
 fn counted(count: u32, thing: &str) -> String {
     match (count, thing.strip_suffix('y')) {
@@ -39,7 +39,7 @@ impl Report {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let idle_lanes = self.kernels.iter().filter(|it| it.single_work_item && it.lanes > 1).map(|kernel| {
+        let idle_lanes = self.kernels.iter().filter(|it| it.single_work_item && it.copies > 1).map(|kernel| {
             let name = &kernel.name;
             format!("kernel '{name}' is written for one work-item, which uses one lane; `#pragma unroll N` widens its loops")
         });
@@ -79,12 +79,21 @@ impl Display for Place {
 impl Display for KernelReport {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         write!(f, "kernel {} ({}): {}", self.name, self.at, counted(self.lanes, "lane"))?;
+        match (self.columns, self.rows) {
+            (1, 1) if self.copies > 1 => write!(f, " (copies of its datapath)")?,
+            (1, 1) => {}
+            (columns, _) if self.single_work_item => write!(f, " ({columns} iterations side by side)")?,
+            (columns, rows) => write!(f, " ({columns} x {rows} work-items side by side)")?,
+        }
         if let Some(work_items) = self.work_items_at_a_barrier {
             write!(
                 f,
                 ", {} of up to {work_items} work-items in all at a barrier",
                 counted(self.groups_in_flight, "group")
             )?;
+        }
+        if self.lanes_limited_by != WidthLimit::Asked {
+            write!(f, "\n  lanes: limited by {}", self.lanes_limited_by)?;
         }
         let outside = &self.outside_loops;
         writeln!(f, "\n  outside loops: initiation interval {}; {outside}", outside.initiation_interval)?;
@@ -115,6 +124,39 @@ impl Display for KernelReport {
             None => writeln!(f, "  operations share operators that would be idle: {shared}")?,
         }
         writeln!(f, "  in all: {}", self.estimated_resources)
+    }
+}
+
+/// Says what the author could change, too.
+impl Display for WidthLimit {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            WidthLimit::Asked => write!(f, "what was asked for"),
+            WidthLimit::Shape => write!(f, "the most that go side by side, in its groups and at its length"),
+            WidthLimit::Bus => {
+                write!(f, "the bus; narrower types, or more work on each value that is read, would help")
+            }
+            WidthLimit::Ports { memory } => {
+                write!(
+                    f,
+                    "the ports of {memory}; it would help if neighbouring work-items accessed neighbouring elements"
+                )
+            }
+            WidthLimit::Dependence => write!(
+                f,
+                "dependences between iterations; counted loops that carry only integer sums and shift registers are widened"
+            ),
+            WidthLimit::Order => {
+                write!(f, "the order of its work-items, which print, use channels or wait for each other")
+            }
+            WidthLimit::Resource { resource } => {
+                write!(
+                    f,
+                    "its {}; a larger budget, or fewer kernels in the program, would help",
+                    resource.name()
+                )
+            }
+        }
     }
 }
 
@@ -189,6 +231,9 @@ impl Display for BusAccess {
             BusUnit::CachedLoad { cache_bytes } => {
                 write!(f, "{bytes}-byte load with a cache of {cache_bytes} bytes")
             }
+            BusUnit::BankedLoad { cache_bytes, banks } => {
+                write!(f, "{bytes}-byte load from a shared cache of {cache_bytes} bytes in {banks} banks")
+            }
             BusUnit::StreamedLoad { burst_bytes } => {
                 write!(f, "{bytes}-byte load streamed in bursts of {burst_bytes} bytes")
             }
@@ -196,7 +241,8 @@ impl Display for BusAccess {
             BusUnit::Atomics { cache_bytes } => {
                 write!(f, "access through the {cache_bytes}-byte cache for atomics")
             }
-        }
+        }?;
+        if self.turns > 1 { write!(f, " that takes up to {} turns", self.turns) } else { Ok(()) }
     }
 }
 
@@ -212,6 +258,7 @@ impl Display for Ram {
         match self.partitions {
             Some(1) => write!(f, "; not split as asked, since too many of its accesses could be to any bank"),
             Some(split) => write!(f, "; split into {split} memories with ports of their own"),
+            None if self.crossbar => write!(f, ", behind a crossbar"),
             None if self.windowed => write!(f, ", each cut down to what its load can reach"),
             None => Ok(()),
         }

@@ -18,6 +18,7 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use gatecl_boards::BoardSpec;
+use rustc_hash::FxHashMap;
 
 pub use check::BrokenSchedule;
 pub use dataflow::{Dataflow, Role};
@@ -25,7 +26,7 @@ pub use locks::{Lock, Release};
 pub use sharing::Operator;
 use timing::{Entry, Timer};
 
-use crate::graph::{Graph, Kind, NodeId, ScopeId, TOP, Unit};
+use crate::graph::{Access, Graph, Kind, NodeId, ScopeId, TOP, Unit};
 use crate::modulo::Timing;
 
 #[derive(Default)]
@@ -43,7 +44,7 @@ pub struct Stage {
     pub interval: Option<u32>,
     /// The `Next` node of its longest recurrence, if that takes more than a cycle.
     pub recurrence: Option<NodeId>,
-    /// The tokens that it holds.
+    /// The tokens that it holds. One is held in a register, which takes a token every other cycle.
     pub depth: u32,
     /// What a token carries out of it.
     pub outputs: BTreeSet<NodeId>,
@@ -92,7 +93,8 @@ impl Schedule {
                 entry = if stage.ends_in_barrier(graph) { Entry::Barrier } else { Entry::Queue };
             }
             let spacing = stages.iter().map(|it| it.phases).max().unwrap_or(1);
-            stages.iter_mut().for_each(|stage| stage.depth = depth(graph, board, stage, spacing));
+            let is_outer = stages.iter().any(|it| it.inner_loop(graph).is_some());
+            stages.iter_mut().for_each(|stage| stage.depth = depth(graph, board, stage, spacing, is_outer));
             bodies.push(Body { stages, ..Body::default() });
         }
         let ((timings, operators), mut operator_of) = (timer.finish(), SecondaryMap::new());
@@ -113,13 +115,18 @@ impl Schedule {
         self.bodies[scope].stages.iter().filter_map(|stage| stage.inner_loop(graph))
     }
 
-    /// The most work-items that a ring may hold. Some queue in it then always has room, so the
+    /// The requests of all stages, as [`Stage::units`] gives them.
+    pub fn units(&self, graph: &Graph) -> impl Iterator<Item = Vec<NodeId>> {
+        self.bodies.values().flat_map(|it| &it.stages).flat_map(|it| it.units(graph))
+    }
+
+    /// The most tokens that a ring may hold. Some queue in it then always has room, so the
     /// work-item before that queue can move, and the ring cannot lock.
     pub fn ring_limit(&self, graph: &Graph, scope: ScopeId) -> u32 {
         let inner_rings = self.inner_loops(graph, scope).filter(|&it| graph.is_interleaved(it));
         // Two places spare in each queue let a full ring turn at full speed, and cover work-items
         // that come in from barriers in the same cycle as one from outside.
-        let own = self.bodies[scope].stages.iter().map(|stage| stage.depth - 2);
+        let own = self.bodies[scope].stages.iter().map(|stage| stage.depth.saturating_sub(2));
         own.chain(inner_rings.map(|it| self.ring_limit(graph, it))).sum()
     }
 }
@@ -127,6 +134,19 @@ impl Schedule {
 impl Stage {
     pub fn initiation_interval(&self) -> u32 {
         self.interval.unwrap_or(self.phases)
+    }
+
+    /// Its requests, with those together that take turns at one unit.
+    pub fn units(&self, graph: &Graph) -> Vec<Vec<NodeId>> {
+        let (mut units, mut places) = (Vec::<Vec<NodeId>>::new(), FxHashMap::default());
+        for &id in &self.requests {
+            let key = graph.access(id).and_then(Access::turn_key).ok_or(id);
+            match *places.entry(key).or_insert(units.len()) {
+                place if place < units.len() => units[place].push(id),
+                _ => units.push(vec![id]),
+            }
+        }
+        units
     }
 
     pub fn inner_loop(&self, graph: &Graph) -> Option<ScopeId> {
@@ -139,8 +159,14 @@ impl Stage {
 }
 
 /// Enough to take tokens `spacing` cycles apart while the earlier ones wait for their answers.
-fn depth(graph: &Graph, board: &BoardSpec, stage: &Stage, spacing: u32) -> u32 {
-    let round_trip = board.memory.latency + board.memory.burst_beats + 12;
+/// Wide tokens cost much to hold, so they get no margin, and less still where they wait for an inner loop anyway.
+fn depth(graph: &Graph, board: &BoardSpec, stage: &Stage, spacing: u32, is_outer: bool) -> u32 {
+    let is_wide = graph.choices.lanes() > 1;
+    if is_wide && is_outer && stage.latency == 0 && stage.requests.is_empty() && !graph.header.task {
+        return 1;
+    }
+    let spacing = spacing.max(if is_wide && is_outer { 3 } else { 1 });
+    let round_trip = board.memory.latency + board.memory.burst_beats + if is_wide { 4 } else { 12 };
     let waits = stage.requests.iter().filter_map(|&id| graph.access(id)).map(|access| match access.unit {
         Unit::Loader(_) => round_trip,
         Unit::Storer if access.dependences.acknowledged.is_always() => round_trip + 8,

@@ -113,9 +113,13 @@ impl<'a> Timer<'a> {
         };
         let (solution, phases) = self.solve(&stage.nodes, arrival)?;
         // A word goes into a queue. A bit may also say whether a request does.
+        let turns = stage.units(graph).iter().map(Vec::len).max().unwrap_or(1) as u32;
         let leaves = |&id: &NodeId| {
-            let setup =
-                if graph.width(id) == 1 { delays.ram_setup + delays.tree(4) } else { delays.lut_ram_setup };
+            let setup = if graph.width(id) == 1 {
+                delays.ram_setup + delays.tree(4 * turns)
+            } else {
+                delays.lut_ram_setup
+            };
             let timing = self.timings[id];
             let is_late =
                 graph.width(id) > 0 && timing.delay > 0 && timing.delay + setup > part::period(self.board);

@@ -8,7 +8,8 @@ use gatecl_netlist::{Signal, named};
 
 use super::bus::{Burst, Reader};
 use super::parts::{Memory, Step, Write, counter, flag, hashed, level};
-use super::{Environment, Pieces, Site, grain, overhang};
+use super::pieces::{Pieces, grain, overhang};
+use super::{Environment, Site};
 use crate::bits::index_bits;
 use crate::graph::Cache;
 
@@ -27,7 +28,8 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, cache: Cache, stale: Si
     let line_of = |beat: Signal<'c>| beat.above(line_bits);
     let stride = if overhang(access) > 0 { grain(access) } else { access.align };
 
-    let mut lookup = Pieces::new(env, site);
+    // The requests of a row of lanes are long, and mostly start where the last one ended.
+    let mut lookup = Pieces::new(env, site, (access.share.is_some() && !access.volatile).then_some(stale));
     // A line stays for as long as any request that found it can still be waiting.
     let remembered = match cache.tagged {
         _ if access.volatile => 0,
@@ -74,9 +76,11 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, cache: Cache, stale: Si
         0 => slot,
         _ => circuit.concat(&[lookup.beat.slice(0, line_bits), slot]),
     };
-    let entry = [word, !hit, position, lookup.unfinished];
+    let entry = [word, !hit, position, lookup.unfinished, lookup.looks_back];
     let waiting = circuit.fifo("waiting", site.depth, lookup.take, &entry, env.clear);
-    let [word, missed, position, unfinished] = waiting.head[..] else { unreachable!("four fields") };
+    let [word, missed, position, unfinished, looks_back] = waiting.head[..] else {
+        unreachable!("five fields")
+    };
     let miss_served = waiting.pop & missed;
     let misses = level(most_misses, &[fetch], &[miss_served], env.clear);
     lookup.take.drive(lookup.valid & !waiting.full & (hit | !misses.is(most_misses.into()) & !wanted.full));
@@ -99,7 +103,7 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, cache: Cache, stale: Si
     let mut window = Memory::written("lines", cache.lines << line_bits, write).read(word, waiting.pop);
     let unfinished = if overhang(access) > 0 { unfinished.held(waiting.pop) } else { circuit.bit(false) };
     if overhang(access) > 0 {
-        let tail = window.above(window.width() - overhang(access) * 8).held(reading.occupied & unfinished);
+        let tail = window.above(window.width() - overhang(access) * 8).held(waiting.pop & !looks_back);
         window = circuit.concat(&[tail, window]);
     }
     reading.leave.drive(answer.open);

@@ -1,6 +1,6 @@
 //! Small circuits that many units are made of.
 
-use gatecl_netlist::{Bits, Circuit, Op, Ram, ReadPort, Signal, WritePort};
+use gatecl_netlist::{Bits, Circuit, Op, Queue, Ram, ReadPort, Signal, WritePort};
 pub use gatecl_netlist::{counter, flag};
 
 use crate::bits::{bits_for, index_bits};
@@ -34,6 +34,22 @@ impl<'c> Step<'c> {
         let open = (!occupied | leave).named(&format!("{name}_ready"));
         Step { occupied: occupied.latch(enter, open, clear), open, enter, leave }
     }
+}
+
+/// A FIFO, or for one entry a register.
+pub fn queue<'c>(
+    name: &str,
+    depth: u32,
+    push: Signal<'c>,
+    entry: &[Signal<'c>],
+    clear: Signal<'c>,
+) -> Queue<'c> {
+    if depth > 1 {
+        return clear.circuit.fifo(name, depth, push, entry, clear);
+    }
+    let pop = clear.circuit.wire(1);
+    let full = flag(push, pop | clear).named(&format!("{name}_full"));
+    Queue { head: entry.iter().map(|it| it.held(push)).collect(), not_empty: full, full, pop }
 }
 
 /// The option that `index` names, by a tree of multiplexers.
@@ -76,6 +92,9 @@ impl<'c> Arbiter<'c> {
 
 /// Each bit of `mask`, `times` over.
 pub fn spread(mask: Signal<'_>, times: u32) -> Signal<'_> {
+    if times == 1 {
+        return mask;
+    }
     mask.circuit.concat(&(0..mask.width()).map(|bit| mask.at(bit).replicate(times)).collect::<Vec<_>>())
 }
 

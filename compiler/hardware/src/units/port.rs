@@ -60,13 +60,19 @@ impl<'s, 'c> Port<'s, 'c> {
         queues.iter().zip(&turn.grants).for_each(|(queue, &grant)| queue.pop.drive(grant));
 
         let writers = sites.iter().filter(|site| site.access.writes());
-        let lane_bytes = writers.map(|site| site.access.bytes).min().unwrap_or(word_bytes);
+        let lane_bytes = writers
+            .map(|site| site.access.mask_grain.unwrap_or(site.access.bytes))
+            .min()
+            .unwrap_or(word_bytes);
         let decode = |(site, queue): (&Site<'c>, &Requests<'c>)| {
             let (address, parts) = (queue.oldest.address, word_bytes / site.access.bytes);
             let [data, expected] = [queue.oldest.data, queue.oldest.expected]
                 .map(|it| it.map_or(circuit.constant(word_bytes * 8, 0), |it| it.replicate(parts)));
             if !site.access.writes() {
                 return [address, circuit.constant(word_bytes / lane_bytes, 0), data, expected];
+            }
+            if let Some((mask, grain)) = queue.oldest.mask.zip(site.access.mask_grain) {
+                return [address, spread(mask, grain / lane_bytes), data, expected];
             }
             let one = circuit.constant(parts, 1);
             let part = if parts == 1 { one } else { one.shift_left(address.slice(0, parts.ilog2())) };
@@ -109,24 +115,24 @@ impl<'s, 'c> Port<'s, 'c> {
             enable: enable.delayed(self.clear),
             data: data.held(writes),
         };
-        after(last, address, read)
+        with_write(last, address, read)
     }
 
     /// The same a cycle later, with the write of this cycle too.
     pub fn registered(&self, address: Signal<'c>, read: Signal<'c>, enable: Signal<'c>) -> Signal<'c> {
-        after(self.write, address, self.up_to_date(address, read)).held(enable)
+        with_write(self.write, address, self.up_to_date(address, read)).held(enable)
     }
 
     /// Ends the request when `ends` holds, given the word that it finds. Its answer shows while `may_answer` holds.
     pub fn finish(&self, request: Started<'c>, old: Signal<'c>, ends: Signal<'c>, may_answer: Signal<'c>) {
         let circuit = ends.circuit;
         let new = |site: &Site<'c>| match site.access.action {
-            Action::Atomic { op } => {
+            action @ Action::Atomic { .. } => {
                 let bits = site.access.bytes * 8;
                 let each = |at: u32| {
                     let [old, operand, expected] =
                         [old, request.data, request.expected].map(|it| it.slice(at * bits, bits));
-                    atomic(op, old, operand, expected)
+                    changed(action, old, operand, expected)
                 };
                 circuit.concat(&(0..old.width() / bits).map(each).collect::<Vec<_>>())
             }
@@ -153,11 +159,13 @@ impl<'s, 'c> Port<'s, 'c> {
 }
 
 /// What a word at `address` is after the write.
-fn after<'c>(write: Write<'c>, address: Signal<'c>, word: Signal<'c>) -> Signal<'c> {
+pub fn with_write<'c>(write: Write<'c>, address: Signal<'c>, word: Signal<'c>) -> Signal<'c> {
     merge(write.address.equals(address).mux(write.enable, write.enable.like(0)), write.data, word)
 }
 
-fn atomic<'c>(op: Atomic, old: Signal<'c>, operand: Signal<'c>, expected: Signal<'c>) -> Signal<'c> {
+/// What an access writes.
+pub fn changed<'c>(action: Action, old: Signal<'c>, operand: Signal<'c>, expected: Signal<'c>) -> Signal<'c> {
+    let Action::Atomic { op } = action else { return operand };
     match op {
         Atomic::Add => old + operand,
         Atomic::Sub => old - operand,

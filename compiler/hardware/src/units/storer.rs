@@ -4,7 +4,8 @@ use gatecl_netlist::{Signal, named};
 
 use super::bus::{Burst, Writer, most_in_flight};
 use super::parts::{Step, counter, spread};
-use super::{Environment, Pieces, Site, grain, overhang};
+use super::pieces::{Pieces, grain, overhang};
+use super::{Environment, Site};
 use crate::bits::{bits_for, index_bits};
 
 pub struct Storer<'c> {
@@ -18,7 +19,7 @@ pub fn build<'c>(env: &Environment<'c>, site: &Site<'c>, acknowledged: Signal<'c
     let circuit = env.circuit;
     let _inside = circuit.instance("storer", &site.name);
     site.name_signals("");
-    let pieces = Pieces::new(env, site);
+    let pieces = Pieces::new(env, site, None);
     let pieces = if overhang(&site.access) > 0 { pieces.registered("piece", env.clear) } else { pieces };
     let (data, mask) = (placed(env, site, &pieces), pieces.mask);
     let (valid, take) = (pieces.valid, pieces.take);
