@@ -18,7 +18,7 @@ def test_the_demo_draws_the_same_picture_on_both_devices(tmp_path):
     run("cc", "-Wall", "-Wextra", "-Werror", "-o", program, EXAMPLES / "c/mandelbrot.c", "-lOpenCL")
     printed = gatecl("exec", "--", program, EXAMPLES / "c/mandelbrot.cl", picture, OCL_ICD_VENDORS="").stdout
     assert "172800 of 172800 pixels are equal" in printed
-    assert int(re.search(r"(\d+) cycles", printed)[1]) > 172800
+    assert int(re.search(r"(\d+) cycles", printed)[1]) > 172800 // 128
     pixels = struct.unpack_from("<172800I", picture.read_bytes(), 54)
     assert pixels[180 * 480 + 330] == 0 and pixels[0] != 0 and len(set(pixels)) > 20
 

@@ -140,7 +140,7 @@ def test_a_budget_of_cycles_is_exact_and_is_for_its_board(check):
     cycles = int(re.search(r"ok \((\d+) cycles", check(copying(1, 1, 1000)))[1])
     budgets = [cycles, cycles - 1, f"{{ sim = {cycles - 1} }}", "{ kv260 = 1 }", f"{cycles}\nstalls = 3"]
     said = check(*[copying(1, 1, 1000, f"max_cycles = {budget}") for budget in budgets], status=1)
-    assert verdicts(said) == ["ok", "FAILED", "FAILED", "ok", "ok"] and 1000 < cycles < 1200
+    assert verdicts(said) == ["ok", "FAILED", "FAILED", "ok", "ok"] and 100 < cycles < 300
     assert f"it takes {cycles} cycles, and its budget is {cycles - 1}" in said and "no budget for `sim`" in said
 
 

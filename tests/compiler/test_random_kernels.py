@@ -24,7 +24,7 @@ def cases(generator, count=200):
 
 @pytest.mark.slow
 def test_both_devices_are_right_and_every_optimisation_is_reached():
-    output = compare(0, 300)
+    output = compare(0, 270) + compare(0, 80, "--generator=tasks", "--device=accelerator -gatecl-lanes=1")
     reached = {name for line in re.findall(r"reached: (.*)", output) for name in re.findall(r"(\w+) \d+", line)}
     known = set(re.findall(r'^    \w+ "(\w+)",$', (ROOT / "compiler/ir/src/remark.rs").read_text(), re.MULTILINE))
     assert reached == known

@@ -36,7 +36,7 @@ def read(queue, buffer):
 def test_two_kernels_overlap_and_a_fault_in_one_spares_the_other(accelerator_queue, faulty):
     first, passes = accelerator_queue, 100_000
     second = cl.CommandQueue(first.context, properties=first.properties)
-    program = cl.Program(first.context, SOURCE).build()
+    program = cl.Program(first.context, SOURCE).build("-gatecl-lanes=1")
     slow, count = cl.Kernel(program, "slow"), cl.Kernel(program, "count")
     spun, counted = (cl.Buffer(first.context, 0, 4 * ITEMS) for _ in range(2))
 

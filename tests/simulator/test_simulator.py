@@ -20,7 +20,7 @@ kernel = cl.Kernel(cl.Program(queue.context, """kernel void mix(global uint *dat
     for (uint i = 0; i < passes; i++)
         x = x * 1664525 + (x >> 7);
     data[get_global_id(0)] = x;
-}""").build(), "mix")
+}""").build("-gatecl-lanes=1"), "mix")
 for passes in map(int, sys.argv[1:]):
     data = np.arange(256, dtype=np.uint32)
     buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=data)

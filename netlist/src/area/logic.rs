@@ -93,7 +93,10 @@ impl<'a> Cells<'a> {
     pub fn logic(&self) -> Area {
         // For each cell, the inputs that a bit of it brings into its reader's LUT.
         let (mut pins, mut luts): (Vec<u64>, u64) = (Vec::with_capacity(self.0.len()), 0);
+        // For each that is a tree of multiplexers that is about balanced, the words that it chooses among.
+        let mut trees: Vec<u64> = Vec::with_capacity(self.0.len());
         for cell in &self.0 {
+            trees.push(self.tree(cell, &pins, &trees));
             let brought = |&it: &u32| match pins[it as usize] {
                 many if many > 1 && self.0[it as usize].width != cell.width => {
                     luts += (many - 1).div_ceil(4);
@@ -105,12 +108,23 @@ impl<'a> Cells<'a> {
             pins.push(if cell.is_gate() && !cell.sampled && cell.readers == 1 {
                 cone
             } else {
-                let gates = cone.saturating_sub(1).div_ceil(4) * u64::from(cell.varying);
+                let each = match trees[trees.len() - 1] {
+                    words @ 8.. => luts_to_choose(words),
+                    _ => cone.saturating_sub(1).div_ceil(4),
+                };
+                let gates = each * u64::from(cell.varying);
                 luts += if cell.is_gate() { gates } else { self.word_operator(cell) };
                 cell.constant().is_none().into()
             });
         }
         Area::of_luts(luts)
+    }
+
+    fn tree(&self, cell: &Cell<'_>, pins: &[u64], trees: &[u64]) -> u64 {
+        let (Some(Op::Mux), &[_, a, b]) = (cell.op, &cell.operands[..]) else { return 0 };
+        let [a, b] = [a, b].map(|it| if pins[it as usize] > 1 { trees[it as usize] } else { 1 });
+        // A chain has a select for each word, so its LUTs take fewer.
+        if a.min(b) > 0 && a.max(b) <= 4 * a.min(b) { a + b } else { 0 }
     }
 
     fn word_operator(&self, cell: &Cell<'_>) -> u64 {
@@ -121,7 +135,12 @@ impl<'a> Cells<'a> {
             Op::Eq => (first + second).div_ceil(5),
             Op::Ult | Op::Slt => (first + second).div_ceil(3),
             Op::Shl | Op::LShr | Op::AShr if first == 0 => width,
-            Op::Shl | Op::LShr | Op::AShr => width * second.min(width.ilog2().into()).div_ceil(2) * 5 / 4,
+            Op::Shl | Op::LShr | Op::AShr => {
+                // A rank of LUTs takes two bits of the amount. A short word spreads only as far as those reach.
+                let reach =
+                    |rank: u64| if *op == Op::Shl { width.min(first + (1 << (2 * rank)) - 1) } else { width };
+                (1..=second.min(width.ilog2().into()).div_ceil(2)).map(reach).sum::<u64>() * 5 / 4
+            }
             Op::Extract { stride } => {
                 let choices = u64::from(a.width.div_ceil(stride.max(1))).min(1 << second.min(32));
                 let shifter = (first + width * second).div_ceil(2);

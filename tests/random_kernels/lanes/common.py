@@ -7,7 +7,8 @@ from typing import ClassVar
 from ..case import WIDTHS, Argument, Case
 from ..tree import Block, Statement
 
-BYTES = {"uchar": 1, "ushort": 2, "uint": 4, "ulong": 8}
+# The input of `int` is only gathered from.
+BYTES = {"uchar": 1, "ushort": 2, "uint": 4, "ulong": 8, "int": 4}
 # The elements of each input. An index that is not guarded stays this far from both its ends.
 LENGTH, MARGIN = 3000, 300
 

@@ -57,6 +57,7 @@ class Rows(Maker):
             " ".join(f"if ({self.condition()}) " * self.chance(0.2) + self.mix(it) for it in random.sample(around, 4)),
             self.mix(f"{array}[clamp(x + {random.randint(-3, 3)}, 0, (int)pitch - 2) + y * pitch + 1]"),
             self.mix(f"{array}[x / 2 + {self.counter()}]"),
+            self.mix(f"{self.input('int')}[{array}[id + {self.counter()}] % {LENGTH}]"),
             self.mix(f"{array}[h % {LENGTH}]"),
             self.mix(f"{array}[(x * pitch + {self.counter()}) % {LENGTH}]"),
             self.mix(f"{array}[y * pitch + {self.counter()}]"),
@@ -129,7 +130,7 @@ class Rows(Maker):
         body = self.block(depth + 1, together)
         if self.chance(0.25):
             array = self.input()
-            body += (line(self.mix(f"{self.input()}[{array}[{counter}_start + {counter}] % {LENGTH}]")),)
+            body += (line(self.mix(f"{self.input('int')}[{array}[{counter}_start + {counter}] % {LENGTH}]")),)
         if not together and self.chance(0.4):
             jump = random.choice(["break", "break", "continue"])
             body += (line(f"if ({self.condition()}) {{ h += {counter}; {jump}; }} h ^= h >> 7;"),)

@@ -4,7 +4,7 @@ use gatecl_boards::{BoardSpec, USUAL_BUDGET};
 use gatecl_netlist::Area;
 use serde::Serialize;
 
-use super::widths::Shape;
+use super::lanes::Shape;
 use crate::{Options, part};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -7,7 +7,7 @@ use gatecl_netlist::Area;
 
 use super::budget::area_from;
 use super::memories::{blocks_of_cache, deep_caches};
-use super::{Allowance, Budget, Explored, WidthLimit, asked_shape, explore, folding, widths};
+use super::{Allowance, Budget, Explored, WidthLimit, asked_shape, explore, folding, lanes};
 use crate::convert::Input;
 use crate::error::Error;
 use crate::{estimate, part};
@@ -96,7 +96,7 @@ impl Fitter<'_> {
                 area_from(|it| it.of(own) + it.of(self.budget.limits).saturating_sub(it.of(total)) / sharers);
             match kernels[at].folded_for.or((!self.holds(kernels)).then(|| self.budget.scarcest(total).0)) {
                 Some(resource) => kernels[at].width_limit = WidthLimit::Resource { resource },
-                None => widths::widen(&mut kernels[at], &Budget { limits, ..*self.budget })?,
+                None => lanes::widen(&mut kernels[at], &Budget { limits, ..*self.budget })?,
             }
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use gatecl_netlist::Op;
 use rustc_hash::FxHashMap;
 
-use super::widths::Shape;
+use super::lanes::Shape;
 use super::{Budget, Explored};
 use crate::error::Error;
 use crate::estimate::throughput;

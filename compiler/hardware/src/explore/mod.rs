@@ -8,21 +8,19 @@ mod banks;
 mod budget;
 mod designs;
 mod folding;
+mod lanes;
 mod memories;
 mod occupancy;
 mod registers;
 mod remedies;
-mod services;
-mod traffic;
-mod widths;
 
 use gatecl_ir::{Rings, Sizes, Unrolling};
 use gatecl_netlist::Area;
 
 pub use budget::{Allowance, Budget, Resource};
 pub use designs::designs;
+pub use lanes::{WidthLimit, asked_shape};
 pub use occupancy::fewest_tickets;
-pub use widths::{WidthLimit, asked_shape};
 
 use crate::convert::Input;
 use crate::error::Error;
@@ -76,7 +74,7 @@ pub fn explore(input: Input, allowance: Allowance) -> Result<Explored, Error> {
     // from their result, and they need not run twice.
     loop {
         lower::run(BEFORE_LANES, &mut graph, input.board)?;
-        widths::choose(&mut graph, input, allowance)?;
+        lanes::choose(&mut graph, input, allowance)?;
         lower::run(BEFORE_BANKS, &mut graph, input.board)?;
         banks::choose(&mut graph);
         lower::run(BEFORE_UNITS, &mut graph, input.board)?;

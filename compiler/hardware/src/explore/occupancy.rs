@@ -4,8 +4,8 @@ use gatecl_bitstreams::LARGEST_GROUP;
 use gatecl_ir::{Kernel, Space};
 
 use super::Allowance;
+use super::lanes::Shape;
 use super::memories::{blocks, blocks_of_objects};
-use super::widths::Shape;
 use crate::convert::{Input, has_barriers, header};
 use crate::graph::{Access, Choices, Storage, Unit};
 use crate::lower::Lowered;

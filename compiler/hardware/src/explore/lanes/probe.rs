@@ -1,0 +1,74 @@
+//! Whether a kernel can be widened, and its graph at the point where that happens.
+
+use std::collections::BTreeSet;
+
+use cranelift_entity::EntitySet;
+
+use super::{Shape, WidthLimit};
+use crate::analysis::{Aliasing, Iterations, Lanes};
+use crate::convert::{Input, header};
+use crate::error::Error;
+use crate::explore::{Allowance, occupancy};
+use crate::graph::{Access, Graph, Kind, ScopeId};
+use crate::lower;
+use crate::passes::{BEFORE_LANES, converge};
+
+/// A shorter loop spends its time filling and draining.
+const FEWEST_ITERATIONS: u64 = 16;
+
+/// The kernel's graph as it comes to be widened, for lanes in every direction that it has.
+pub fn probe(input: Input, allowance: Allowance) -> Result<Result<Graph, WidthLimit>, Error> {
+    let header = header(input.kernel);
+    if header.ordered || header.autorun || header.printf_buffer.is_some() {
+        return Ok(Err(WidthLimit::Order));
+    }
+    let shape =
+        Shape { columns: 2, rows: if header.one_dimensional || header.task { 1 } else { 2 }, copies: 1 };
+    let mut graph = lower::start(input, &occupancy::first_choices(input, Allowance { shape, ..allowance }))?;
+    lower::run(BEFORE_LANES, &mut graph, input.board)?;
+    choose_loops(&mut graph);
+    Ok(match header.task {
+        true if graph.choices.widened.is_empty() => Err(WidthLimit::Dependence),
+        false if may_wait_for_others(&graph) => Err(WidthLimit::Order),
+        _ => {
+            converge::run(&mut graph, input.board);
+            Ok(graph)
+        }
+    })
+}
+
+/// Whether a loop may go on until another work-item has written something. One in the same token never would.
+fn may_wait_for_others(graph: &Graph) -> bool {
+    let (nexts, has_fences) = (graph.nexts(), graph.nodes.values().any(|it| it.kind == Kind::Fence));
+    let is_condition = |id: &_| matches!(graph.nodes[*id].kind, Kind::Again { .. });
+    let (mut pending, mut seen): (Vec<_>, _) = (graph.ids().filter(is_condition).collect(), EntitySet::new());
+    while let Some(id) = pending.pop() {
+        let is_news = |it: &Access| it.is_atomic() || it.volatile || has_fences;
+        if graph.access(id).is_some_and(is_news) && graph[graph[id].scope].parent.is_some() {
+            return true;
+        }
+        if seen.insert(id) {
+            pending.extend(graph.operands(id).into_iter().chain(nexts.get(&id).map(|it| it.1)));
+        }
+    }
+    false
+}
+
+pub fn choose_loops(graph: &mut Graph) {
+    if !graph.header.task {
+        return;
+    }
+    let outer: BTreeSet<ScopeId> = graph.scopes.values().filter_map(|it| it.parent).collect();
+    let is_short = |it: &ScopeId| {
+        graph[*it]
+            .trip_count
+            .as_ref()
+            .is_some_and(|it| it.parse().is_ok_and(|it: u64| it < FEWEST_ITERATIONS))
+    };
+    graph.choices.widened =
+        graph.scopes.keys().skip(1).filter(|it| !outer.contains(it) && !is_short(it)).collect();
+    let (lanes, aliasing) = (Lanes::new(graph), Aliasing::new(graph));
+    let independent =
+        graph.choices.widened.iter().copied().filter(|&it| Iterations::of(&lanes, &aliasing, it).is_some());
+    graph.choices.widened = independent.collect();
+}
