@@ -127,3 +127,11 @@ def test_a_widened_loop_takes_an_iteration_at_a_time_where_its_arguments_overlap
     launch(accelerator_queue, program, 1, buffer, buffer, np.int32(49))
     cl.enqueue_copy(accelerator_queue, values, buffer)
     assert values.tolist() == list(range(0, 100, 2))
+
+
+def test_hundreds_of_words_of_one_token_take_turns(accelerator_queue):
+    source = """kernel void k(global uint *p) {
+        uint i = get_global_id(0); vstore16((uint16)i, i, p + 1); atomic_inc(p); }"""
+    p = np.zeros(1 + 20 * 16, np.uint32)
+    launch(accelerator_queue, build(accelerator_queue, source, "-gatecl-lanes=16"), 20, p)
+    assert p.tolist() == [20, *np.repeat(np.arange(20), 16)]

@@ -7,7 +7,7 @@ use crate::graph::{Access, Graph, ObjectId, Storage};
 use crate::passes::lay_out::wanted_word;
 
 /// An access whose bank is not known is built once for each. An array that would then have more
-/// than this many stays whole.
+/// than this many for each lane stays whole.
 const MOST_ROUTES: u64 = 512;
 
 pub fn choose(graph: &mut Graph) {
@@ -39,6 +39,8 @@ fn granted(graph: &Graph, id: ObjectId) -> Option<Banks> {
         u64::from(each) * u64::from(access.bytes.div_ceil(stride))
     };
     let is_torn = |it: &Access| it.is_atomic() && alignment_of(stride, it.bytes) < it.bytes;
-    (banks.count > 1 && accesses().map(routes).sum::<u64>() <= MOST_ROUTES && !accesses().any(is_torn))
-        .then_some(banks)
+    (banks.count > 1
+        && accesses().map(routes).sum::<u64>() <= MOST_ROUTES * u64::from(graph.choices.lanes())
+        && !accesses().any(is_torn))
+    .then_some(banks)
 }

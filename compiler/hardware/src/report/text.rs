@@ -166,7 +166,9 @@ impl Display for LoopReport {
         write!(f, "loop at {}: initiation interval {initiation_interval}, latency {latency}", self.at)?;
         self.trip_count.iter().try_for_each(|count| write!(f, ", trip count {count}"))?;
         match self.interleaved_work_items {
-            Some(most) => write!(f, ", with up to {most} work-items interleaved; {}", self.throughput),
+            Some(most) => {
+                write!(f, ", with up to {most} work-items interleaved in a lane; {}", self.throughput)
+            }
             None => write!(f, ", pipelined; {}", self.throughput),
         }
     }

@@ -29,6 +29,9 @@ use timing::{Entry, Timer};
 use crate::graph::{Access, Graph, Kind, NodeId, ScopeId, TOP, Unit};
 use crate::modulo::Timing;
 
+/// The next of more than this many could not be found in a cycle.
+const MOST_TURNS: usize = 64;
+
 #[derive(Default)]
 pub struct Stage {
     /// What its pipeline computes, in order.
@@ -141,9 +144,13 @@ impl Stage {
         let (mut units, mut places) = (Vec::<Vec<NodeId>>::new(), FxHashMap::default());
         for &id in &self.requests {
             let key = graph.access(id).and_then(Access::turn_key).ok_or(id);
-            match *places.entry(key).or_insert(units.len()) {
-                place if place < units.len() => units[place].push(id),
-                _ => units.push(vec![id]),
+            let place = places.entry(key).or_insert(units.len());
+            match units.get_mut(*place).filter(|it| it.len() < MOST_TURNS) {
+                Some(lanes) => lanes.push(id),
+                None => {
+                    *place = units.len();
+                    units.push(vec![id]);
+                }
             }
         }
         units

@@ -71,7 +71,7 @@ pub fn build<'c>(env: &Environment<'c>, lanes: &[Site<'c>]) -> Site<'c> {
         circuit.fifo("operands", first.depth, arrives, &(0..kinds).map(of_kind).collect::<Vec<_>>(), clear);
 
     let (choosing, pending, has_room) = (Step::new("choosing", clear), circuit.wire(count), circuit.wire(1));
-    let (rest, goes) = (pending & pending.plus(u128::MAX), choosing.occupied & has_room);
+    let (rest, goes) = (pending & (pending + circuit.ones(count)), choosing.occupied & has_room);
     choosing.leave.drive(goes & rest.is(0));
     choosing.enter.drive(askers.not_empty & choosing.open);
     askers.pop.drive(choosing.enter);
