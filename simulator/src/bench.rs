@@ -18,6 +18,8 @@ const RESET_CYCLES: u32 = 16;
 const PATIENCE_CYCLES: u32 = 100_000;
 /// About how often a wait looks at the host's clock.
 const SLICE: Duration = Duration::from_micros(500);
+/// A launch that ends sooner has touched little of its buffers, however large they are.
+const CYCLES_BEFORE_FORESIGHT: u64 = 1_000;
 
 pub struct Bench {
     pub design: Arc<Design>,
@@ -141,7 +143,7 @@ impl Bench {
     /// Runs for a moment of the host's time, and gives whether the interrupt line rose.
     #[inline(never)]
     pub fn run_slice(&mut self, limit: u64, memory: &mut Memory) -> bool {
-        let started = Instant::now();
+        let (started, first_cycle) = (Instant::now(), self.cycle);
         let rose =
             self.run(self.slice_cycles.min(limit), memory, |bench| bench.state.header().interrupt != 0);
         let spent = started.elapsed();
@@ -149,7 +151,12 @@ impl Bench {
             self.slice_cycles =
                 if spent < SLICE { self.slice_cycles * 2 } else { self.slice_cycles.div_ceil(2) };
         }
-        self.engine.reconsider(&self.design, spent);
+        // The bus needs this long to move the launch's buffers once, at the slice's pace.
+        let granted_bits: u64 = memory.grants.iter().map(|it| 8 * it.range.size).sum();
+        let slices = granted_bits / u64::from(self.timing.data_bits) / (self.cycle - first_cycle).max(1);
+        let is_under_way = !rose && self.cycle > CYCLES_BEFORE_FORESIGHT;
+        let foreseen = if is_under_way { spent.mul_f64(slices as f64) } else { Duration::ZERO };
+        self.engine.reconsider(&self.design, spent, foreseen);
         rose
     }
 }

@@ -93,11 +93,11 @@ impl Engine {
         }
     }
 
-    /// Hears that it has run for `spent` more of the host's time.
-    pub fn reconsider(&mut self, design: &Arc<Design>, spent: Duration) {
+    /// Hears that it has run for `spent` more of the host's time, and how long the launch is likely to take.
+    pub fn reconsider(&mut self, design: &Arc<Design>, spent: Duration, foreseen: Duration) {
         let Engine::Interpreter(_, upgrade) = self else { return };
         *upgrade = match std::mem::replace(upgrade, Upgrade::Never) {
-            Upgrade::After(left, variant, tools) if spent < left => {
+            Upgrade::After(left, variant, tools) if spent.max(foreseen) < left => {
                 Upgrade::After(left - spent, variant, tools)
             }
             Upgrade::After(_, variant, tools) => {
