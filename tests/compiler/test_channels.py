@@ -91,6 +91,24 @@ def test_spellings_work_in_headers_and_macros_and_keep_their_lines(queue, start,
     assert rig.result(1) == [7]
 
 
+@pytest.mark.parametrize("again", [
+    "channel int c __attribute__((depth(4)));",
+    "#undef NAME\n#define NAME other\nchannel int NAME;\n#undef NAME\n#define NAME c\nchannel int NAME;",
+    "channel int before[2], c, after __attribute__((depth(8)));",
+])
+def test_each_module_may_declare_the_channel_that_it_uses(queue, again):
+    first = "#define NAME c\nchannel int NAME __attribute__((depth(4)));\n"
+    source = first + SINK + again + "\nkernel void source() { write_channel_intel(NAME, 7); }"
+    rig = Rig(queue, source, "-Werror")
+    rig.start("source"), rig.start("sink", rig.out, 1)
+    assert rig.result(1) == [7]
+
+
+def test_a_channel_s_declarations_must_agree_in_their_type(queue):
+    with pytest.raises(cl.Error, match=r":3:\d+: error: redeclaration of 'c' with a different type"):
+        build(queue, "channel int c;\n" + SINK + "channel float c;")
+
+
 def test_a_channel_holds_its_depth_between_launches(queue):
     rig = Rig(queue, "channel int c __attribute__((depth(64)));" + SINK + """
         kernel void fill(global int *out) { int n = 0; while (write_channel_nb_intel(c, n)) n++; out[0] = n; }""")

@@ -191,6 +191,9 @@ def test_banks_give_stores_ports_of_their_own(cpu_queue, accelerator_queue, decl
     ("", 3),
     ("__attribute__((xcl_pipeline_loop(1))) __attribute__((xcl_loop_tripcount(1, 9))) rows:", 2),
     ("rows: __attribute__((xcl_loop_tripcount(1, 9), xcl_pipeline_loop))", 2),
+    ("#ifndef OFF\n__attribute__((xcl_pipeline_loop(1)))\n#endif\n", 2),
+    ("rows:\n#if 0\n__attribute__((xcl_pipeline_loop(2)))\n#else\n__attribute__((xcl_pipeline_loop))\n#endif\n", 2),
+    ("#if 1\n__attribute__((xcl_pipeline_loop))\n#endif\nrows:", 2),
     ("switch (n) case 3000: rows: __attribute__((opencl_unroll_hint(1)))", 3),
 ])
 def test_a_pipelined_loop_unrolls_the_short_loops_in_it(cpu_queue, accelerator_queue, head, loops):

@@ -23,6 +23,9 @@ const IMAGES: &str = ",+__opencl_c_images,+__opencl_c_3d_image_writes,+cl_khr_3d
 const ONLY_WARNINGS: [&str; 3] = ["incompatible-pointer-types", "int-conversion", "implicit-int"];
 /// None, one vendor's, and both.
 const MOST_PRELUDES: usize = 3;
+/// Within the folder of the application's headers, that of gatecl's own, which is searched last.
+const OWN_HEADERS: &str = ".gatecl";
+const STDIN: &[u8] = b"\"<stdin>\"";
 
 /// `folder` holds the headers that the application gave.
 pub(super) fn command(build: &Build, options: &Options, folder: Option<&str>) -> Command {
@@ -40,6 +43,7 @@ pub(super) fn command(build: &Build, options: &Options, folder: Option<&str>) ->
     if let Some(folder) = folder {
         command.args([
             format!("-I{folder}"),
+            format!("-idirafter{folder}{OWN_HEADERS}"),
             format!("-fdebug-prefix-map={folder}="),
             format!("-fmacro-prefix-map={folder}="),
         ]);
@@ -68,13 +72,16 @@ fn with_includes(
     source: &[u8],
     name: &str,
 ) -> Result<Option<Vec<u8>>, Failure> {
-    const STDIN: &[u8] = b"\"<stdin>\"";
     let header = Header { name: "prelude.h".into(), text: prelude.into() };
     let folder = (!prelude.is_empty()).then(|| write_headers(std::slice::from_ref(&header))).transpose()?;
     if let Some(folder) = &folder {
         command.arg("-include").arg(folder.path().join(&header.name));
     }
-    let done = pipe_through(command.args(["-E", "-frewrite-includes"]), source, "clang-22")?;
+    preprocessed(command.arg("-frewrite-includes"), source, name)
+}
+
+fn preprocessed(command: &mut Command, source: &[u8], name: &str) -> Result<Option<Vec<u8>>, Failure> {
+    let done = pipe_through(command.arg("-E"), source, "clang-22")?;
     let (mut text, mut has_begun) = (Vec::new(), false);
     for line in done.stdout.split_inclusive(|&byte| byte == b'\n') {
         match line.windows(STDIN.len()).position(|it| it == STDIN).filter(|_| line.starts_with(b"# ")) {
@@ -100,18 +107,34 @@ fn prelude_of(translated: &Option<Translated>) -> &str {
     translated.as_ref().map_or("", |it| &it.prelude).trim_start_matches(|it| it != '#')
 }
 
+type Mend = fn(&[u8]) -> Option<Vec<u8>>;
+
+/// The edits for what Clang has refused and Intel's compiler takes. They need the source with its macros expanded.
+fn mends_for(log: &str, options: &Options) -> Vec<Mend> {
+    let is_for_intel = options.for_clang.iter().any(|it| it == "-DALTERA_CL");
+    let all: [(bool, Mend); 2] = [
+        (log.contains("error: redefinition of"), vendors::without_repeats),
+        (is_for_intel && log.contains("error: non-kernel function variable"), vendors::locals::translate),
+    ];
+    all.into_iter().filter_map(|(is_needed, mend)| is_needed.then_some(mend)).collect()
+}
+
 /// Gives bitcode.
 pub fn run(build: &Build, source: &[u8], options: &Options) -> Result<Output, Failure> {
-    let headers = (!build.headers.is_empty()).then(|| write_headers(&build.headers)).transpose()?;
+    let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
+    let has_includes = vendors::has_includes(without_splices(source).as_bytes());
+    let own =
+        || Header { name: format!("{OWN_HEADERS}/ihc_apint.h"), text: vendors::integers_header().into() };
+    let headers: Vec<Header> = build.headers.iter().cloned().chain(has_includes.then(own)).collect();
+    let headers = (!headers.is_empty()).then(|| write_headers(&headers)).transpose()?;
     let folder = headers.as_ref().map(|folder| format!("{}/", folder.path().display()));
     let folder = folder.as_deref();
     let command = || command(build, options, folder);
     let name = build.name.replace('\\', "\\\\").replace('"', "\\\"").replace(['\n', '\r'], " ");
     let name = format!("\"{name}\"");
-    let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
 
     let mut translated = vendors::translate(source);
-    if vendors::has_includes(without_splices(source).as_bytes()) {
+    if has_includes {
         // A header may call for a prelude, whose macros may select other headers.
         for _ in 0..MOST_PRELUDES {
             let assumed = prelude_of(&translated).to_owned();
@@ -126,7 +149,16 @@ pub fn run(build: &Build, source: &[u8], options: &Options) -> Result<Output, Fa
     let flags: &[&str] = if as_text { &["-emit-llvm", "-disable-llvm-verifier"] } else { &["-emit-llvm-bc"] };
     let (prelude, text) = translated.as_ref().map_or(("", source), |it| (&it.prelude, &it.text));
     let input = [format!("{prelude}# 1 {name}\n").as_bytes(), text].concat();
-    let done = pipe_through(command().args(flags), &input, "clang-22")?;
+    let mut done = pipe_through(command().args(flags), &input, "clang-22")?;
+    let mends = mends_for(&String::from_utf8_lossy(&done.stderr), options);
+    if !mends.is_empty()
+        && let Some(whole) = preprocessed(&mut command(), &input, &name)?
+    {
+        let mended = mends.iter().fold(whole.clone(), |text, mend| mend(&text).unwrap_or(text));
+        if mended != whole {
+            done = pipe_through(command().args(flags).arg("-Wno-extern-initializer"), &mended, "clang-22")?;
+        }
+    }
     let log = String::from_utf8_lossy(&without_folder(&done.stderr, folder)).into_owned();
     match done.status.code() {
         Some(0) if as_text => {

@@ -69,6 +69,7 @@ pub fn lower(objects: &[&[u8]], options: &Options, sizes: Sizes) -> Result<Lower
     let module = join(&context, objects)?;
     dump("1-source.bc", || module.bitcode());
     let annotations = vendors::Annotations::take(&module);
+    vendors::locals::place(&module);
     let declared = channels::declared(&module, &annotations)?;
     let kernels = signature::kernels(&module, &annotations, options)?;
     if !options.debug {

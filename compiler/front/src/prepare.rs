@@ -28,6 +28,7 @@ pub fn prepare(module: &Module, kernels: &[Signature], library: &Library) -> Res
     }
     call_fmod_for_remainders(module);
     wrap_shift_amounts(module);
+    wrap_narrow_integers(module);
     library.link(module)?;
     let mut sizes = FxHashMap::default();
     for kernel in kernels {
@@ -80,6 +81,18 @@ fn wrap_shift_amounts(module: &Module) {
         let amount = builder.binary(Opcode::LLVMAnd, inst.operand(1), builder.gather(&masks));
         inst.replace_uses(builder.binary(inst.opcode(), inst.operand(0), amount));
         inst.erase();
+    }
+}
+
+/// Those who choose an integer's width count on it to wrap around there.
+fn wrap_narrow_integers(module: &Module) {
+    let is_arithmetic = |inst: &Val| {
+        matches!(inst.opcode(), Opcode::LLVMAdd | Opcode::LLVMSub | Opcode::LLVMMul | Opcode::LLVMShl)
+    };
+    for inst in module.functions().into_iter().flat_map(Val::insts).filter(is_arithmetic) {
+        if !matches!(inst.ty().scalar().int_bits(), 32 | 64) {
+            inst.allow_signed_wrap();
+        }
     }
 }
 

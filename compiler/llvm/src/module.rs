@@ -166,6 +166,16 @@ impl<'a> Module<'a> {
         ffi!(LLVMSetSection(global, c_name(section).as_ptr()));
     }
 
+    /// A variable with no first value that only this module sees, of the same type and alignment as an allocation.
+    pub fn add_variable(&self, name: &str, like: Val, space: u32) -> Option<Val> {
+        let ty = like.as_inst().filter(|it| it.opcode() == crate::Opcode::LLVMAlloca)?.allocated_type();
+        let global = Val(ffi!(LLVMAddGlobalInAddressSpace(self.0, ty.0, c_name(name).as_ptr(), space)));
+        ffi!(LLVMSetInitializer(global.0, LLVMGetUndef(ty.0)));
+        global.set_align(like.align());
+        global.set_linkage(crate::Linkage::LLVMInternalLinkage);
+        Some(global)
+    }
+
     /// The address of a constant that only this module sees.
     pub fn add_constant(&self, value: Val) -> Val {
         let global = Val(ffi!(LLVMAddGlobal(self.0, LLVMTypeOf(value.0), c"constant".as_ptr())));

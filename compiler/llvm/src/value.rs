@@ -121,6 +121,10 @@ impl Val {
         self.operands().take(ffi!(LLVMGetNumArgOperands(self.0)) as usize).collect()
     }
 
+    pub fn allow_signed_wrap(self) {
+        ffi!(LLVMSetNSW(self.0, 0))
+    }
+
     pub fn set_align(self, align: u32) {
         ffi!(LLVMSetAlignment(self.0, align))
     }

@@ -1,5 +1,6 @@
 //! The vendors' attributes that gatecl honours or refuses. Clang warns that it ignores all others.
 
+use super::integers;
 use super::loops::{leads_to_loop, opens_attributes};
 use super::tokens::Text;
 
@@ -38,6 +39,7 @@ pub fn translate<'a>(text: &mut Text<'a>) -> Vec<&'a str> {
             let (at, name) = (end + 1, text.word(end + 1));
             end = text.find_outside_brackets(at, &[","]);
             match text.word(at + 2) {
+                _ if name == integers::ATTRIBUTE => integers::translate(text, start, at, end),
                 // This one of Clang's changes no pass, and ends up among the loop's properties.
                 _ if name == "xcl_pipeline_loop" && !keeps_labels && leads_to_loop(text, start) => {
                     text.replace(at..end, "code_align(1)")

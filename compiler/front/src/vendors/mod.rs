@@ -6,12 +6,16 @@
 mod annotations;
 mod attributes;
 mod declarations;
+mod integers;
 mod ivdep;
+pub mod locals;
 mod loops;
 mod pragmas;
 mod tokens;
 
 pub use self::annotations::{Annotations, banks_of, mend_annotations};
+pub use self::declarations::without_repeats;
+pub use self::integers::header as integers_header;
 use self::tokens::Text;
 
 const SHARED: &str = include_str!("transfers.h");

@@ -3,7 +3,8 @@
 use super::ivdep;
 use super::tokens::Text;
 
-const EXTENSIONS: [&str; 2] = ["cl_altera_channels", "cl_intel_channels"];
+const EXTENSIONS: [&str; 3] =
+    ["cl_altera_channels", "cl_intel_arbitrary_precision_integers", "cl_intel_channels"];
 
 /// Gives the declarations that the translated pragmas need.
 pub fn translate(text: &mut Text) -> String {
@@ -14,11 +15,11 @@ pub fn translate(text: &mut Text) -> String {
         let mut promises = Vec::new();
         for pragma in run {
             let name = text.word(pragma.start + 2);
-            let enables_channels = name == "OPENCL" && EXTENSIONS.contains(&text.word(pragma.start + 4));
+            let enables_extension = name == "OPENCL" && EXTENSIONS.contains(&text.word(pragma.start + 4));
             if name == "unroll" && is_plain_statement(text, run[run.len() - 1].end) {
                 text.replace(pragma.start + 2..pragma.start + 3, "unroll_with_no_loop");
             }
-            if name == "ivdep" || enables_channels {
+            if name == "ivdep" || enables_extension {
                 text.replace(pragma.clone(), "");
             }
             promises.extend((name == "ivdep").then(|| pragma.clone()));
