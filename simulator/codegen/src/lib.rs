@@ -31,6 +31,7 @@ pub fn compile_plan(plan: &Plan, machine: Machine) -> Result<Vec<u8>, Error> {
     let (triple, cpu) = match machine {
         Machine::X86 => ("x86_64-unknown-linux-gnu", "x86-64"),
         Machine::X86Level3 => ("x86_64-unknown-linux-gnu", "x86-64-v3"),
+        Machine::X86Level4 => ("x86_64-unknown-linux-gnu", "x86-64-v4"),
         Machine::Aarch64 => ("aarch64-unknown-linux-gnu", "generic"),
     };
     let machine = gatecl_llvm::Machine::new(triple, cpu, "", Effort::LLVMCodeGenLevelLess)?;

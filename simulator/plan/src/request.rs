@@ -13,6 +13,7 @@ pub enum Machine {
     X86,
     X86Level3,
     Aarch64,
+    X86Level4,
 }
 
 impl Machine {
@@ -21,7 +22,13 @@ impl Machine {
         use std::is_x86_feature_detected as has;
         let vectors = has!("avx2") && has!("fma") && has!("f16c");
         let integers = has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("movbe");
-        if vectors && integers { Machine::X86Level3 } else { Machine::X86 }
+        let masks = has!("avx512vl") && has!("avx512bw") && has!("avx512dq") && has!("avx512cd");
+        match vectors && integers {
+            // The cores from before VBMI lower their clock for words of 512 bits.
+            true if masks && has!("avx512vbmi") => Machine::X86Level4,
+            true => Machine::X86Level3,
+            false => Machine::X86,
+        }
     }
 
     #[cfg(target_arch = "aarch64")]
@@ -46,7 +53,7 @@ pub fn model_request(netlist: &[u8], layout: &Layout, variant: Variant) -> Vec<u
 }
 
 pub fn read_model_request(request: &[u8]) -> Result<(Plan, Machine), DesignError> {
-    let Some((&[VERSION, machine @ ..3, variant, ref bytes @ ..], netlist)) =
+    let Some((&[VERSION, machine @ ..4, variant, ref bytes @ ..], netlist)) =
         request.split_first_chunk::<11>()
     else {
         return Err(DesignError::Version);
@@ -57,6 +64,7 @@ pub fn read_model_request(request: &[u8]) -> Result<(Plan, Machine), DesignError
     if u64::from_le_bytes(*bytes) != layout.bytes as u64 {
         return Err(DesignError::Version);
     }
-    let machine = [Machine::X86, Machine::X86Level3, Machine::Aarch64][usize::from(machine)];
+    let machine =
+        [Machine::X86, Machine::X86Level3, Machine::Aarch64, Machine::X86Level4][usize::from(machine)];
     Ok((Plan::new(&netlist, &layout, variant), machine))
 }
