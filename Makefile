@@ -121,7 +121,7 @@ bench: build eda peers
 	$(ACCEPTANCE)/measure.py --suite tests/workloads/hard_kinds.py
 	$(WITH_PEERS) $(EXEC) $(PYTHON) -B -m tests.benchmarks.build_times
 	$(PYTHON) -B -m tests.benchmarks.build_scaling
-	$(ACCEPTANCE)/engines.py --against interpreter vadd gemm sobel mandelbrot spmv
+	$(ACCEPTANCE)/engines.py --against interpreter --options=-gatecl-lanes=1 vadd gemm sobel mandelbrot spmv
 	$(ACCEPTANCE)/engines.py --options=-gatecl-lanes=4
 	$(EXEC) $(PYTHON) scripts/first_result.py
 	$(WITH_PEERS) $(ACCEPTANCE)/compare.py
