@@ -40,6 +40,9 @@ def test_two_kernels_overlap_and_a_fault_in_one_spares_the_other(accelerator_que
     slow, count = cl.Kernel(program, "slow"), cl.Kernel(program, "count")
     spun, counted = (cl.Buffer(first.context, 0, 4 * ITEMS) for _ in range(2))
 
+    # A kernel's first call is slow in PyOpenCL, and could miss the long launch.
+    count(second, (ITEMS,), None, spun).wait()
+
     long = slow(first, (ITEMS,), None, spun, np.uint64(passes))
     first.flush()
     while long.command_execution_status > cl.command_execution_status.RUNNING:
