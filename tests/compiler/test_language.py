@@ -196,9 +196,9 @@ def test_what_older_compilers_only_warned_of_builds(cpu_queue):
 
 
 def test_tuning_that_has_no_effect_is_warned_of(queue):
-    log = log_of(queue, build(queue, """__attribute__((xcl_dataflow)) kernel void k(global int *p, int n) {
-        #pragma loop_coalesce
+    log = log_of(queue, build(queue, """__attribute__((stall_enable)) kernel void k(global int *p, int n) {
+        #pragma speculated_iterations 2
         #pragma unroll
         for (int i = 0; i < n; i++) p[i] = i; }"""))
-    assert "unknown attribute 'xcl_dataflow' ignored" in log and "unknown pragma ignored" in log
+    assert "unknown attribute 'stall_enable' ignored" in log and "unknown pragma ignored" in log
     assert "program.cl:4: warning: this loop is not unrolled" in log

@@ -95,11 +95,11 @@ def test_a_promise_leaves_other_dependences_alone(cpu_queue, accelerator_queue, 
     ("struct { struct { uint b, a[512]; } x[2]; } t, *s = &t", "#pragma ivdep array(s->x[1].a)", "s->x[1].a"),
 ])
 def test_a_promise_covers_what_it_names(cpu_queue, accelerator_queue, declarations, pragmas, array):
-    log = log_once_right(cpu_queue, accelerator_queue, HEAD + f"""int i; {declarations};
+    log = log_once_right(cpu_queue, accelerator_queue, HEAD + f"""int i, far = n + in[0] / 1000; {declarations};
         for (i = 0; i < n; i++) {array}[i] = i;
         if (n > 0)
         {pragmas}
-        for (i = 0; i < n; i++) out[i] = {array}[i + n] = LATE({array}[i]);
+        for (i = 0; i < n; i++) out[i] = {array}[i + far] = LATE({array}[i]);
         else out[0] = 0; }}""")
     assert "remark: k: ivdep" in log and "warning" not in log and "loop-carried" not in log, log
 

@@ -21,10 +21,16 @@ def launch(queue, program, items, *args, group=None, offset=None):
     buffers = [cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=arg) if isinstance(arg, np.ndarray)
                else arg for arg in args]
     shape = [None if size is None else tuple(np.atleast_1d(size).tolist()) for size in (items, group, offset)]
-    program.all_kernels()[-1](queue, shape[0], shape[1], *buffers, global_offset=shape[2]).wait()
+    event = program.all_kernels()[-1](queue, shape[0], shape[1], *buffers, global_offset=shape[2])
+    event.wait()
     for arg, buffer in zip(args, buffers, strict=True):
         if isinstance(arg, np.ndarray):
             cl.enqueue_copy(queue, arg, buffer)
+    return event
+
+
+def cycles_of(queue, event):
+    return (event.profile.end - event.profile.start) * queue.device.max_clock_frequency / 1000
 
 
 def evaluate(queue, expressions, result, width="", options="", **inputs):

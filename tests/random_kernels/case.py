@@ -50,6 +50,7 @@ class Case:
     arguments: tuple[Argument, ...]
     # The program's top level. Its statements' blocks are the functions' bodies.
     program: Block
+    options: str = ""
     # Whether its names differ from those of all other seeds.
     shares_programs: ClassVar[bool] = False
 
@@ -85,7 +86,7 @@ class Case:
         tables = {it.declaration: np.frombuffer(it.contents, "<u4").tolist() for it in self.arguments if it.contents}
         values = [f"{it.declaration} = {it.value:#x}" for it in self.arguments if it.value is not None]
         launches = [f"{it.kernel}: range {it.size}, groups {it.group}, offset {it.offset}" for it in self.launches]
-        options = f"lanes {self.lanes or 'unset'}, budget {self.budget or 'unset'}"
+        options = f"lanes {self.lanes or 'unset'}, budget {self.budget or 'unset'} {self.options}".strip()
         lines = [f"seed {self.seed}, {options}", *launches, *aliases, *values]
         lines += [f"{declaration} = {numbers}" for declaration, numbers in tables.items()]
         return "".join(f"// {line}\n" for line in lines) + self.source()

@@ -44,8 +44,9 @@ class Runner:
         self.queue = cl.CommandQueue(self.context, properties=cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
 
     def build(self, cases: list[Case]) -> cl.Program:
-        """One program of them all. They ask for the same lanes and budget."""
+        """One program of them all. They ask for the same lanes, budget and options."""
         options = f"-w -cl-fp32-correctly-rounded-divide-sqrt {self.options}" + " -gatecl-remarks" * self.is_gatecl
+        options += f" {cases[0].options}" * self.is_gatecl
         if self.kind == "accelerator" and cases[0].lanes:
             options += f" -gatecl-lanes={cases[0].lanes}"
         if self.kind == "accelerator" and cases[0].budget and "-gatecl-budget" not in options:

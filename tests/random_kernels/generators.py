@@ -5,6 +5,7 @@ from functools import partial
 
 from .case import Case
 from .kernels import generate
+from .lanes.loops import generate_loops
 from .lanes.rows import generate_rows
 from .lanes.streams import generate_stream
 from .nests.kernels import generate_nest
@@ -16,12 +17,14 @@ GENERATORS: dict[str, Callable[[int, frozenset[str]], Case]] = {
     "launches": partial(generate_nest, "launches"),
     "rows": generate_rows,
     "streams": generate_stream,
+    "loops": generate_loops,
     "control": generate,
     "long": partial(generate, length=12),
     "channels": generate_network,
 }
 # The seeds go round these. Their number is odd, so that each meets both even seeds and odd ones.
-MIX = (*("tasks", "rows", "ranges", "tasks", "rows", "streams", "tasks", "rows") * 3, "launches", "launches", "control")
+ROUND = ("tasks", "rows", "loops", "ranges", "tasks", "rows", "loops", "streams", "tasks", "rows")
+MIX = (*ROUND * 3, "launches", "launches", "control")
 
 
 def generator_of(seed: int) -> str:

@@ -78,7 +78,7 @@ class NetworkMaker:
         name = f"c{index}" + random.choice(["", "", "[1]"])
         type = random.choice(["uint", "uint", "uchar", "ulong", "float", "uint4", "Packet"])
         when = random.choice(["1", "1", "tick % 3 != 1", "tick * 5 & 4"])
-        return Channel(name, type, writer, reader, random.random() < 0.3, random.choice([1, 1, 2]), when)
+        return Channel(name, type, writer, reader, random.random() < 0.3, random.choice([1, 1, 2, 2]), when)
 
     def loops(self, kind: str) -> tuple[str, Launch]:
         """What runs the ticks in order, and the launch that goes with it."""
@@ -123,6 +123,11 @@ class NetworkMaker:
         lines = [opening, "hash += tick;"]
         blocks: list[Block] = []
         for channel in [*reads, *writes]:
+            # The items of such a row may go through the channel as one.
+            if channel.burst > 1 and random.random() < 0.6:
+                one = channel.read(False) if channel in reads else channel.write(False)
+                lines += [one] * channel.burst
+                continue
             for _ in range(channel.burst):
                 polls = random.random() < 0.15
                 lines.append(channel.read(polls) if channel in reads else channel.write(polls))

@@ -77,11 +77,11 @@ def try_program(settings: Settings, generator: str, cases: list[Case]) -> Iterat
 
 def try_seeds(settings: Settings, seeds: range) -> list[Report]:
     """Starting Clang costs as much as all the rest of a small kernel, so kernels of one kind share programs."""
-    kinds = defaultdict[tuple[str, int | None, int | None], list[Case]](list)
+    kinds = defaultdict[tuple[str, int | None, int | None, str], list[Case]](list)
     for seed in seeds:
         generator = settings.generator or generator_of(seed)
         case = GENERATORS[generator](seed, settings.without)
-        kinds[generator, case.lanes, case.budget].append(case)
+        kinds[generator, case.lanes, case.budget, case.options].append(case)
     reports: list[Report] = []
     for (generator, *_), cases in kinds.items():
         size = settings.batch if cases[0].shares_programs else 1

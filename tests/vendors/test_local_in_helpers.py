@@ -17,6 +17,9 @@ HELPERS = {
     "through_macros_and_pointers": f"""#define SHARED(name) volatile local int name[16]\n#define AT(i) t[i]\n
         {HEAD} SHARED(t); volatile local int *p = t; AT(l) = v; {WAIT} return p[15 - l]; }}""",
     "with_banks": f"""{HEAD} local int __attribute__((numbanks(4))) t[16]; t[l] = v; {WAIT} return t[15 - l]; }}""",
+    "with_macros_in_pragmas": f"""#define N 4\n{HEAD} local int t[16];\n#pragma ii N\n#pragma ivdep safelen(N)\n
+        for (int i = 0; i < l; i++) v += l;\n#pragma unroll N\nfor (int i = 0; i < l; i++) v -= l;
+        t[l] = v; {WAIT} return t[15 - l]; }}""",
     "beside_a_member_of_its_name": f"""typedef struct {{ int t; }} cell;
         {HEAD} local cell t[16]; (t + l)->t = v; {WAIT} return t[15 - l].t; }}""",
     "one_name_in_two_functions": f"""int kept(int v) {{ local int t[16]; t[get_local_id(0)] = v; {WAIT} return t[0]; }}

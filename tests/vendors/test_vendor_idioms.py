@@ -142,28 +142,26 @@ def test_a_long_array_that_is_no_shift_register_is_still_unrolled(cpu_queue, acc
     assert report.count("loop at") == 1 and "private" not in report
 
 
-@pytest.mark.parametrize(("pragmas", "fast"), [
+@pytest.mark.parametrize(("pragmas", "is_promised"), [
     ("", False),
     ("#pragma ivdep", True),
     ("#pragma ivdep array(a)", False),
     ("#pragma ivdep array(a)\n#pragma ii 1\n  # pragma ivdep array( b ) // both", True),
     ("#define FAR 64\n#pragma ivdep safelen(FAR)", True),
 ])
-def test_ivdep_lets_passes_overlap_where_it_says(cpu_queue, accelerator_queue, pragmas, fast):
-    _, pace = checked(cpu_queue, accelerator_queue, HEAD + f"""int a[4096], b[4096], far = in[0] / 1000 + 64;
+def test_ivdep_spares_comparisons_where_it_says(cpu_queue, accelerator_queue, pragmas, is_promised):
+    report, pace = checked(cpu_queue, accelerator_queue, HEAD + f"""int a[4096], b[4096], far = in[0] / 1000 + 64;
         for (int i = 0; i < 64; i++) a[i] = b[i] = i;
         {pragmas}
         for (int i = 0; i < n; i++) {{ out[i] = a[i + far] = a[i] + 1; out[i] ^= b[i + far] = b[i] + in[i]; }} }}""")
-    assert (pace < 1.2) == fast, pace
+    assert pace < 1.2 and ("waits where it meets" not in report) == is_promised, (pace, report)
 
 
-def test_safelen_keeps_passes_that_far_apart_in_order(cpu_queue, accelerator_queue):
+def test_safelen_keeps_iterations_that_far_apart_in_order(cpu_queue, accelerator_queue):
     source = HEAD + """int a[4096] = {0}, far = in[0] / 1000 + 3;
         {}
         for (int i = 0; i < n; i++) out[i] = a[i + far] = a[i] * in[i] + 1; }"""
-    pragmas = "", "#pragma ivdep safelen(3)"
-    paces = [checked(cpu_queue, accelerator_queue, source.replace("{}", it))[1] for it in pragmas]
-    assert paces[1] < 0.6 * paces[0]
+    assert checked(cpu_queue, accelerator_queue, source.replace("{}", "#pragma ivdep safelen(3)"))[1] < 2
 
 
 @pytest.mark.parametrize(("declaration", "index", "memories"), [
@@ -184,7 +182,7 @@ def test_banks_give_stores_ports_of_their_own(cpu_queue, accelerator_queue, decl
             for (int j = 0; j < 4; j++) a{index} = (({space} int *)&a{index} - ({space} int *)a) * 3; }}
         for (int i = 0; i < sizeof a / 4; i++) out[i] = (({space} int *)a)[i]; }}""")
     assert (f"split into {memories} memories" in report) == bool(memories), report
-    assert (pace / 4 < 1.4) == bool(memories), (pace / 4, report)
+    assert pace / 4 < 1.4, (pace / 4, report)
 
 
 @pytest.mark.parametrize(("head", "loops"), [
@@ -290,9 +288,9 @@ def test_what_only_tunes_a_vendor_s_compiler_is_ignored_with_a_warning(cpu_queue
             __attribute__((xcl_pipeline_loop(1)))
             __attribute__((xcl_loop_tripcount(most, most), xcl_dependence(variable="out", type="intra")))
             each: for (int i = 0; i < n; i++) {
-                #pragma loop_coalesce
+                #pragma loop_fuse
                 #pragma max_concurrency 1
                 #pragma unroll 1
                 out[i] = sum += __fpga_reg(__fpga_reg(in[i])); } }""")
     assert "pipelined;" in report and pace < 1.1
-    assert len(re.findall("warning: unknown .* ignored", report)) == 9, report
+    assert len(re.findall("warning: unknown .* ignored", report)) == 8, report

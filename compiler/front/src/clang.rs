@@ -152,7 +152,7 @@ pub fn run(build: &Build, source: &[u8], options: &Options) -> Result<Output, Fa
     let mut done = pipe_through(command().args(flags), &input, "clang-22")?;
     let mends = mends_for(&String::from_utf8_lossy(&done.stderr), options);
     if !mends.is_empty()
-        && let Some(whole) = preprocessed(&mut command(), &input, &name)?
+        && let Some(whole) = preprocessed(&mut command(), &vendors::with_hints_expanded(&input), &name)?
     {
         let mended = mends.iter().fold(whole.clone(), |text, mend| mend(&text).unwrap_or(text));
         if mended != whole {

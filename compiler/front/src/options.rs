@@ -18,7 +18,8 @@ const FOR_CLANG: [&str; 12] = [
     "-w",
 ];
 /// Options that permit what gatecl has no use for, or ask for what it always does.
-const WITHOUT_EFFECT: [&str; 11] = [
+const WITHOUT_EFFECT: [&str; 12] = [
+    "-fpc",
     "-cl-fp32-correctly-rounded-divide-sqrt",
     "-cl-kernel-arg-info",
     "-cl-no-signed-zeroes",
@@ -31,6 +32,7 @@ const WITHOUT_EFFECT: [&str; 11] = [
     "-x",
     "spir",
 ];
+const REORDERING: [&str; 3] = ["-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations", "-fp-relaxed"];
 pub const MOST_LANES: u32 = 64;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -49,6 +51,8 @@ pub struct Options {
     pub as_written: bool,
     /// `-gatecl-remarks`.
     pub remarks: bool,
+    /// `-fp-relaxed`, or an option of the specification that allows as much.
+    pub reorders_sums: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -85,6 +89,7 @@ impl Options {
         let words = gatecl_client::split_options(text).ok_or(OptionsError::OpenQuote)?;
         let mut words = words.into_iter();
         while let Some(word) = words.next() {
+            options.reorders_sums |= REORDERING.contains(&word.as_str());
             match word.as_str() {
                 "-cl-opt-disable" => options.unoptimised = true,
                 "-cl-denorms-are-zero" => options.flushes_denormals = true,
@@ -96,6 +101,7 @@ impl Options {
                     let value = value.ok_or_else(|| OptionsError::NoValue(word.clone()))?;
                     options.for_clang.push(word + &value);
                 }
+                "-fp-relaxed" => {}
                 known if WITHOUT_EFFECT.contains(&known) => {}
                 known if FOR_CLANG.contains(&known) => options.for_clang.push(word),
                 _ if ["-D", "-U", "-I", "-W"].iter().any(|start| word.starts_with(start)) => {

@@ -105,6 +105,8 @@ impl Kernel<'_> {
             lanes: options.lanes.or(lanes.into_iter().flatten().reduce(u32::saturating_mul)),
             compute_units: lanes[1].filter(|_| options.lanes.is_none()),
             autorun,
+            dataflow: product(&["xcl_dataflow"]).is_some(),
+            reorders_sums: options.reorders_sums,
         };
         if let Some(lanes) = attributes.lanes.filter(|lanes| !(1..=MOST_LANES).contains(lanes)) {
             let message =

@@ -2,7 +2,7 @@
 
 use gatecl_bitstreams::Manifest;
 use gatecl_boards::BoardSpec;
-use gatecl_ir::Program;
+use gatecl_ir::{Location, Program};
 use gatecl_netlist::{Area, Netlist};
 
 use crate::convert::Input;
@@ -43,13 +43,18 @@ pub fn compile(
 ) -> Result<Vec<Design>, Error> {
     let mut inputs =
         program.kernels.iter().map(|kernel| Input { kernel, channels: &program.channels, board });
-    if let Some((at, source)) = inputs.find_map(limits::refusal) {
-        return Err(Error::Refused { file: program.file(at).into(), line: at.line, source });
-    }
+    let refuse = |(at, source): (Location, _)| {
+        Err(Error::Refused { file: program.file(at).into(), line: at.line, source })
+    };
+    inputs.find_map(limits::refusal).map_or(Ok(()), refuse)?;
+    let channels = explore::joined_channels(program, board);
+    let joined = (channels != program.channels).then(|| Program { channels, ..program.clone() });
+    let program = joined.as_ref().unwrap_or(program);
     let budget = Budget::new(board, options);
     let (mut for_estimates, mut corrections) = (budget, 0..MOST_CORRECTIONS);
     loop {
         let groups = explore::designs(program, board, &for_estimates)?;
+        groups.iter().flatten().find_map(limits::missed_interval).map_or(Ok(()), refuse)?;
         let designs: Vec<Design> =
             groups.iter().map(|it| build(program, board, manifest, &budget, it)).collect::<Result<_, _>>()?;
         let areas =

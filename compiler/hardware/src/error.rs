@@ -29,6 +29,8 @@ pub enum Refusal {
         "kernel '{kernel}' cannot have {lanes} lanes, as its work-items must take their turns at its channels in order"
     )]
     LanesWithChannels { kernel: String, lanes: u32 },
+    #[error("the loop cannot have an initiation interval of {asked}: it is {least}, limited by {limit}")]
+    Interval { asked: u32, least: u32, limit: String },
     #[error("inlined and unrolled, kernel '{kernel}' has {count} {things}; hardware takes {most} at most")]
     TooMany { kernel: String, things: &'static str, count: usize, most: usize },
     #[error("'{name}' has {bytes} bytes; a memory on the chip has {most} at most")]

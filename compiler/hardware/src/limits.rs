@@ -1,10 +1,11 @@
-//! What cannot become hardware. It is refused before any time is spent on it.
+//! What cannot become hardware as it is asked for. Most of it is refused before any time is spent on it.
 
 use gatecl_ir::{Location, Op};
 
 use crate::convert::{Input, objects};
 use crate::error::Refusal;
-use crate::explore;
+use crate::estimate::{Throughput, throughput};
+use crate::explore::{self, Explored};
 use crate::graph::Storage;
 
 const MOST_ACCESSES: usize = 4096;
@@ -53,5 +54,15 @@ fn of_objects(input: Input) -> Option<(Location, Refusal)> {
             return None;
         };
         Some((object.at, refusal))
+    })
+}
+
+/// For a loop that is slower than its `ii` asks.
+pub fn missed_interval(Explored { input, lowered, .. }: &Explored) -> Option<(Location, Refusal)> {
+    lowered.graph.scopes.iter().find_map(|(id, scope)| {
+        let asked = scope.pragmas.interval?;
+        let Throughput { initiation_interval: least, limited_by, .. } =
+            throughput(lowered, &input.board.memory, id);
+        (least > asked).then(|| (scope.at, Refusal::Interval { asked, least, limit: limited_by.to_string() }))
     })
 }

@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use fastrand::Rng;
-use gatecl_hardware::modulo::{Clock, Operation, OperationId, Problem, Resource, ResourceId};
+use gatecl_hardware::modulo::{Clock, Operation, OperationId, Precedence, Problem, Resource, ResourceId};
 
 fn problem(random: &mut Rng) -> Problem {
     let mut problem = Problem { clock: Clock { period: 12, arrival: 2, phases: 0 }, ..Problem::default() };
@@ -14,8 +14,12 @@ fn problem(random: &mut Rng) -> Problem {
         let operands =
             (0..random.usize(0..3).min(index)).map(|_| OperationId::new(random.usize(0..index))).collect();
         let carried = (OperationId::new(random.usize(0..count)), random.u32(1..4));
+        let (operation, gap) = (OperationId::new(random.usize(0..count)), random.u32(0..3));
+        let distance = random.u32(u32::from(operation.index() >= index)..4);
+        let follows = (random.u8(0..8) == 0).then_some(Precedence { operation, gap, distance });
         problem.operations.push(Operation {
             operands,
+            follows: follows.into_iter().collect(),
             external: random.bool(),
             carried: Some(carried).filter(|_| random.u8(0..4) == 0),
             latency: if random.bool() { 0 } else { random.u32(1..6) },

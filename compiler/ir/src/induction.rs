@@ -34,8 +34,8 @@ impl TripCount {
 }
 
 pub struct Inductions<'k> {
-    kernel: &'k Kernel,
-    cfg: &'k Cfg,
+    pub(crate) kernel: &'k Kernel,
+    pub(crate) cfg: &'k Cfg,
     pub sums: Sums,
     /// For each value, the innermost loop in which it may change.
     changes_in: Vec<Option<LoopId>>,
@@ -95,7 +95,7 @@ impl<'k> Inductions<'k> {
     }
 
     /// The sum with `with`'s in the place of each of the loop's induction variables.
-    fn replace_variables(
+    pub(crate) fn replace_variables(
         &self,
         sum: &Sum,
         id: LoopId,
@@ -112,7 +112,7 @@ impl<'k> Inductions<'k> {
         self.growth(&self.sums.of(value), id)
     }
 
-    fn growth(&self, sum: &Sum, id: LoopId) -> Option<Sum> {
+    pub(crate) fn growth(&self, sum: &Sum, id: LoopId) -> Option<Sum> {
         let next = self.replace_variables(sum, id, |phi, it| Sum::unknown(phi).plus(&it.step))?;
         Some(next.minus(sum).wrapped()).filter(|stride| self.is_steady(stride, id))
     }

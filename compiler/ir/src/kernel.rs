@@ -101,6 +101,18 @@ pub struct Block {
     pub at: Location,
     /// On a loop's latch.
     pub promises: Vec<Promise>,
+    pub pragmas: LoopPragmas,
+}
+
+/// The most that the source allows a loop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LoopPragmas {
+    /// `ii`: its initiation interval.
+    pub interval: Option<u32>,
+    /// `max_concurrency`: its iterations in flight.
+    pub concurrency: Option<u32>,
+    /// `max_interleaving`: its runs that take turns.
+    pub interleaving: Option<u32>,
 }
 
 /// What `ivdep` says of a loop: these accesses do not depend on each other across the source's iterations.
@@ -148,7 +160,10 @@ pub struct Variable {
     pub align: u32,
     /// The bytes of `constant` data; empty for the other spaces.
     pub contents: Vec<u8>,
-    pub banks: Option<Banks>,
+    /// One for each dimension that the source splits, from the innermost.
+    pub banks: Vec<Banks>,
+    /// The header of the loop whose iterations each have it anew.
+    pub declared_in: Option<BlockId>,
     pub at: Location,
 }
 
@@ -170,6 +185,10 @@ pub struct Attributes {
     pub compute_units: Option<u32>,
     /// It starts by itself, has no parameters, and never returns.
     pub autorun: bool,
+    /// `xcl_dataflow`.
+    pub dataflow: bool,
+    /// The build options let float sums be taken in any order.
+    pub reorders_sums: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -7,6 +7,7 @@
 mod cfg;
 mod divergence;
 mod fold;
+mod footprints;
 mod function;
 mod induction;
 mod kernel;
@@ -24,6 +25,7 @@ mod wrapping;
 pub use cfg::*;
 pub use divergence::Divergence;
 pub use fold::{mask, signed};
+pub use footprints::Footprints;
 pub use function::Function;
 pub use induction::{InductionVariable, Inductions, TripCount};
 pub use kernel::*;

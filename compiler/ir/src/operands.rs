@@ -115,7 +115,13 @@ impl Kernel {
     }
 
     pub fn add_block(&mut self, terminator: Terminator, at: Location) -> BlockId {
-        self.blocks.push(Block { insts: Vec::new(), terminator, at, promises: Vec::new() });
+        self.blocks.push(Block {
+            insts: Vec::new(),
+            terminator,
+            at,
+            promises: Vec::new(),
+            pragmas: Default::default(),
+        });
         BlockId(self.blocks.len() as u32 - 1)
     }
 

@@ -105,6 +105,8 @@ impl Line<'_> {
                 lanes: self.after("lanes"),
                 compute_units: self.after("compute_units"),
                 autorun: self.has("autorun"),
+                dataflow: self.has("dataflow"),
+                reorders_sums: self.has("reorders_sums"),
             };
             program.kernels.push(Kernel { name, attributes, at: self.at(), ..Kernel::default() });
             return Some(());
@@ -133,6 +135,11 @@ impl Line<'_> {
             let block = kernel.blocks.last_mut()?;
             block.terminator = self.terminator()?;
             block.promises = std::iter::from_fn(|| self.promise()).collect();
+            block.pragmas = LoopPragmas {
+                interval: self.after("ii"),
+                concurrency: self.after("concurrency"),
+                interleaving: self.after("interleaving"),
+            };
             block.at = self.at();
         }
         Some(())
@@ -164,7 +171,9 @@ impl Line<'_> {
         let (name, space) = (self.0.next()?.into(), self.take(Space::from_word)?);
         let (size, align) = (self.number("")?, self.after("align")?);
         let banks =
-            self.after("banks").and_then(|count| Some(Banks { count, stride: self.after("stride")? }));
+            std::iter::from_fn(|| Some(Banks { count: self.after("banks")?, stride: self.after("stride")? }))
+                .collect();
+        let declared_in = if self.has("declared_in") { Some(self.block()?) } else { None };
         let hex = if self.has("=") { self.0.next()? } else { "" };
         let bytes = (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(hex.get(at..at + 2)?, 16).ok());
         Some(Variable {
@@ -174,6 +183,7 @@ impl Line<'_> {
             align,
             contents: bytes.collect::<Option<_>>()?,
             banks,
+            declared_in,
             at: self.at(),
         })
     }

@@ -203,13 +203,18 @@ impl Display for Kernel {
         ] {
             count.map_or(Ok(()), |count| write!(f, " {word} {count}"))?;
         }
-        writeln!(f, "{}{}", flag(self.attributes.autorun, " autorun"), At(self.at))?;
+        let Attributes { autorun, dataflow, reorders_sums, .. } = self.attributes;
+        let flags = [(autorun, " autorun"), (dataflow, " dataflow"), (reorders_sums, " reorders_sums")];
+        writeln!(f, "{}{}", flags.map(|(holds, word)| flag(holds, word)).concat(), At(self.at))?;
         for param in &self.params {
             writeln!(f, "  param {} {}", param.name, param.kind)?;
         }
-        for Variable { name, space, size, align, contents, banks, at } in &self.variables {
+        for Variable { name, space, size, align, contents, banks, declared_in, at } in &self.variables {
             write!(f, "  variable {name} {} {size} align {align}", space.word())?;
-            banks.map_or(Ok(()), |Banks { count, stride }| write!(f, " banks {count} stride {stride}"))?;
+            banks
+                .iter()
+                .try_for_each(|Banks { count, stride }| write!(f, " banks {count} stride {stride}"))?;
+            declared_in.map_or(Ok(()), |header| write!(f, " declared_in {header}"))?;
             write!(f, "{}", flag(!contents.is_empty(), " = "))?;
             contents.iter().try_for_each(|byte| write!(f, "{byte:02x}"))?;
             writeln!(f, "{}", At(*at))?;
@@ -229,6 +234,12 @@ impl Display for Kernel {
                 write!(f, " ivdep {unrolled}")?;
                 safelen.map_or(Ok(()), |distance| write!(f, " safelen {distance}"))?;
                 accesses.iter().try_for_each(|(access, begun)| write!(f, " {access} {begun}"))?;
+            }
+            let LoopPragmas { interval, concurrency, interleaving } = block.pragmas;
+            for (word, most) in
+                [("ii", interval), ("concurrency", concurrency), ("interleaving", interleaving)]
+            {
+                most.map_or(Ok(()), |most| write!(f, " {word} {most}"))?;
             }
             writeln!(f, "{}", At(block.at))?;
         }

@@ -57,6 +57,38 @@ remarks! {
     PipelinedLoop "pipelined_loop",
     /// Many work-items go round a loop at once.
     InterleavedLoop "interleaved_loop",
+    /// The lanes are iterations of a loop that holds others.
+    WidenedNest "widened_nest",
+    /// Several runs of a single work-item's inner loop take turns.
+    InterleavedNest "interleaved_nest",
+    /// An inner loop's next run goes on with the values that the last one left.
+    FlattenedNest "flattened_nest",
+    /// Loops that follow each other became one.
+    FusedLoops "fused_loops",
+    /// Iterations in flight have a copy each of an array.
+    PrivateCopies "private_copies",
+    /// A load takes its value from the store that wrote it.
+    ForwardedStore "forwarded_store",
+    /// Addresses are compared in hardware, and an iteration waits only where they meet.
+    ComparedAddresses "compared_addresses",
+    /// The iterations of a loop were shown to keep to rows of their own.
+    DisjointRows "disjoint_rows",
+    /// A store to an array has a fixed cycle in its pipeline.
+    TimedStore "timed_store",
+    /// Stores in branches that exclude each other became one.
+    MergedStores "merged_stores",
+    /// An array is split into banks unasked.
+    ChosenBanks "chosen_banks",
+    /// Accesses that are always in different banks are rotated over them.
+    RotatedBanks "rotated_banks",
+    /// Several items pass through a channel as one.
+    JoinedTransfers "joined_transfers",
+    /// A float sum is taken as several partial ones.
+    ReorderedSum "reordered_sum",
+    /// An iteration adds up its terms of an integer sum first.
+    RegroupedSum "regrouped_sum",
+    /// A read past an edge is a fault only once its value is used.
+    DeferredCheck "deferred_check",
     SpeculatedLoop "speculated_loop",
     /// A recurrence takes its value from several iterations back.
     RelaxedRecurrence "relaxed_recurrence",

@@ -87,7 +87,7 @@ impl Sum {
         self.map_factors(|factor| (factor as i32).into())
     }
 
-    fn map_factors(&self, map: impl Fn(i64) -> i64) -> Sum {
+    pub(crate) fn map_factors(&self, map: impl Fn(i64) -> i64) -> Sum {
         Sum::of(self.terms.iter().map(|(product, factor)| (product.clone(), map(*factor))))
     }
 

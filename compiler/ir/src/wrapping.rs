@@ -1,6 +1,7 @@
 //! What is known of integers and addresses as whole numbers, given that arithmetic may wrap around.
 
 use std::num::ParseIntError;
+use std::ops::Range;
 
 use num_integer::Integer;
 use serde::{Deserialize, Serialize};
@@ -50,10 +51,10 @@ impl Residue {
         Residue { rest: self.rest + i128::from(constant), ..self }.or_steps_of(0)
     }
 
-    /// What they all leave when divided by `divisor`, if they agree.
-    pub fn remainder(self, divisor: u64) -> Option<u64> {
-        let divisor = i128::from(divisor);
-        (self.modulus % divisor == 0).then(|| self.rest.rem_euclid(divisor) as u64)
+    /// Whether one of them leaves a remainder in this range when divided by `divisor`.
+    pub fn may_be_in(self, remainders: Range<u32>, divisor: u32) -> bool {
+        let Residue { modulus, rest } = self.or_steps_of(divisor.into());
+        (rest - i128::from(remainders.start)).rem_euclid(modulus) < remainders.len() as i128
     }
 
     fn sum(self, other: Residue) -> Option<Residue> {

@@ -14,7 +14,9 @@ impl Emitter<'_> {
             let operands: Vec<_> = operands.iter().map(|&operand| self.first(operand)).collect();
             // The source's promises hold only for work-items that really get here.
             let promised = self.mask.is_none();
-            operation(self.out, &inst.op, Ty::scalar(inst.ty), &operands, promised)
+            let may_reorder = self.unit.analysis.whole.attributes.reorders_sums;
+            let sum = may_reorder.then(|| in_any_order(self.out, &inst.op, &operands)).flatten();
+            sum.unwrap_or_else(|| operation(self.out, &inst.op, Ty::scalar(inst.ty), &operands, promised))
         });
         let vector = shape.exact_stride(inst.ty).is_none().then(|| self.in_lanes(value));
         self.define(value, Forms { first, vector });
@@ -40,6 +42,19 @@ impl Emitter<'_> {
             }
         }
     }
+}
+
+/// A step of a float sum, which LLVM's loop vectoriser may then take as several partial ones.
+fn in_any_order(out: &mut Text, op: &Op, operands: &[Reg]) -> Option<Reg> {
+    let (name, a, b) = match (op, operands) {
+        (Op::Binary(Binary::FAdd, ..), &[a, b]) => ("fadd", a, b),
+        (Op::Binary(Binary::FSub, ..), &[a, b]) => ("fsub", a, b),
+        (Op::MulAdd { fused: false, .. }, &[a, b, c]) => {
+            ("fadd", c, out.compute(a.ty, format_args!("fmul contract {a}, {b:#}")))
+        }
+        _ => return None,
+    };
+    Some(out.compute(a.ty, format_args!("{name} reassoc nsz contract {a}, {b:#}")))
 }
 
 fn operation(out: &mut Text, op: &Op, ty: Ty, operands: &[Reg], promised: bool) -> Reg {

@@ -1,6 +1,6 @@
 //! The calls that are left when everything is inlined.
 
-use gatecl_ir::{Access, Cast, Function, Op, Query, Type};
+use gatecl_ir::{Access, Cast, Function, Op, Query, Space, Type};
 use gatecl_llvm::Val;
 
 use super::arithmetic::look_up;
@@ -69,6 +69,11 @@ impl Lowering<'_> {
         let (symbol, args) = (inst.callee().name(), inst.args());
         if let Some(intrinsic) = symbol.strip_prefix("llvm.") {
             return match intrinsic.split('.').next() {
+                _ if intrinsic.starts_with("lifetime.start") => {
+                    let pointer = self.scalar(args[args.len() - 1])?;
+                    self.lifetimes.push((pointer, self.block));
+                    Ok(Parts::new())
+                }
                 _ if HINTS.iter().any(|hint| intrinsic.starts_with(hint)) => Ok(Parts::new()),
                 Some(name @ ("memcpy" | "memmove" | "memset")) => self.copy(inst, name, &args),
                 _ => self.intrinsic(inst, intrinsic),
@@ -121,7 +126,15 @@ impl Lowering<'_> {
             "memset" => (Filling::Byte(from), inst.argument_align(0)),
             _ => (Filling::Memory(from), inst.argument_align(0).min(inst.argument_align(1))),
         };
-        self.fill(to, from, length, Access { align, volatile: !args[3].is_zero() }, name == "memmove")?;
+        // An array's initial value is copied once, where a struct may be in each iteration.
+        let is_struct = matches!(from, Filling::Memory(from) if self.ty(from) != Type::Ptr(Space::Constant));
+        self.fill(
+            to,
+            from,
+            length,
+            Access { align, volatile: !args[3].is_zero() },
+            (name == "memmove", is_struct),
+        )?;
         Ok(Parts::new())
     }
 }

@@ -32,7 +32,7 @@ impl Lowering<'_> {
 
     pub fn declare(
         &mut self,
-        (name, banks): (&str, Option<Banks>),
+        (name, banks): (&str, Vec<Banks>),
         space: Space,
         size: u64,
         align: u32,
@@ -40,8 +40,16 @@ impl Lowering<'_> {
     ) -> Lowers<Value> {
         check_size(name, size)?;
         let name = if name.is_empty() { "unnamed" } else { name }.into();
-        let variable =
-            Variable { name, space, size: size as u32, align: align.max(1), contents, banks, at: self.at };
+        let variable = Variable {
+            name,
+            space,
+            size: size as u32,
+            align: align.max(1),
+            contents,
+            banks,
+            declared_in: None,
+            at: self.at,
+        };
         self.kernel.variables.push(variable);
         Ok(self.leaf(Op::Variable(self.kernel.variables.len() as u32 - 1), Type::Ptr(space)))
     }
@@ -59,7 +67,7 @@ impl Lowering<'_> {
         let is_channel = self.annotations.named("channel").any(|it| it.target == global);
         check_size(name, if is_channel { 0 } else { size })?;
         let address = if is_channel {
-            self.declare((name, None), Space::Global, 0, align, Vec::new())?
+            self.declare((name, Vec::new()), Space::Global, 0, align, Vec::new())?
         } else if space == 3 {
             self.declare((name, banks), Space::Local, size, align, Vec::new())?
         } else if space == 2 || global.is_read_only() || is_only_loaded(global) {

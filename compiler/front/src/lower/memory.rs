@@ -21,8 +21,9 @@ const ATOMICS: [(Rmw, Atomic); 10] = [
     (Rmw::LLVMAtomicRMWBinOpMax, Atomic::SMax),
     (Rmw::LLVMAtomicRMWBinOpXchg, Atomic::Exchange),
 ];
-/// A copy of more elements than this becomes a loop.
+/// The elements of one access. A copy of more than `MOST_IN_A_ROW` becomes a loop.
 const MOST_AT_ONCE: u64 = 16;
+const MOST_IN_A_ROW: u64 = 256;
 
 /// What a run of memory is filled from.
 #[derive(Clone, Copy)]
@@ -168,13 +169,15 @@ impl Lowering<'_> {
         from: Filling,
         length: Value,
         access: Access,
-        may_overlap: bool,
+        (may_overlap, is_struct): (bool, bool),
     ) -> Lowers<()> {
         let length = self.resize(length, I64, Cast::ZExt);
         let known = self.kernel.constant(length).map(|bytes| bytes as u64);
         let size = further(access, known.unwrap_or(1) | 4).align;
-        let (element, access) = (Type::Int(size as u8 * 8), Access { align: size, ..access });
+        let element = Type::Int(size as u8 * 8);
         let fill = |lowering: &mut Self, offset: Value, count: u32| {
+            let access =
+                further(access, lowering.kernel.constant(offset).map_or(size.into(), |it| it as u64));
             let values = match from {
                 Filling::Memory(from) => {
                     let from = lowering.emit(Op::Offset(from, offset), lowering.ty(from));
@@ -192,6 +195,12 @@ impl Lowering<'_> {
             Some(0) => {}
             Some(count @ ..=MOST_AT_ONCE) => fill(self, zero, count as u32),
             _ if may_overlap => return Err(Refusal::OverlappingMove),
+            Some(count @ ..=MOST_IN_A_ROW) if is_struct => {
+                for first in (0..count).step_by(MOST_AT_ONCE as usize) {
+                    let offset = self.number(I64, first * u64::from(size));
+                    fill(self, offset, MOST_AT_ONCE.min(count - first) as u32);
+                }
+            }
             _ => {
                 let [preheader, body, done] = [(); 3].map(|()| self.new_block());
                 let after = if known.is_some() { done } else { self.new_block() };

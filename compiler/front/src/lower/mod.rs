@@ -5,6 +5,7 @@ mod calls;
 mod constants;
 mod emit;
 mod intrinsics;
+mod lifetimes;
 mod memory;
 mod printf;
 mod refusal;
@@ -22,7 +23,7 @@ use super::ivdep::Marks;
 use super::output::Output;
 use super::scalars::scalar_type;
 use super::signature::Signature;
-use super::vendors::Annotations;
+use super::vendors::{Annotations, loop_pragmas};
 use super::{Error, names, unroll};
 
 /// The scalars of one LLVM value, in order.
@@ -56,11 +57,13 @@ pub fn lower(
             values: FxHashMap::default(),
             variables: FxHashMap::default(),
             unrelocated: Vec::new(),
+            lifetimes: Vec::new(),
             block: BlockId(0),
         };
         terminators.push(lowering.function(signature.function)?);
         let mut kernel = lowering.kernel;
         lowering.marks.keep_promises(&mut kernel);
+        lifetimes::place(&mut kernel, &lowering.lifetimes);
         spaces::infer(&mut kernel);
         kernel.simplify();
         output.program.kernels.push(kernel);
@@ -94,6 +97,8 @@ struct Lowering<'a> {
     variables: FxHashMap<Val, Value>,
     /// Constant data that holds addresses, and so is filled in when the kernel starts.
     unrelocated: Vec<Val>,
+    /// Where the lives of variables start.
+    lifetimes: Vec<(Value, BlockId)>,
     /// Where instructions go, and the place that they get.
     block: BlockId,
     at: Location,
@@ -171,6 +176,7 @@ impl Lowering<'_> {
         let line = properties.iter().find_map(|property| property.as_line()).unwrap_or(self.at.line);
         let block = &mut self.kernel[self.block];
         (block.terminator, block.at) = (terminator, Location { line, ..self.at });
+        block.pragmas = loop_pragmas(&properties);
         if let Some((file, _)) = inst.place().filter(|_| unroll::is_asked_for(inst)) {
             let cause = "its trip count is unknown or too large, or optimisation is off";
             _ = writeln!(self.output.warnings, "{file}:{line}: warning: this loop is not unrolled: {cause}");

@@ -92,7 +92,8 @@ impl Shifts {
                 kernel.variables.push(Variable {
                     size: count * cell * length,
                     align: count * cell,
-                    banks: None,
+                    banks: Vec::new(),
+                    declared_in: None,
                     ..whole
                 });
                 let address = Op::Variable(kernel.variables.len() as u32 - 1);

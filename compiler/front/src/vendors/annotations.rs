@@ -1,10 +1,12 @@
 //! Reads back from LLVM's module what the translated attributes said.
 
+use std::cmp::Reverse;
+
 use gatecl_ir::Banks;
 use gatecl_llvm::{Context, Layout, Module, Ty, TypeKind, Val, ValueKind};
 
 const MARKER: &str = "__gatecl_annotation";
-/// In an array's name, before its banks' count and stride. Names outlast inlining, and metadata does not.
+/// In an array's name, before the count and the stride of each way that it is split. Names outlast inlining, and metadata does not.
 const BANKS_MARK: &str = ".banks_";
 
 pub struct Annotation {
@@ -52,8 +54,11 @@ impl Annotations {
         }
         let all = Annotations(all);
         for target in all.0.iter().map(|it| it.target).filter(|it| !it.name().contains(BANKS_MARK)) {
-            if let Some(Banks { count, stride }) = all.banks(target, module.layout()) {
-                target.rename(&format!("{}{BANKS_MARK}{count}_{stride}_", target.name()));
+            let banks = all.banks(target, module.layout()).unwrap_or_default();
+            let numbers: String =
+                banks.iter().map(|Banks { count, stride }| format!("{count}_{stride}_")).collect();
+            if !banks.is_empty() {
+                target.rename(&format!("{}{BANKS_MARK}{numbers}", target.name()));
             }
         }
         all
@@ -71,7 +76,7 @@ impl Annotations {
             .map(|it| &it.numbers[..])
     }
 
-    fn banks(&self, array: Val, layout: Layout) -> Option<Banks> {
+    fn banks(&self, array: Val, layout: Layout) -> Option<Vec<Banks>> {
         let whole = match array.as_inst() {
             Some(inst) => inst.allocated_type(),
             None => array.as_global()?.value_type(),
@@ -111,16 +116,24 @@ impl Annotations {
                 _ => None,
             }
         };
-        // An array is split one way only, and unrolled loops mostly run along the innermost dimension.
         let all = self.0.iter().filter(|it| it.target == array).filter_map(asked);
-        let (count, stride) = all.filter(|&(count, stride)| count > 1 && stride > 0).min_by_key(|it| it.1)?;
-        Some(Banks { count: count.try_into().ok()?, stride: stride.try_into().ok()? })
+        let mut all: Vec<(u64, u64)> = all.filter(|&(count, stride)| count > 1 && stride > 0).collect();
+        all.sort_by_key(|&(count, stride)| (stride, Reverse(count)));
+        // Each must take whole rounds of the one inside it in turn.
+        all.dedup_by(|outer, inner| !outer.1.is_multiple_of(inner.0.saturating_mul(inner.1)));
+        all.into_iter()
+            .map(|(count, stride)| {
+                Some(Banks { count: count.try_into().ok()?, stride: stride.try_into().ok()? })
+            })
+            .collect()
     }
 }
 
 /// Splits a variable's symbol into what it was, and the banks that [`Annotations::take`] gave it.
-pub fn banks_of(symbol: &str) -> (&str, Option<Banks>) {
-    let Some((plain, numbers)) = symbol.split_once(BANKS_MARK) else { return (symbol, None) };
+pub fn banks_of(symbol: &str) -> (&str, Vec<Banks>) {
+    let Some((plain, numbers)) = symbol.split_once(BANKS_MARK) else { return (symbol, Vec::new()) };
+    // LLVM puts a number after a name that is taken.
+    let numbers = numbers.rsplit_once('_').map_or("", |it| it.0);
     let mut numbers = numbers.split('_').map_while(|number| number.parse().ok().filter(|&it| it > 0));
-    (plain, numbers.next().zip(numbers.next()).map(|(count, stride)| Banks { count, stride }))
+    (plain, std::iter::from_fn(|| Some(Banks { count: numbers.next()?, stride: numbers.next()? })).collect())
 }

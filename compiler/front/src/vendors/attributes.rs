@@ -6,7 +6,7 @@ use super::tokens::Text;
 
 /// Each becomes an annotation, which Clang hands on with its arguments evaluated. For SPIR it writes
 /// a malformed table if only some have arguments, so all get one.
-const KNOWN: [&str; 15] = [
+const KNOWN: [&str; 16] = [
     "autorun",
     "bankwidth",
     "depth",
@@ -20,6 +20,7 @@ const KNOWN: [&str; 15] = [
     "task",
     "xcl_array_partition",
     "xcl_array_reshape",
+    "xcl_dataflow",
     "xcl_max_work_group_size",
     "xcl_reqd_pipe_depth",
 ];

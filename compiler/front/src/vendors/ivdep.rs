@@ -11,8 +11,14 @@ use crate::ivdep::{LOOP_NUMBERS, NO_SAFELEN};
 pub const DECLARATIONS: &str = include_str!("ivdep.h");
 const LOOP_HINTS: [&str; 4] = ["clang", "ivdep", "nounroll", "unroll"];
 
-/// `run` holds all the pragmas before one loop, and `promises` those that are `ivdep`.
-pub fn translate(text: &mut Text, run: &[Range<usize>], promises: &[Range<usize>], ordinal: usize) {
+/// `run` holds the pragmas before one loop that Clang is to see, and `promises` those that are `ivdep`. `other_hint` joins its own.
+pub fn translate(
+    text: &mut Text,
+    run: &[Range<usize>],
+    promises: &[Range<usize>],
+    ordinal: usize,
+    other_hint: &str,
+) {
     let number = LOOP_NUMBERS.start + ordinal as u64 % (LOOP_NUMBERS.end - LOOP_NUMBERS.start);
     let (mut calls, mut of_all) = (String::new(), None);
     for pragma in promises {
@@ -27,7 +33,8 @@ pub fn translate(text: &mut Text, run: &[Range<usize>], promises: &[Range<usize>
         }
     }
     let of_all = of_all.map_or(String::new(), |safelen| format!(" interleave_count({safelen})"));
-    let mut hint = as_operator(&format!("clang loop pipeline_initiation_interval({number}){of_all}"));
+    let mut hint =
+        as_operator(&format!("clang loop pipeline_initiation_interval({number}){of_all}")) + other_hint;
     let (first, last) = (&run[0], &promises[promises.len() - 1]);
     let switch = format!("switch ({calls}__gatecl_ivdep_divide_variables) default: ");
     match starts_statement(text, first.start) {
@@ -43,7 +50,7 @@ pub fn translate(text: &mut Text, run: &[Range<usize>], promises: &[Range<usize>
     text.replace(last.clone(), hint);
 }
 
-fn as_operator(pragma: &str) -> String {
+pub fn as_operator(pragma: &str) -> String {
     format!("_Pragma(\"{}\")", pragma.replace('\\', "\\\\").replace('"', "\\\""))
 }
 

@@ -36,6 +36,14 @@ pub fn leads_to_loop(text: &Text, start: usize) -> bool {
     heads.any(|at| ["for", "while", "do"].contains(&text.word(at)))
 }
 
+/// Directives and attributes may come first.
+pub fn has_loop_after(text: &Text, start: usize) -> bool {
+    (start..)
+        .take(MOST_BETWEEN)
+        .find(|&at| text.directive_of(at).is_none())
+        .is_some_and(|at| leads_to_loop(text, at))
+}
+
 /// Xilinx's style names each loop by a label, to which Clang would give the attributes beside it.
 pub fn drop_labels(text: &mut Text) {
     let targets: FxHashSet<&str> =

@@ -8,6 +8,7 @@ mod attributes;
 mod declarations;
 mod integers;
 mod ivdep;
+mod limits;
 pub mod locals;
 mod loops;
 mod pragmas;
@@ -16,6 +17,8 @@ mod tokens;
 pub use self::annotations::{Annotations, banks_of, mend_annotations};
 pub use self::declarations::without_repeats;
 pub use self::integers::header as integers_header;
+pub use self::limits::loop_pragmas;
+pub use self::pragmas::with_hints_expanded;
 use self::tokens::Text;
 
 const SHARED: &str = include_str!("transfers.h");

@@ -10,6 +10,13 @@ use crate::graph::{Access, AccessId, Graph, NodeId, ScopeId, Storage, Stride};
 /// An address that moves no further than this in an iteration takes 2²⁴ of them to come round again.
 const SHORT_STRIDE: u32 = 256;
 
+/// After how many iterations an access can meet another.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Apart {
+    Exactly(u32),
+    Unknown,
+}
+
 pub struct Aliasing<'a> {
     pub graph: &'a Graph,
     pub linears: Linears<'a>,
@@ -55,7 +62,11 @@ impl<'a> Aliasing<'a> {
 
     /// One of them writes, and they are in one object or in arguments that may be one buffer.
     pub fn related(&self, a: &Access, b: &Access) -> bool {
-        let together = (a.object, a.bank) == (b.object, b.bank) && !a.is_transfer();
+        // Until `route`, its bank is only its lane's.
+        let lane = |it: &Access| it.bank / it.offset.map_or(1, |_| self.graph.partitions(it.object));
+        let in_one_bank =
+            || if a.offset.is_some() == b.offset.is_some() { a.bank == b.bank } else { lane(a) == lane(b) };
+        let together = a.object == b.object && in_one_bank() && !a.is_transfer();
         (a.writes() || b.writes()) && (together || a.object != b.object && self.is_open(a) && self.is_open(b))
     }
 
@@ -65,7 +76,7 @@ impl<'a> Aliasing<'a> {
     }
 
     /// How far `b` lies after `a`, if that is constant while their common loop stays in one iteration.
-    fn distance(&self, a: &Access, b: &Access) -> Option<i64> {
+    pub fn distance(&self, a: &Access, b: &Access) -> Option<i64> {
         let (graph, from, to) = (self.graph, self.summary(a), self.summary(b));
         let scopes = [a, b].map(|it| graph[it.node].scope);
         let is_settled = |&(term, _): &(NodeId, i32)| {
@@ -86,26 +97,37 @@ impl<'a> Aliasing<'a> {
             && !self.in_other_lanes(a, b, self.graph.scope_of(a))
     }
 
-    /// Whether `later` can meet `earlier` of an earlier iteration of the loop, whatever the source promises.
     pub fn meet_across_iterations(&self, earlier: &Access, later: &Access, scope: ScopeId) -> bool {
-        if self.in_other_lanes(earlier, later, scope) {
-            return false;
+        self.iterations_apart(earlier, later, scope).is_some()
+    }
+
+    /// When `later` can first meet `earlier` of an earlier iteration of the loop, whatever the source promises.
+    pub fn iterations_apart(&self, earlier: &Access, later: &Access, scope: ScopeId) -> Option<Apart> {
+        let (a, b) = (&earlier.source, &later.source);
+        let is_forwarded = b.is_forwarded && self.graph.scope_of(later) == scope;
+        if self.in_other_lanes(earlier, later, scope)
+            || earlier.object == later.object
+                && (is_forwarded || a.is_apart_from(b, scope) || b.is_apart_from(a, scope))
+        {
+            return None;
         }
         let (Some(distance), &Stride::Constant(stride)) =
             (self.distance(earlier, later), self.graph.stride(later, scope))
         else {
-            return true;
+            return Some(Apart::Unknown);
         };
         // An address that wraps around leaves its object on the way, where only a condition keeps it from a fault.
         let may_come_round =
             |it: &Access| it.source.may_wrap && self.graph.encloses(scope, self.graph[it.active].scope);
         if stride.unsigned_abs() > SHORT_STRIDE && may_come_round(earlier) && may_come_round(later) {
-            return true;
+            return Some(Apart::Unknown);
         }
-        // The distance is monotonic in the iterations between, so only those around its zero matter.
+        // The first iteration that is no longer short of `earlier`.
         let stride = i64::from(stride);
-        let nearest = if stride == 0 { 1 } else { -distance / stride };
-        (nearest - 1..=nearest + 1).any(|apart| overlap(earlier, later, distance + apart.max(1) * stride))
+        let short =
+            if stride > 0 { -i64::from(later.bytes) - distance } else { distance - i64::from(earlier.bytes) };
+        let apart = short.checked_div(stride.abs()).filter(|_| short >= 0).unwrap_or(0) + 1;
+        overlap(earlier, later, distance + apart * stride).then_some(Apart::Exactly(apart as u32))
     }
 
     /// They are on the two sides of one branch.
@@ -115,11 +137,14 @@ impl<'a> Aliasing<'a> {
         one.scope == other.scope && these.sides.iter().any(|&(on, holds)| those.sides.contains(&(on, !holds)))
     }
 
-    /// They are for different work-items, or for different iterations of `scope`, which `widen` found independent.
+    /// They are for different work-items, or for different iterations of a loop around `scope` that `widen` found independent.
     fn in_other_lanes(&self, a: &Access, b: &Access, scope: ScopeId) -> bool {
         let graph = self.graph;
         a.share.as_ref().zip(b.share.as_ref()).is_some_and(|(a, b)| a.is_apart_from(b))
-            && (!graph.header.task || [a, b].iter().all(|it| graph.scope_of(it) == scope))
+            && (!graph.header.task
+                || graph.widened_around(scope).is_some_and(|widened| {
+                    [a, b].iter().all(|it| graph.encloses(widened, graph.scope_of(it)))
+                }))
     }
 
     /// Some of the nodes that hold whenever the access happens, and some of those that then do not.

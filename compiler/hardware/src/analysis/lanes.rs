@@ -121,7 +121,7 @@ impl<'g> Lanes<'g> {
     pub fn seen_from(&self, scope: ScopeId, id: NodeId) -> (Spread, Option<Step>) {
         let (graph, Facts { mut spread, mut step }) = (self.graph, self.facts[id]);
         if graph[id].scope != scope {
-            for left in graph.ancestry(graph[id].scope).take_while(|&it| !graph.encloses(it, scope)) {
+            for left in graph.loops_left(id, scope) {
                 if graph.choices.widened.contains(&left) {
                     Facts { spread, step } = Facts::default();
                 }
@@ -143,7 +143,7 @@ impl<'g> Lanes<'g> {
                 {
                     self.entered.insert(id);
                 }
-                Kind::Again { condition } if !graph.header.task => {
+                Kind::Again { condition } if !graph.choices.widened.contains(&node.scope) => {
                     let own = self.split_condition(node.scope, condition).1;
                     let spread = own.map_or(Spread::default(), |it| self.seen_from(node.scope, it).0);
                     changed |= std::mem::replace(&mut self.exits[node.scope], spread) != spread;

@@ -12,7 +12,7 @@ use crate::graph::{Graph, NodeId};
 /// Past this, a sum counts as one unknown.
 const MOST_TERMS: usize = 12;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Linear {
     /// Nodes and their factors, in the order of the nodes.
     pub terms: Vec<(NodeId, i32)>,

@@ -3,7 +3,7 @@
 use cranelift_entity::PrimaryMap;
 use gatecl_netlist::Op;
 
-use crate::graph::{Graph, NodeId};
+use crate::graph::{Access, Graph, NodeId};
 
 type Range = (i128, i128);
 
@@ -61,6 +61,12 @@ impl<'g> Ranges<'g> {
     pub fn unsigned(&self, id: NodeId) -> Option<Range> {
         let (range, width) = (self.signed(id)?, self.graph.width(id));
         if range.0 >= 0 { Some(range) } else { whole(width).map(|all| (0, all.1 - all.0)) }
+    }
+
+    pub fn stays_inside(&self, access: &Access) -> bool {
+        let (object, offsets) = (&self.graph[access.object], self.unsigned(access.offset()));
+        !object.is_sized_by_launch()
+            && offsets.is_some_and(|it| it.1 + i128::from(access.bytes) <= object.size.into())
     }
 
     pub fn constant(&self, id: NodeId) -> Option<i128> {

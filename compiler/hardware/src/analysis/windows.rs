@@ -182,7 +182,8 @@ impl<'a> Windows<'a> {
         let place = i64::from(address.constant.wrapping_sub(lowest.constant));
         let (start, end) = (place.min(0), (place + i64::from(access.bytes)).max(window.span.into()));
         let is_known = graph.operands(access.node).iter().all(|&it| self.known_at[it] < Some(first.node));
-        let fits = first.object == access.object
+        let fits = (first.object, first.source.is_checked_later)
+            == (access.object, access.source.is_checked_later)
             && address.terms == lowest.terms
             && self.across(access) == Across::Steady(window.step)
             && end - start <= LONGEST_SPAN

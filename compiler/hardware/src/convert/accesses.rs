@@ -1,7 +1,7 @@
 //! Loads, stores, atomics and transfers, each on one object.
 
 use gatecl_bitstreams::FaultKind;
-use gatecl_ir::{LoopId, Op, Value};
+use gatecl_ir::{LoopId, Op, Residue, Value};
 use gatecl_netlist::Op as Gate;
 
 use super::Converter;
@@ -62,8 +62,7 @@ impl Converter<'_> {
             strides: self.open_loops.iter().map(|&id| self.stride(pointer, id)).collect(),
             residue: Some(self.wrapping.residue(pointer)),
             may_wrap: self.wrapping.may_wrap(pointer) && !self.open_loops.is_empty(),
-            promises: self.promises.remove(&value).unwrap_or_default(),
-            sides: Vec::new(),
+            ..self.facts.remove(&value).unwrap_or_default()
         };
         (
             pointer,
@@ -86,10 +85,10 @@ impl Converter<'_> {
         let inst = &self.kernel[value];
         let Op::Transfer { ref sent, received, waits, .. } = inst.op else { unreachable!("not a transfer") };
         let end = channel_end(self.kernel, &inst.op);
-        let (object, info) =
+        let (object, _) =
             self.graph.objects.iter().find(|it| it.1.channel_end() == end).expect("each end is an object");
-        let bytes = info.size;
         let word = inst.ty.bits();
+        let bytes = (received + sent.len() as u32) * word / 8;
         let nowhere = self.graph.constant(1, 0);
         let words: Vec<NodeId> = sent.iter().map(|&word| self.value(word)).collect();
         let request =
@@ -107,7 +106,7 @@ impl Converter<'_> {
     fn on_object(&mut self, object: ObjectId, mut access: Access, width: u32) -> NodeId {
         let graph = &mut self.graph;
         access.object = object;
-        access.source.residue.take_if(|_| graph[object].partition.is_none());
+        access.source.residue.take_if(|it| !graph[object].is_array() || *it == Residue::ANY);
         match graph[object].storage {
             Storage::ByValue | Storage::Rom { .. } if access.writes() => {
                 graph.add_fault(FaultKind::OutOfBoundsWrite, Some(object), access.active);

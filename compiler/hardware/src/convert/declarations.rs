@@ -28,6 +28,8 @@ pub fn header(kernel: &Kernel) -> Header {
         at: kernel.at,
         task: kernel.is_task(),
         autorun: kernel.attributes.autorun,
+        dataflow: kernel.attributes.dataflow,
+        reorders_sums: kernel.attributes.reorders_sums,
         ordered,
         grouped,
         row_by_row: !grouped
@@ -67,7 +69,8 @@ pub fn objects(kernel: &Kernel, channels: &[Channel], board: &BoardSpec) -> Prim
             Space::Constant | Space::Global => Storage::Rom { contents: variable.contents[..].into() },
         },
         size: variable.size,
-        partition: variable.banks,
+        partition: variable.banks.clone(),
+        scope: None,
         word_bytes: None,
         at: variable.at,
     });

@@ -5,6 +5,7 @@ mod arithmetic;
 mod declarations;
 mod groups;
 mod pointers;
+mod rows;
 
 use gatecl_bitstreams::FaultKind;
 use gatecl_boards::BoardSpec;
@@ -17,7 +18,7 @@ use rustc_hash::FxHashMap;
 pub use declarations::{has_barriers, header, objects};
 use pointers::Targets;
 
-use crate::graph::{Choices, Graph, Item, Kind, NodeId, Promised, Promises, Scope};
+use crate::graph::{Choices, Graph, Item, Kind, NodeId, Promised, Scope, SourceFacts};
 
 /// A kernel with all that its hardware depends on, but for the choices.
 #[derive(Clone, Copy)]
@@ -45,7 +46,7 @@ pub fn convert(Input { kernel, channels, board }: Input, choices: &Choices) -> G
         divergence: graph.header.ordered.then(|| Divergence::new(kernel, &cfg, &ids)),
         inductions: (!cfg.loops.is_empty()).then(|| Inductions::new(kernel, &cfg)),
         wrapping: Wrapping::new(kernel, &cfg),
-        promises: FxHashMap::default(),
+        facts: FxHashMap::default(),
         open_loops: Vec::new(),
         graph,
         values: vec![None; kernel.insts.len()],
@@ -54,6 +55,7 @@ pub fn convert(Input { kernel, channels, board }: Input, choices: &Choices) -> G
     let always = converter.graph.constant(1, 1);
     converter.region(None, always);
     converter.retire();
+    converter.check_scopes_of_arrays();
     converter.graph
 }
 
@@ -67,7 +69,8 @@ struct Converter<'a> {
     /// For a kernel with loops.
     inductions: Option<Inductions<'a>>,
     wrapping: Wrapping,
-    promises: FxHashMap<Value, Promises>,
+    /// What the open loops have shown of the accesses that are still to come.
+    facts: FxHashMap<Value, SourceFacts>,
     /// Those around what is being converted, from the outermost.
     open_loops: Vec<LoopId>,
     /// Where work-items share a token: whether this one is in the range and in the open loops. Only effects
@@ -171,11 +174,14 @@ impl Converter<'_> {
             at: latch.at,
             pipelined: self.is_pipelined(id),
             trip_count: self.inductions.as_ref().and_then(|it| it.trip_count(id)).map(|it| it.text(kernel)),
+            pragmas: latch.pragmas,
+            depends_on_last_run: false,
         });
+        self.enter_rows(id, scope);
         for (number, &Promise { unrolled, safelen, ref accesses }) in (0..).zip(&latch.promises) {
             for &(access, begun) in accesses {
                 let promised = Promised { scope, number, unrolled, safelen, first: begun, last: begun };
-                self.promises.entry(access).or_default().0.push(promised);
+                self.facts.entry(access).or_default().promises.0.push(promised);
             }
         }
         self.graph.scope = scope;

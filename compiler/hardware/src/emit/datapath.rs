@@ -81,6 +81,11 @@ impl<'d, 'a, 'c> Datapath<'d, 'a, 'c> {
         self.define(id, step);
     }
 
+    pub fn alias(&mut self, id: NodeId, value: NodeId) {
+        let step = self.step(value, self.context.schedule.timings[id].start);
+        self.define(id, step);
+    }
+
     /// The node is what `signal` shows when the token is at `time`.
     pub fn receive(&mut self, id: NodeId, signal: Signal<'c>, time: u32) {
         let step = self.push(Source::Input(signal.net), signal.width(), time, 0);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gatecl_netlist::{Queue, Signal};
+use gatecl_netlist::{Queue, Signal, named};
 use rustc_hash::FxHashMap;
 
 use super::controller::Activity;
@@ -11,10 +11,10 @@ use super::memory_system::Needs;
 use super::operators::Operators;
 use super::stage::Events;
 use super::{Context, Tokens};
-use crate::bits::index_bits;
-use crate::graph::{NodeId, ScopeId, TOP};
-use crate::schedule::Release;
-use crate::units::parts::{counter, flag, level};
+use crate::bits::{bits_for, index_bits};
+use crate::graph::{NodeId, ObjectId, ScopeId, TOP};
+use crate::schedule::{Release, Stage};
+use crate::units::parts::{counter, flag, level, recently};
 
 /// A ring around what is being built.
 pub struct Ring<'c> {
@@ -25,12 +25,23 @@ pub struct Ring<'c> {
     pub exits: Vec<Signal<'c>>,
 }
 
+/// A stage whose pipeline writes to these banks.
+pub struct Writer<'c> {
+    banks: BTreeSet<(ObjectId, u32)>,
+    /// A token would enter.
+    is_ready: Signal<'c>,
+    /// One has entered, and has yet to write.
+    is_writing: Signal<'c>,
+    must_wait: Signal<'c>,
+}
+
 pub struct Lane<'l, 'a, 'c> {
     pub context: &'l Context<'a, 'c>,
     pub activity: &'l mut Activity<'c>,
     pub needs: Needs<'c>,
     pub rings: Vec<Ring<'c>>,
     pub operators: Operators<'c>,
+    writers: Vec<Writer<'c>>,
     /// For each count of phases, the signal that it is the first.
     pub first_phases: BTreeMap<u32, Signal<'c>>,
     /// For each phi of a pipelined loop, a wire with what an earlier iteration left for it, and the signal that it is read.
@@ -70,13 +81,43 @@ impl<'l, 'a, 'c> Lane<'l, 'a, 'c> {
             needs: Needs::default(),
             rings: Vec::new(),
             operators: Operators::default(),
+            writers: Vec::new(),
             first_phases: first_phases(context),
             carried: FxHashMap::default(),
         };
         let (ended, _) = lane.body(TOP, items);
         dispatcher.retire(context, ended);
+        lane.share_write_ports();
         lane.operators.build(context);
         lane.needs
+    }
+
+    /// Gives the signal that a token, which `is_ready`, may enter the stage without meeting another stage's at a port.
+    pub fn at_write_ports(&mut self, stage: &Stage, is_ready: Signal<'c>, enters: Signal<'c>) -> Signal<'c> {
+        let Context { graph, schedule, circuit, env, .. } = self.context;
+        let Some(last) = stage.timed_stores(graph).map(|it| schedule.timings[it.node].start).max() else {
+            return is_ready;
+        };
+        let (is_writing, must_wait) = (recently("writes_left", enters, last + 1, env.clear), circuit.wire(1));
+        let banks = stage.timed_stores(graph).map(|it| (it.object, it.bank)).collect();
+        named!(is_ready, is_writing, must_wait);
+        self.writers.push(Writer { banks, is_ready, is_writing, must_wait });
+        is_ready & !must_wait
+    }
+
+    /// Later stages have the older tokens, and go first.
+    fn share_write_ports(&self) {
+        for (at, own) in self.writers.iter().enumerate() {
+            let rivals = self
+                .writers
+                .iter()
+                .enumerate()
+                .filter(|it| it.0 != at && !it.1.banks.is_disjoint(&own.banks));
+            let hinders = |(other, it): (usize, &Writer<'c>)| {
+                if other > at { it.is_writing | it.is_ready } else { it.is_writing }
+            };
+            own.must_wait.drive(self.context.circuit.any(rivals.map(hinders)));
+        }
     }
 
     /// A name that leads back to the source.
@@ -99,6 +140,9 @@ impl<'l, 'a, 'c> Lane<'l, 'a, 'c> {
                 None => out,
                 Some((id, None)) => self.barrier(id, out, &stage.resumed),
                 Some((id, Some(inner))) if context.graph.is_interleaved(inner) => self.ring(id, inner, out),
+                Some((id, Some(inner))) if context.graph.contexts(inner) > 1 => {
+                    self.loop_in_turns(id, inner, out)
+                }
                 Some((id, Some(inner))) => self.pipelined_loop(id, inner, out),
             };
         }
@@ -109,10 +153,16 @@ impl<'l, 'a, 'c> Lane<'l, 'a, 'c> {
             };
             let (holds, clear) = (context.holds(&lock.when), context.env.clear);
             let enters = events[lock.from].enters & holds;
-            wire.drive(match lock.tokens {
-                1 => flag(enters, release | clear),
-                most => level(most, &[enters], &[release & holds], clear).is(most.into()),
-            });
+            let inside = |most: u32| level(most, &[enters], &[release & holds], clear);
+            wire.drive(
+                match (lock.clearance.map(|it| context.value(it, &events[lock.from].offered)), lock.tokens) {
+                    (Some(clearance), window) => {
+                        clearance.resize(bits_for(window + 1)).below(inside(window + 1))
+                    }
+                    (None, 1) => flag(enters, release | clear),
+                    (None, most) => inside(most).is(most.into()),
+                },
+            );
         }
         (tokens, events)
     }

@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use super::controller::Activity;
 use super::{Context, Interconnect};
 use crate::bits::index_bits;
-use crate::graph::{AccessId, Invalidation, NodeId, ObjectId, Storage, Unit};
+use crate::graph::{AccessId, Invalidation, NodeId, ObjectId, Request, Storage, Unit};
 use crate::units::parts::{Memory, Write};
-use crate::units::port::Port;
+use crate::units::port::{self, Port};
 use crate::units::{Site, atomics, banked_cache, channel, crossbar, loader, replay, storer};
 
 /// A load that more stores to one buffer could make stale watches all of them, through one shared signal.
@@ -37,11 +37,29 @@ impl Read<'_> {
     }
 }
 
+/// A store that has its bank's port to itself while `enable` holds.
+pub struct TimedStore<'c> {
+    pub name: String,
+    pub access: AccessId,
+    pub request: Request<Signal<'c>>,
+    pub enable: Signal<'c>,
+}
+
+impl TimedStore<'_> {
+    /// Names its wires as ports of the current instance.
+    pub fn name_signals(&self) {
+        for (name, wire) in self.request.parts().chain([("enable", self.enable)]) {
+            wire.named(&format!("{}_{name}", self.name));
+        }
+    }
+}
+
 /// The accesses of one copy of the datapath.
 #[derive(Default)]
 pub struct Needs<'c> {
     pub sites: Vec<Site<'c>>,
     pub reads: Vec<Read<'c>>,
+    pub stores: Vec<TimedStore<'c>>,
 }
 
 /// For each access's node: that the memory acknowledges a write of it from any lane, or its channel moves.
@@ -64,7 +82,7 @@ pub fn build<'c>(
     loaders(context, &sites, &completions, activity);
     for (copy, needs) in copies.iter().enumerate() {
         let _copy = context.circuit.reopen(&format!("lane{copy}"));
-        let mut banks = BTreeMap::<(ObjectId, u32), (Vec<Site>, Vec<&Read>)>::new();
+        let mut banks = BTreeMap::<(ObjectId, u32), (Vec<Site>, Vec<&Read>, Vec<&TimedStore>)>::new();
         for site in needs.sites.iter().filter(|it| matches!(it.access.unit, Unit::Port | Unit::Crossbar)) {
             banks.entry((site.access.object, site.access.bank)).or_default().0.push(site.clone());
         }
@@ -72,9 +90,13 @@ pub fn build<'c>(
             let access = &context.graph[read.access];
             banks.entry((access.object, access.bank)).or_default().1.push(read);
         }
-        banks
-            .into_iter()
-            .for_each(|((object, bank), (sites, reads))| on_chip(context, object, bank, &sites, &reads));
+        for store in &needs.stores {
+            let access = &context.graph[store.access];
+            banks.entry((access.object, access.bank)).or_default().2.push(store);
+        }
+        for (bank, (sites, reads, stores)) in banks {
+            on_chip(context, bank, &sites, &reads, &stores);
+        }
     }
 }
 
@@ -171,7 +193,13 @@ fn loaders<'c>(
 }
 
 /// One bank: its port, and a copy for each of `reads`.
-fn on_chip<'c>(context: &Context<'_, 'c>, id: ObjectId, bank: u32, sites: &[Site<'c>], reads: &[&Read<'c>]) {
+fn on_chip<'c>(
+    context: &Context<'_, 'c>,
+    (id, bank): (ObjectId, u32),
+    sites: &[Site<'c>],
+    reads: &[&Read<'c>],
+    stores: &[&TimedStore<'c>],
+) {
     let (circuit, graph, clear) = (context.circuit, context.graph, context.env.clear);
     let object = &graph[id];
     let word = object.word_bytes.expect("a memory on the chip has words");
@@ -189,8 +217,12 @@ fn on_chip<'c>(context: &Context<'_, 'c>, id: ObjectId, bank: u32, sites: &[Site
         width: word * 8,
         depth: graph.bank_depth(id),
         initial: &initial,
-        write: None,
+        write: port::one_of(
+            &stores.iter().map(|it| (&graph[it.access], it.request, it.enable)).collect::<Vec<_>>(),
+            word,
+        ),
     };
+    stores.iter().for_each(|it| it.name_signals());
     if !sites.is_empty() {
         let always = circuit.bit(true);
         let read = circuit.wire(word * 8);

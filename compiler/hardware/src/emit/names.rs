@@ -16,6 +16,8 @@ pub fn of_nodes(graph: &Graph) -> SecondaryMap<NodeId, Option<String>> {
         };
         match node.kind {
             Kind::First => call(id, "first_iteration"),
+            Kind::Context => call(id, "context"),
+            Kind::Handover { .. } => call(id, "clearance"),
             Kind::Again { condition } => call(condition, "goes_on"),
             Kind::Fault { condition, .. } => call(condition, "fails"),
             Kind::Access(access) => {

@@ -7,18 +7,20 @@ use std::collections::BTreeMap;
 
 use gatecl_bitstreams::FaultKind;
 use gatecl_ir::Atomic;
-use gatecl_netlist::{Signal, counter, flag, named};
+use gatecl_netlist::{Signal, flag, named};
 
 use super::Tokens;
 use super::datapath::Datapath;
 use super::lane::Lane;
-use super::memory_system::Read;
-use crate::bits::bits_for;
+use super::memory_system::{Read, TimedStore};
 use crate::graph::{Access, Action, ChannelEnd, Kind, NodeId, Request, ScopeId, Unit};
 use crate::schedule::Stage;
+use crate::units::delay_line::DelayLine;
 use crate::units::{Site, parts};
 
 pub struct Events<'c> {
+    /// What the token on offer carries.
+    pub offered: BTreeMap<NodeId, Signal<'c>>,
     pub enters: Signal<'c>,
     /// For each time in the pipeline, whether a token is there.
     pub present: Vec<Signal<'c>>,
@@ -100,12 +102,7 @@ impl<'c> Lane<'_, '_, 'c> {
         for (lanes, (id, active)) in units.iter().zip(issued) {
             let was_active = fields.remove(&id).unwrap_or(active);
             let site = |&id: &NodeId| {
-                let operands = context
-                    .graph
-                    .access(id)
-                    .expect("it is an access")
-                    .request
-                    .map(|it| datapath.tap(it, end));
+                let operands = self.access(id).request.map(|it| datapath.tap(it, end));
                 self.site(id, stage.depth, completes & actives[&id], operands, pop & was_active)
             };
             let sites: Vec<Site> = lanes.iter().map(site).collect();
@@ -136,15 +133,10 @@ impl<'c> Lane<'_, '_, 'c> {
 
         let mut too_soon = locked | !self.first_phases[&stage.phases];
         if let Some(interval) = stage.interval {
-            let wait = circuit.wire(bits_for(interval)).named("interval_left");
-            wait.latch(
-                enters.mux(wait.like((interval - 1).into()), wait.plus(u128::MAX)),
-                enters | !wait.is(0),
-                clear,
-            );
-            too_soon = too_soon | !wait.is(0);
+            too_soon = too_soon | parts::recently("interval_left", enters, interval, clear);
         }
-        enters.drive(input.valid & !full & !too_soon & !closed);
+        let is_ready = input.valid & !full & !too_soon & !closed;
+        enters.drive(self.at_write_ports(stage, is_ready, enters));
         input.pop.drive(enters);
         self.activity.moves.push(enters);
         let unseen = stage.latency + stage.initiation_interval() + stage.depth * stage.requests.len() as u32;
@@ -159,6 +151,7 @@ impl<'c> Lane<'_, '_, 'c> {
         (
             out,
             Events {
+                offered: input.fields,
                 enters,
                 present,
                 leaves: pop,
@@ -197,9 +190,24 @@ impl<'c> Lane<'_, '_, 'c> {
                     self.carried[&phi].0.drive(if is_forwarded { here.mux(next, kept) } else { kept });
                 }
                 Kind::Next { phi, value, distance } => {
-                    self.carry_far(phi, datapath.tap(value, timing.start), here, distance)
+                    let is_forwarded = schedule.stage_of[phi] == schedule.stage_of[id]
+                        && timing.is_forwarded(schedule.timings[phi].start);
+                    let (carried, read) = self.carried[&phi];
+                    let _inside = circuit
+                        .instance("delay_line", &self.name_of(&context.signal_name(phi, "carried"), phi));
+                    let line = DelayLine { distance, written: here, read, is_forwarded };
+                    carried.drive(line.build(datapath.tap(value, timing.start), context.env.clear));
                 }
                 Kind::Again { condition } => again = Some((here, datapath.tap(condition, timing.start))),
+                Kind::Handover { value } => datapath.alias(id, value),
+                Kind::Access(access) if graph[access].unit == Unit::Timed => {
+                    let request = graph[access].request.map(|operand| datapath.tap(operand, timing.start));
+                    let enable = here & datapath.tap(graph[access].active, timing.start);
+                    let store = TimedStore { name: self.access_name(id), access, request, enable };
+                    context.probe(self.describe(id), node.at, enable, &[]);
+                    store.name_signals();
+                    self.needs.stores.push(store);
+                }
                 Kind::Access(access) => {
                     let request = graph[access].request.map(|operand| datapath.tap(operand, timing.start));
                     let read = Read {
@@ -248,18 +256,6 @@ impl<'c> Lane<'_, '_, 'c> {
             .faults
             .push((faulted, (0..).map(|at| bits.at(at)).take(faults.len()).zip(faults).collect()));
         Some(fails)
-    }
-
-    /// Gives the phi what `next` was `distance` iterations before, through a queue.
-    fn carry_far(&self, phi: NodeId, next: Signal<'c>, written: Signal<'c>, distance: u32) {
-        let (circuit, clear) = (self.context.circuit, self.context.env.clear);
-        let (carried, read) = self.carried[&phi];
-        let name = self.name_of(&self.context.signal_name(phi, "carried"), phi);
-        let queue = circuit.fifo(&name, (distance + 1).next_power_of_two(), written, &[next], clear);
-        let is_primed = circuit.wire(1);
-        is_primed.drive(counter(bits_for(distance), read & !is_primed, clear).is(distance.into()));
-        queue.pop.drive(read & is_primed);
-        carried.drive(queue.head[0]);
     }
 
     fn access(&self, id: NodeId) -> &Access {

@@ -4,4 +4,4 @@ mod resources;
 mod throughput;
 
 pub use resources::{of_design, of_kernel, of_memories};
-pub use throughput::{Limit, Throughput, throughput};
+pub use throughput::{Limit, Throughput, cycles_under, throughput};

@@ -7,10 +7,11 @@ use gatecl_netlist::{Area, Op};
 
 use crate::functions;
 use crate::graph::{
-    Access, Cache, Graph, Kind, MemoryChoices, NodeId, ObjectId, OperatorKind, Storage, Unit,
+    Access, Cache, Graph, Kind, MemoryChoices, NodeId, ObjectId, OperatorKind, ScopeId, Storage, Unit,
 };
 use crate::lower::Lowered;
 use crate::passes::bind;
+use crate::passes::interleave::runs_in_flight;
 use crate::schedule::{Operator, Role, Schedule, Stage};
 use crate::units::{banked_cache, replay};
 
@@ -45,6 +46,7 @@ pub fn of_kernel(lowered: &Lowered, board: &BoardSpec) -> Area {
     // A ring chooses between a new work-item and one that comes round.
     let rings = schedule.bodies.iter().filter(|it| graph.is_interleaved(it.0));
     lane = lane + Area::of_luts(rings.map(|(_, body)| bits(graph, &body.inputs)).sum::<u32>());
+    lane = lane + graph.choices.contexts.iter().map(|(&scope, &count)| contexts(lowered, scope, count)).sum();
     let preparation = &schedule.preparation;
     let is_setting = |id: &&NodeId| matches!(graph[**id].kind, Kind::Setting(_));
     let settings = bits(graph, preparation.nodes.iter().filter(is_setting));
@@ -58,6 +60,18 @@ pub fn of_kernel(lowered: &Lowered, board: &BoardSpec) -> Area {
         *place = *place + apart(graph, operator, board);
     }
     shared + lane * graph.choices.copies + of_memories(lowered, &board.memory).values().copied().sum()
+}
+
+/// What lets so many runs of a loop take turns, and puts them back in order.
+fn contexts(Lowered { graph, schedule }: &Lowered, scope: ScopeId, count: u32) -> Area {
+    let (kept, places) = (bits(graph, &schedule.bodies[scope].inputs), runs_in_flight(count));
+    let before =
+        schedule.bodies[graph.parent(scope)].stages.iter().find(|it| it.inner_loop(graph) == Some(scope));
+    let results = before.map_or(0, |it| bits(graph, &it.resumed));
+    Area::of_fifo(kept, (count + 1).next_power_of_two())
+        + choice(kept, 2)
+        + Area::of_ram(results, places)
+        + logic((60 + 2 * places).into(), (30 + places).into())
 }
 
 /// Each object's RAMs and load-store units, in all lanes. The first buffer with atomics stands for their cache.
@@ -132,6 +146,11 @@ fn datapath(graph: &Graph, schedule: &Schedule, stage: &Stage, interval: u32) ->
                 Kind::Op { op, operands } => {
                     let operands: Vec<_> = operands.iter().map(|&it| shape(graph, it, op)).collect();
                     Area::of_operator(op, graph.width(id), &operands, schedule.timings[id].latency)
+                }
+                Kind::Phi { .. } if graph.is_register(id) => Area::of_flip_flops(graph.width(id)),
+                &Kind::Next { value, distance: distance @ 2.., .. } => {
+                    Area::of_fifo(graph.width(value), (distance + 1).next_power_of_two())
+                        + choice(graph.width(value), 2)
                 }
                 Kind::Phi { .. } => choice(graph.width(id), 2) + Area::of_flip_flops(graph.width(id)),
                 _ => Area::default(),
@@ -256,7 +275,10 @@ fn on_chip(graph: &Graph) -> SecondaryMap<ObjectId, Area> {
                     (copy(graph.bank_depth(object).div_ceil(banks)) + changing) * banks
                 }
                 MemoryChoices { windowed: true, .. } => windows.map(|words| copy(words.len() as u32)).sum(),
-                _ => copy(graph.bank_depth(object)) * bind::copies(graph, &users),
+                _ => {
+                    let stores = users.iter().filter(|&&it| graph[it].unit == Unit::Timed).count() as u32;
+                    copy(graph.bank_depth(object)) * bind::copies(graph, &users) + choice(word, stores)
+                }
             };
     }
     areas

@@ -1,6 +1,6 @@
 //! The best that a loop, or the code outside loops, can do: with loads that hit, and inner loops of one iteration.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use gatecl_boards::Memory;
@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::graph::{Access, Graph, Kind, NodeId, ObjectId, ScopeId, Unit};
 use crate::lower::Lowered;
-use crate::schedule::{Lock, Release, Stage};
+use crate::schedule::{Dependence, Lock, Release, Stage};
 use crate::units::replay;
 
 /// What keeps the initiation interval from being shorter.
@@ -25,15 +25,21 @@ pub enum Limit {
     Recurrence {
         variable: Option<String>,
         line: u32,
+        /// Where the later iteration waits.
+        waiting_line: u32,
     },
     /// A loop-carried dependence through memory.
     Dependence {
         memory: String,
         line: u32,
+        waiting_line: u32,
     },
     Port {
         memory: String,
+        lines: BTreeSet<u32>,
     },
+    /// `max_concurrency`.
+    Concurrency,
     AtomicUnit,
     /// Operations take turns at them.
     SharedOperators,
@@ -47,6 +53,8 @@ pub struct Throughput {
     pub latency: u32,
     /// In a launch whose arguments overlap, iterations wait for each other.
     pub waits_if_arguments_overlap: bool,
+    /// The memories at which an iteration waits only for those whose addresses it meets.
+    pub waits_if_addresses_meet: BTreeSet<String>,
     /// For each iteration. An access that is no stream counts as a whole beat, as if it always missed.
     pub read_beats: f64,
     pub write_beats: f64,
@@ -65,14 +73,14 @@ pub fn throughput(lowered: &Lowered, bus: &Memory, scope: ScopeId) -> Throughput
     let is_own = |stage: &&Stage| stage.phases == 1 || !graph.choices.folded;
     let recurrences =
         body.stages.iter().filter(is_own).filter_map(|it| Some((it.initiation_interval(), it.recurrence?)));
-    let locks = body.locks.iter().filter(|lock| lock.when.is_always());
-    let locks = locks.map(|lock| (timer.cycles_under(scope, lock).div_ceil(lock.tokens), lock.cause));
-    let waits = recurrences.chain(locks).map(|(cycles, cause)| (cycles, waits_for(graph, cause)));
+    let locks = body.locks.iter().filter(|lock| lock.is_certain());
+    let locks = locks.map(|lock| (timer.cycles_under(scope, lock).div_ceil(lock.tokens), lock.dependence));
+    let waits = recurrences.chain(locks).map(|(cycles, cause)| (cycles, waits_for(lowered, cause)));
     let atomics = requests.iter().filter(|it| it.unit == Unit::Atomics).count() as u32;
     let turns = body.stages.iter().flat_map(|stage| stage.units(graph)).filter_map(|lanes| {
         let first =
             graph.access(lanes[0]).filter(|it| it.unit != Unit::Atomics && !replay::merges_runs(it))?;
-        Some((lanes.len() as u32, Limit::Port { memory: graph[first.object].name.clone() }))
+        Some((lanes.len() as u32, port(graph, [first])))
     });
     let limits = turns
         .chain(sharing)
@@ -102,6 +110,13 @@ pub fn throughput(lowered: &Lowered, bus: &Memory, scope: ScopeId) -> Throughput
         limited_by,
         latency: timer.cycles_through(scope, 0..body.stages.len()),
         waits_if_arguments_overlap: body.locks.iter().any(|lock| !lock.when.is_always()),
+        waits_if_addresses_meet: body
+            .locks
+            .iter()
+            .filter(|it| it.clearance.is_some())
+            .filter_map(|it| graph.access(it.dependence.cause))
+            .map(|it| graph[it.object].name.clone())
+            .collect(),
         read_beats: beats(false),
         write_beats: beats(true),
     }
@@ -109,27 +124,57 @@ pub fn throughput(lowered: &Lowered, bus: &Memory, scope: ScopeId) -> Throughput
 
 /// The cycles that each shared port is busy for. Accesses whose bank is not known count as spread evenly.
 fn ports(graph: &Graph, requests: &[&Access]) -> impl Iterator<Item = (u32, Limit)> {
-    let mut shares = BTreeMap::<(ObjectId, u32), u32>::new();
-    for access in requests.iter().filter(|it| matches!(it.unit, Unit::Port | Unit::Channel)) {
-        let share = if access.may_miss { 1 } else { graph.partitions(access.object) };
-        *shares.entry((access.object, access.bank)).or_default() += share;
+    let mut users = BTreeMap::<(ObjectId, u32), Vec<&Access>>::new();
+    for &access in requests.iter().filter(|it| matches!(it.unit, Unit::Port | Unit::Channel)) {
+        users.entry((access.object, access.bank)).or_default().push(access);
     }
-    shares.into_iter().map(|((object, _), shares)| {
-        (shares.div_ceil(graph.partitions(object)), Limit::Port { memory: graph[object].name.clone() })
+    users.into_iter().map(|((object, _), users)| {
+        let banks = graph.partitions(object);
+        let shares: u32 = users.iter().map(|it| if it.may_miss { 1 } else { banks }).sum();
+        (shares.div_ceil(banks), port(graph, users))
     })
 }
 
-fn waits_for(graph: &Graph, id: NodeId) -> Limit {
-    match graph[id].kind {
-        Kind::Access(access) => {
-            Limit::Dependence { memory: graph[graph[access].object].name.clone(), line: graph[id].at.line }
+fn port<'a>(graph: &Graph, users: impl IntoIterator<Item = &'a Access>) -> Limit {
+    let users: Vec<&Access> = users.into_iter().collect();
+    Limit::Port {
+        memory: graph[users[0].object].name.clone(),
+        lines: users.iter().map(|it| graph[it.node].at.line).collect(),
+    }
+}
+
+fn waits_for(Lowered { graph, schedule }: &Lowered, Dependence { cause, waiter }: Dependence) -> Limit {
+    let line = |id: NodeId| graph[id].at.line;
+    match (&graph[cause].kind, graph.access(waiter)) {
+        (&Kind::Access(access), Some(other))
+            if [&graph[access], other].iter().all(|it| it.unit == Unit::Timed)
+                && graph[cause].scope == graph[waiter].scope =>
+        {
+            port(graph, [&graph[access], other])
         }
-        Kind::Next { phi, value, .. } => Limit::Recurrence {
-            variable: graph[phi].name.as_deref().map(String::from),
-            line: graph[value].at.line,
+        (&Kind::Access(access), _) => Limit::Dependence {
+            memory: graph[graph[access].object].name.clone(),
+            line: line(cause),
+            waiting_line: line(waiter),
         },
+        (&Kind::Next { phi, value, .. }, _) => {
+            let mut readers = schedule.flow.users(phi).iter().filter(|&&it| {
+                !matches!(graph[it].kind, Kind::Next { .. } | Kind::Phi { .. } | Kind::Loop { .. })
+            });
+            Limit::Recurrence {
+                variable: graph[phi].name.as_deref().or(graph[value].name.as_deref()).map(String::from),
+                line: line(value),
+                waiting_line: line(readers.next().copied().unwrap_or(value)),
+            }
+        }
+        (Kind::First, _) => Limit::Concurrency,
         _ => Limit::Condition,
     }
+}
+
+/// About how long a lock of the scope is held.
+pub fn cycles_under(lowered: &Lowered, bus: &Memory, scope: ScopeId, lock: &Lock) -> u32 {
+    Timer { lowered, bus }.cycles_under(scope, lock)
 }
 
 struct Timer<'a> {

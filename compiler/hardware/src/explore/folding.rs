@@ -53,6 +53,13 @@ fn idle_interval(Lowered { graph, schedule }: &Lowered, scope: ScopeId, guesses:
             Some((count / 2).min(LONGEST_IDLE.into()) as u32)
         })
     };
+    // A context that has no run takes no time in the inner loops.
+    if graph.contexts(scope) > 1 {
+        return 1;
+    }
+    if let Some(asked) = graph[scope].pragmas.interval {
+        return asked;
+    }
     let runs_once = (scope == TOP && graph.header.task).then_some(LONGEST_IDLE);
     let recurrences = schedule.bodies[scope].stages.iter().filter_map(|stage| stage.interval);
     schedule
@@ -115,7 +122,8 @@ fn apply(kernel: &mut Explored, idle: &BTreeMap<ScopeId, u32>, (inner, outer): F
     let Lowered { graph, schedule } = &mut kernel.lowered;
     let interval = |scope: ScopeId| {
         let asked = if schedule.inner_loops(graph, scope).next().is_some() { outer } else { inner };
-        (scope, asked.max(idle.get(&scope).copied().unwrap_or(1)))
+        let allowed = graph[scope].pragmas.interval.unwrap_or(u32::MAX);
+        (scope, asked.min(allowed).max(idle.get(&scope).copied().unwrap_or(1)))
     };
     graph.choices.intervals = graph.scopes.keys().map(interval).filter(|it| it.1 > 1).collect();
     graph.choices.folded = outer > 1;

@@ -6,6 +6,9 @@
 
 mod banks;
 mod budget;
+mod channels;
+mod comparisons;
+mod contexts;
 mod designs;
 mod folding;
 mod lanes;
@@ -18,6 +21,7 @@ use gatecl_ir::{Rings, Sizes, Unrolling};
 use gatecl_netlist::Area;
 
 pub use budget::{Allowance, Budget, Resource};
+pub use channels::joined as joined_channels;
 pub use designs::designs;
 pub use lanes::{WidthLimit, asked_shape};
 pub use occupancy::fewest_tickets;
@@ -76,14 +80,14 @@ pub fn explore(input: Input, allowance: Allowance) -> Result<Explored, Error> {
         lower::run(BEFORE_LANES, &mut graph, input.board)?;
         lanes::choose(&mut graph, input, allowance)?;
         lower::run(BEFORE_BANKS, &mut graph, input.board)?;
-        banks::choose(&mut graph);
+        banks::choose(&mut graph, allowance);
         lower::run(BEFORE_UNITS, &mut graph, input.board)?;
         memories::choose(&mut graph, input.board, allowance);
         lower::run(LAST, &mut graph, input.board)?;
         let lowered = Lowered { schedule: Schedule::new(&graph, input.board)?, graph };
 
         let mut better: Choices = choices.clone();
-        remedies::choose(&lowered, &small_arrays, &mut better);
+        remedies::choose(&lowered, &small_arrays, &input.board.memory, allowance, &mut better);
         occupancy::shrink(input.kernel, &lowered, allowance, &mut better);
         if allowance.has_one_cache {
             folding::share_one_cache(&lowered.graph, &mut better);

@@ -6,22 +6,19 @@ use cranelift_entity::SecondaryMap;
 
 use super::Allowance;
 use crate::analysis::{Linears, Reach};
-use crate::graph::{Action, Graph, ObjectId, Storage};
+use crate::graph::{Action, Graph, ObjectId};
 
 /// The most bytes: of any array, and of one that the source partitions.
 pub const SMALL_ARRAY: u32 = 512;
 const PARTITIONED_ARRAY: u32 = 4096;
 
 pub fn affordable(graph: &Graph, allowance: Allowance) -> BTreeSet<ObjectId> {
-    let limits = |id: ObjectId| match graph[id].partition {
-        Some(_) => (PARTITIONED_ARRAY, allowance.luts / 2),
-        None => (SMALL_ARRAY, allowance.luts / 8),
+    let limits = |id: ObjectId| match graph[id].partition[..] {
+        [_, ..] => (PARTITIONED_ARRAY, allowance.luts / 2),
+        [] => (SMALL_ARRAY, allowance.luts / 8),
     };
-    let is_small = |&id: &ObjectId| {
-        graph.header.task
-            && matches!(graph[id].storage, Storage::Private | Storage::Local)
-            && graph[id].size <= limits(id).0
-    };
+    let is_small =
+        |&id: &ObjectId| graph.header.task && graph[id].is_array() && graph[id].size <= limits(id).0;
     let mut small: BTreeSet<ObjectId> = graph.objects.keys().filter(is_small).collect();
     if !small.is_empty() {
         let luts = luts_as_registers(graph);
@@ -43,7 +40,7 @@ fn luts_as_registers(graph: &Graph) -> SecondaryMap<ObjectId, u64> {
             _ => u64::MAX,
         };
         luts[access.object] = luts[access.object].saturating_add(multiplexers);
-        let around = graph.loops_around(graph.scope_of(access)).filter(|_| access.writes());
+        let around = graph.loops_carrying(access).filter(|_| access.writes());
         changing_loops.extend(around.map(|scope| (access.object, scope)));
     }
     // A loop that changes the array carries all of it, through a multiplexer and a queue.

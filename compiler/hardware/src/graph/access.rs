@@ -78,10 +78,18 @@ pub enum Stride {
 pub struct SourceFacts {
     /// For each loop around it, from the outermost.
     pub strides: Vec<Stride>,
-    /// Kept only for a partitioned array.
+    /// Kept only for an array.
     pub residue: Option<Residue>,
     pub may_wrap: bool,
     pub promises: Promises,
+    /// Of a store: the numbers of the source's stores that it stands for.
+    pub stores: Vec<u32>,
+    /// The stores that it never meets across the iterations of a loop.
+    pub apart_from: Vec<(ScopeId, u32)>,
+    /// Of a load: its value is not used where an earlier iteration of its loop's run has written.
+    pub is_forwarded: bool,
+    /// Of a load: it may be outside its object, and then gives anything. Whatever uses its value checks that.
+    pub is_checked_later: bool,
     /// Kept by `widen`: the sides of branches that a work-item is on whenever it makes the access.
     pub sides: Vec<(u32, bool)>,
 }
@@ -160,6 +168,29 @@ pub struct Carried {
     /// The fewest iterations in between.
     pub distance: u32,
     pub when: When,
+    #[serde(default, skip_serializing_if = "Wait::is_fixed")]
+    pub wait: Wait,
+}
+
+/// How a loop-carried dependence is kept.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wait {
+    /// Every iteration waits.
+    #[default]
+    Fixed,
+    /// The same, though the addresses could be compared.
+    Comparable,
+    /// Within its distance, an iteration waits only for one whose address it meets.
+    Compared,
+    /// An iteration waits for the one that last had its copy of the array.
+    ForCopy,
+}
+
+impl Wait {
+    fn is_fixed(&self) -> bool {
+        *self == Wait::Fixed
+    }
 }
 
 /// Writes to one object, or transfers, that make a load's cache stale.
@@ -208,6 +239,8 @@ pub enum Unit {
     /// A copy of an on-chip memory that only this load reads, so that it never waits. An exchange
     /// that has a memory to itself is served so too.
     Copy,
+    /// The port through which an on-chip memory is written, in a fixed cycle of the store's pipeline.
+    Timed,
     /// A bank of an on-chip memory, which the address picks.
     Crossbar,
     /// The one port through which an on-chip memory is written.
@@ -241,6 +274,8 @@ pub struct Access {
     pub request: Request<NodeId>,
     /// The bytes from the object's start, from `guard`, which changes the address, until `narrow`.
     pub offset: Option<NodeId>,
+    /// Set by `compare_addresses`: how many of the iterations before its own may still be under way.
+    pub clearance: Option<NodeId>,
     #[serde(flatten)]
     pub source: SourceFacts,
     #[serde(flatten)]
@@ -256,14 +291,20 @@ impl Access {
     }
 
     pub(super) fn operands(&self) -> Operands {
-        [self.active].into_iter().chain(self.request.parts().map(|it| it.1)).chain(self.offset).collect()
+        [self.active]
+            .into_iter()
+            .chain(self.request.parts().map(|it| it.1))
+            .chain(self.offset)
+            .chain(self.clearance)
+            .collect()
     }
 
     pub fn map_operands(self, mut map: impl FnMut(NodeId) -> NodeId) -> Access {
         Access {
             active: map(self.active),
             request: self.request.map(&mut map),
-            offset: self.offset.map(map),
+            offset: self.offset.map(&mut map),
+            clearance: self.clearance.map(map),
             ..self
         }
     }
@@ -283,6 +324,11 @@ impl Access {
         Some((share.of, self.bank, self.bytes, self.mask_grain))
     }
 
+    /// Whether it happens within its stage's pipeline.
+    pub fn is_inline(&self) -> bool {
+        matches!(self.unit, Unit::Copy | Unit::Timed)
+    }
+
     pub fn is_atomic(&self) -> bool {
         matches!(self.action, Action::Atomic { .. })
     }
@@ -299,11 +345,29 @@ impl SourceFacts {
     }
 
     /// Of an access at the same offset that also does the work of the other.
-    pub fn joined(self, other: &Access) -> SourceFacts {
+    pub fn joined(mut self, other: &Access) -> SourceFacts {
+        let other = &other.source;
+        let has_all = !self.stores.is_empty() && !other.stores.is_empty();
+        self.stores.extend(&other.stores);
+        self.stores.retain(|_| has_all);
+        self.stores.sort_unstable();
+        self.stores.dedup();
+        self.apart_from.retain(|it| other.apart_from.contains(it));
         SourceFacts {
-            may_wrap: self.may_wrap || other.source.may_wrap,
-            promises: self.promises.shared_with(&other.source.promises),
+            may_wrap: self.may_wrap || other.may_wrap,
+            promises: self.promises.shared_with(&other.promises),
+            is_forwarded: self.is_forwarded && other.is_forwarded,
             ..self
         }
+    }
+
+    /// Of an access that may be at any offset.
+    pub fn anywhere(mut self) -> SourceFacts {
+        self.strides.fill(Stride::Irregular);
+        SourceFacts { residue: None, ..self }
+    }
+
+    pub fn is_apart_from(&self, store: &SourceFacts, scope: ScopeId) -> bool {
+        !store.stores.is_empty() && store.stores.iter().all(|&it| self.apart_from.contains(&(scope, it)))
     }
 }

@@ -26,6 +26,8 @@ pub struct Choices {
     pub tickets: u32,
     /// Pipelined loops that start iterations before their condition is known.
     pub speculated: BTreeSet<ScopeId>,
+    /// Pipelined loops of which so many runs take turns, an iteration each.
+    pub contexts: BTreeMap<ScopeId, u32>,
     pub atomic_cache_lines: u32,
     /// Scopes whose tokens may come this many cycles apart, so that as many operations can share an operator.
     pub intervals: BTreeMap<ScopeId, u32>,
@@ -47,6 +49,7 @@ impl Default for Choices {
             barrier_capacity: 0,
             tickets: 0,
             speculated: BTreeSet::new(),
+            contexts: BTreeMap::new(),
             atomic_cache_lines: 32,
             intervals: BTreeMap::new(),
             folded: false,
@@ -59,7 +62,11 @@ impl Default for Choices {
 pub struct MemoryChoices {
     /// An array becomes values, in registers and multiplexers.
     pub in_registers: bool,
-    pub banks: Option<Banks>,
+    /// From the innermost split. Together they are the digits of a bank's number.
+    pub banks: Vec<Banks>,
+    /// Iterations of the loop that declares an array take so many copies in turn. A power of two.
+    pub private_copies: Option<u32>,
+    pub compared: Vec<Comparison>,
     /// An array's words are wide enough for a row of lanes.
     pub wide_words: bool,
     /// An array's words are spread over so many banks, which any lane reaches through a crossbar.
@@ -76,9 +83,22 @@ pub struct MemoryChoices {
     pub cache_lines: Vec<u32>,
 }
 
+/// Pairs of a loop's accesses whose addresses are compared in hardware.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    #[serde(rename = "loop")]
+    pub scope: ScopeId,
+    /// Whether the earlier of a pair writes, and whether the later does.
+    pub writes: (bool, bool),
+    /// The iterations that are remembered.
+    pub window: u32,
+}
+
 static NOTHING_CHOSEN: MemoryChoices = MemoryChoices {
     in_registers: false,
-    banks: None,
+    banks: Vec::new(),
+    private_copies: None,
+    compared: Vec::new(),
     wide_words: false,
     crossbar: None,
     most_copies: None,

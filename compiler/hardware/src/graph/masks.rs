@@ -30,6 +30,12 @@ impl Graph {
         self.op(Op::Replicate, self.width(part) * times, &[part])
     }
 
+    /// `new` below all of `word` but as many of its top bits.
+    pub fn shifted_in(&mut self, word: NodeId, new: NodeId) -> NodeId {
+        let both = self.concat(&[new, word]);
+        self.resize(both, self.width(word))
+    }
+
     /// The lowest `count` of `width` bits. The count has a sign.
     pub fn lowest(&mut self, count: NodeId, width: u32) -> NodeId {
         let (bits, ones) = (bits_for(width), self.ones(width));

@@ -25,13 +25,13 @@ use std::rc::Rc;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use gatecl_bitstreams::FaultKind;
-use gatecl_ir::{Location, Remark};
+use gatecl_ir::{Location, LoopPragmas, Remark};
 use gatecl_netlist::Op;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 pub use access::*;
-pub use choices::{Choices, MemoryChoices};
+pub use choices::{Choices, Comparison, MemoryChoices};
 pub use ids::*;
 pub use node::*;
 pub use objects::{ChannelEnd, Object, Storage};
@@ -50,6 +50,9 @@ pub struct Header {
     /// A single work-item kernel: there is nothing to overlap but the iterations of its loops.
     pub task: bool,
     pub autorun: bool,
+    /// Its loops are asked to overlap.
+    pub dataflow: bool,
+    pub reorders_sums: bool,
     /// Channels show the order of its work-items, so none may overtake another.
     pub ordered: bool,
     /// Groups have memory or barriers, so each in flight needs a slot.
@@ -75,6 +78,10 @@ pub struct Scope {
     pub pipelined: bool,
     /// Of a counted loop, in the source's names.
     pub trip_count: Option<String>,
+    #[serde(flatten)]
+    pub pragmas: LoopPragmas,
+    /// A *run* is all its iterations in one of the loop around it. Set by `flatten` and `order`.
+    pub depends_on_last_run: bool,
 }
 
 #[derive(Default)]
@@ -188,6 +195,66 @@ impl Graph {
     /// Whether many work-items go round it at once, as a *ring*.
     pub fn is_interleaved(&self, scope: ScopeId) -> bool {
         scope != TOP && !self[scope].pipelined
+    }
+
+    /// The runs of a pipelined loop that take turns.
+    pub fn contexts(&self, scope: ScopeId) -> u32 {
+        self.choices.contexts.get(&scope).copied().unwrap_or(1)
+    }
+
+    /// In a single work-item kernel, the loop whose iterations are this scope's lanes.
+    pub fn widened_around(&self, scope: ScopeId) -> Option<ScopeId> {
+        self.ancestry(scope).find(|it| self.choices.widened.contains(it))
+    }
+
+    pub fn parent(&self, scope: ScopeId) -> ScopeId {
+        self[scope].parent.expect("it is a loop")
+    }
+
+    pub fn is_innermost(&self, scope: ScopeId) -> bool {
+        // A loop's first inner loop is the next scope.
+        self.scopes.get(ScopeId::from_u32(scope.as_u32() + 1)).is_none_or(|it| it.parent != Some(scope))
+    }
+
+    /// The loops that the node is in and a user in `scope` is not, from the inside out.
+    pub fn loops_left(&self, id: NodeId, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
+        self.ancestry(self[id].scope).take_while(move |&it| !self.encloses(it, scope))
+    }
+
+    /// Those whose iterations hand on what the access writes.
+    pub fn loops_carrying(&self, access: &Access) -> impl Iterator<Item = ScopeId> {
+        let own = self[access.object].scope;
+        self.loops_around(self.scope_of(access)).take_while(move |&it| Some(it) != own)
+    }
+
+    /// For each loop, its `First` node and its `Again` node's condition.
+    pub fn loop_ends(&self) -> SecondaryMap<ScopeId, (NodeId, NodeId)> {
+        let mut ends = SecondaryMap::<ScopeId, (NodeId, NodeId)>::new();
+        for (id, node) in &self.nodes {
+            match node.kind {
+                Kind::First => ends[node.scope].0 = id,
+                Kind::Again { condition } => ends[node.scope].1 = condition,
+                _ => {}
+            }
+        }
+        ends
+    }
+
+    /// How many nodes take each as an operand.
+    pub fn use_counts(&self) -> SecondaryMap<NodeId, u32> {
+        let mut uses = SecondaryMap::<NodeId, u32>::new();
+        self.ids().flat_map(|id| self.operands(id)).for_each(|operand| uses[operand] += 1);
+        uses
+    }
+
+    /// A phi that never starts anew. What it holds in a launch's first iterations must not matter.
+    pub fn add_register(&mut self, width: u32) -> NodeId {
+        let (initial, first) = (self.constant(width, 0), self.constant(1, 0));
+        self.add(Kind::Phi { initial, first }, width)
+    }
+
+    pub fn is_register(&self, id: NodeId) -> bool {
+        matches!(self[id].kind, Kind::Phi { first, .. } if self.value(first) == Some(0))
     }
 
     pub fn encloses(&self, outer: ScopeId, inner: ScopeId) -> bool {

@@ -52,12 +52,18 @@ pub type Operands = SmallVec<[NodeId; 3]>;
 pub enum Kind {
     /// Whether this is the loop's first iteration.
     First,
+    /// In a loop whose runs take turns. The lowest bit says whether this turn has a run, and the rest number that.
+    Context,
+    /// Its operand, which a token has when it enters the stage of any user.
+    Handover {
+        value: NodeId,
+    },
     /// A value that goes from iteration to iteration. It is `initial` while `first` holds.
     Phi {
         initial: NodeId,
         first: NodeId,
     },
-    /// What the phi is `distance` iterations later. Only `relax_recurrences` makes that more than 1.
+    /// What the phi is `distance` iterations later.
     Next {
         phi: NodeId,
         value: NodeId,
@@ -113,9 +119,9 @@ macro_rules! each_operand {
     ($kind:expr, $visit:expr) => {
         match $kind {
             Kind::Op { operands, .. } | Kind::Call { operands, .. } => operands.into_iter().for_each($visit),
-            Kind::Again { condition } | Kind::Fault { condition, .. } => {
-                [condition].into_iter().for_each($visit)
-            }
+            Kind::Again { condition }
+            | Kind::Fault { condition, .. }
+            | Kind::Handover { value: condition } => [condition].into_iter().for_each($visit),
             Kind::Phi { initial: a, first: b } | Kind::Next { phi: a, value: b, .. } => {
                 [a, b].into_iter().for_each($visit)
             }
@@ -126,6 +132,7 @@ macro_rules! each_operand {
                 [slot, ticket, group_size, slot_mask].into_iter().for_each($visit)
             }
             Kind::First
+            | Kind::Context
             | Kind::Loop { .. }
             | Kind::Fence
             | Kind::Access(_)
@@ -152,7 +159,11 @@ impl Kind {
     }
 
     pub fn has_effect(&self) -> bool {
-        !self.is_pure() && !matches!(self, Kind::First | Kind::Phi { .. } | Kind::Next { .. })
+        !self.is_pure()
+            && !matches!(
+                self,
+                Kind::First | Kind::Context | Kind::Handover { .. } | Kind::Phi { .. } | Kind::Next { .. }
+            )
     }
 
     /// Costs no logic, so it is made anew wherever it is used and only its operands travel.

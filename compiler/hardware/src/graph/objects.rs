@@ -6,6 +6,8 @@ use std::rc::Rc;
 use gatecl_ir::{Banks, Location, Space};
 use serde::{Deserialize, Serialize};
 
+use super::ScopeId;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Storage {
@@ -48,7 +50,9 @@ pub struct Object {
     /// For a `local` argument, the most that it can be. 0 for a buffer.
     pub size: u32,
     /// How the source asks for it to be split.
-    pub partition: Option<Banks>,
+    pub partition: Vec<Banks>,
+    /// The loop whose iterations each have it anew.
+    pub scope: Option<ScopeId>,
     /// Set by `lay_out`. `None` for a buffer that is read and written in beats, and for a channel.
     pub word_bytes: Option<u32>,
     #[serde(skip)]
@@ -58,6 +62,10 @@ pub struct Object {
 impl Object {
     pub fn is_buffer(&self) -> bool {
         matches!(self.storage, Storage::Buffer { .. })
+    }
+
+    pub fn is_array(&self) -> bool {
+        matches!(self.storage, Storage::Local | Storage::Private)
     }
 
     pub fn channel_end(&self) -> Option<ChannelEnd> {

@@ -1,7 +1,9 @@
 //! Where things are in a kernel's memories: sizes and bounds, banks and words, slots and tickets.
 
+use std::collections::BTreeSet;
+
 use gatecl_bitstreams::FaultKind;
-use gatecl_ir::Banks;
+use gatecl_ir::{Banks, Residue};
 use gatecl_netlist::Op;
 
 use super::{Access, Graph, Item, Kind, NodeId, ObjectId, Setting, Storage};
@@ -19,6 +21,16 @@ impl Graph {
         self.resize(whole, bits)
     }
 
+    /// Whether both arguments of any pair overlap another in this launch.
+    pub fn any_overlap(&mut self, pairs: &BTreeSet<(ObjectId, ObjectId)>) -> NodeId {
+        pairs.iter().fold(self.constant(1, 0), |any, &(a, b)| {
+            let [a, b] = [a, b].map(|it| self.setting(Setting::Overlap(it)));
+            let both = self.and(a, b);
+            let both = self.slice(both, 0, 1);
+            self.or(any, both)
+        })
+    }
+
     /// The bytes that the object has in this launch, in 64 bits.
     pub fn size_of(&mut self, object: ObjectId) -> NodeId {
         if !self[object].is_sized_by_launch() {
@@ -28,20 +40,44 @@ impl Graph {
         self.resize(size, 64)
     }
 
-    /// Adds the fault for an access outside its object, and gives the condition for one inside.
-    pub fn check_bounds(&mut self, access: &Access) -> NodeId {
-        let size = self.size_of(access.object);
-        let too_small = self.below(size, access.bytes.into());
+    pub fn is_inside(&mut self, object: ObjectId, offset: NodeId, bytes: u32) -> NodeId {
+        let size = self.size_of(object);
+        let too_small = self.below(size, bytes.into());
         let short = self.resize(size, 32);
-        let past_last = self.plus(short, u128::from(access.bytes - 1).wrapping_neg());
+        let past_last = self.plus(short, u128::from(bytes - 1).wrapping_neg());
         let none = self.like(past_last, 0);
         let limit = self.mux(too_small, none, past_last);
         let limit = self.resize(limit, 64);
-        let inside = self.compare(Op::Ult, access.offset(), limit);
-        let outside = self.and_not(access.active, inside);
-        let cause = if access.writes() { FaultKind::OutOfBoundsWrite } else { FaultKind::OutOfBoundsRead };
-        self.add_fault(cause, Some(access.object), outside);
+        self.compare(Op::Ult, offset, limit)
+    }
+
+    /// Adds the fault for an access outside its object, and gives the condition for one inside.
+    pub fn check_bounds(&mut self, access: &Access) -> NodeId {
+        if access.source.is_checked_later && !self[access.object].is_buffer() {
+            return access.active;
+        }
+        // Several that were joined may lie across the end, but not beyond the beat that it is in.
+        let is_enough = access.source.is_checked_later && access.bytes <= access.align;
+        let inside = self.is_inside(access.object, access.offset(), if is_enough { 1 } else { access.bytes });
+        if !access.source.is_checked_later {
+            let outside = self.and_not(access.active, inside);
+            let cause =
+                if access.writes() { FaultKind::OutOfBoundsWrite } else { FaultKind::OutOfBoundsRead };
+            self.add_fault(cause, Some(access.object), outside);
+        }
         self.and(access.active, inside)
+    }
+
+    /// A bit for each of so many grains from `offset` on: whether the access may reach it.
+    pub fn grains_inside(&mut self, access: &Access, offset: NodeId, grain: u32, grains: u32) -> NodeId {
+        let start = self.near_offset(offset, grains * grain);
+        let size = self.size_of(access.object);
+        let size = self.plus(size, if access.source.is_checked_later { grain - 1 } else { 0 }.into());
+        let [before, until_end] = [self.negate(start), self.binary(Op::Sub, size, start)].map(|bytes| {
+            let count = self.slice(bytes, grain.ilog2(), 34 - grain.ilog2());
+            self.lowest(count, grains)
+        });
+        self.and_not(until_end, before)
     }
 
     /// The offset of an access of so many bytes that may start before its object, where an unsigned index has
@@ -61,7 +97,7 @@ impl Graph {
 
     /// Those that one work-item's accesses go to.
     pub fn partitions(&self, object: ObjectId) -> u32 {
-        self.choices.memory(object).banks.map_or(1, |it| it.count)
+        self.choices.memory(object).banks.iter().map(|it| it.count).product()
     }
 
     /// Each lane has `private` arrays of its own.
@@ -73,15 +109,15 @@ impl Graph {
 
     /// The words of one group's or one work-item's share of a bank.
     pub fn words_in_bank(&self, object: ObjectId) -> u32 {
-        let size = self[object].size;
-        let share = |Banks { count, stride }| size.div_ceil(stride * count) * stride;
-        let bytes = self.choices.memory(object).banks.map_or(size, share);
+        let share = |size: u32, &Banks { count, stride }| size.div_ceil(stride * count) * stride;
+        let bytes = self.choices.memory(object).banks.iter().rev().fold(self[object].size, share);
         bytes.div_ceil(self[object].word_bytes.unwrap_or(1)).max(1)
     }
 
     /// The words in each bank of an on-chip object, for all the groups or work-items in flight.
     pub fn bank_depth(&self, object: ObjectId) -> u32 {
-        self.words_in_bank(object).saturating_mul(match self[object].storage {
+        let copies = self.choices.memory(object).private_copies.unwrap_or(1);
+        (self.words_in_bank(object) * copies).saturating_mul(match self[object].storage {
             Storage::Local => self.choices.slots,
             Storage::Private => self.choices.tickets.max(1),
             _ => 1,
@@ -125,9 +161,14 @@ impl Graph {
 }
 
 impl Access {
-    /// The bank of its first byte, if that is always the same.
-    pub fn fixed_bank(&self, Banks { count, stride }: Banks) -> Option<u32> {
-        let in_round = self.source.residue?.remainder(u64::from(count) * u64::from(stride))?;
-        Some((in_round / u64::from(stride)) as u32)
+    /// The banks that its first byte can be in, in order.
+    pub fn possible_banks(&self, splits: &[Banks]) -> Vec<u32> {
+        let residue = self.source.residue.unwrap_or(Residue::ANY);
+        splits.iter().rev().fold(vec![0], |outer, &Banks { count, stride }| {
+            let may_be_in =
+                |&digit: &u32| residue.may_be_in(digit * stride..(digit + 1) * stride, count * stride);
+            let digits: Vec<u32> = (0..count).filter(may_be_in).collect();
+            outer.iter().flat_map(|outer| digits.iter().map(move |digit| outer * count + digit)).collect()
+        })
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::{Access, Graph, Kind, NodeId};
+use super::{Access, Graph, Kind, NodeId, ScopeId, SourceFacts};
 
 pub struct Rebuild<'g> {
     pub old: &'g Graph,
@@ -23,6 +23,21 @@ impl Graph {
             remarks: self.remarks.clone(),
             ..Graph::default()
         }
+    }
+
+    /// Changes every mention of a scope, but not their table's order. No node may be added afterwards.
+    pub fn renumber_scopes(&mut self, new: impl Fn(ScopeId) -> ScopeId) {
+        let parents = self.scopes.values_mut().filter_map(|it| it.parent.as_mut());
+        let homes = self.objects.values_mut().filter_map(|it| it.scope.as_mut());
+        let facts = self.accesses.values_mut().flat_map(|access| {
+            let SourceFacts { promises, apart_from, .. } = &mut access.source;
+            promises.0.iter_mut().map(|it| &mut it.scope).chain(apart_from.iter_mut().map(|it| &mut it.0))
+        });
+        let places = self.nodes.values_mut().flat_map(|node| {
+            let body = if let Kind::Loop { body } = &mut node.kind { Some(body) } else { None };
+            [&mut node.scope].into_iter().chain(body)
+        });
+        parents.chain(homes).chain(facts).chain(places).for_each(|it| *it = new(*it));
     }
 }
 

@@ -60,7 +60,8 @@ impl Verifier<'_> {
             "each loop comes after the scope around it",
         )?;
         require(choices.memories.keys().all(|&it| objects.is_valid(it)), "choices are about its objects")?;
-        let mut loops = choices.speculated.iter().chain(choices.intervals.keys()).chain(&choices.widened);
+        let counted = choices.intervals.keys().chain(choices.contexts.keys());
+        let mut loops = choices.speculated.iter().chain(counted).chain(&choices.widened);
         require(loops.all(|&it| scopes.is_valid(it)), "choices are about its loops")?;
         let is_power = |count: &u32| count & count.wrapping_sub(1) == 0;
         let counts = [choices.slots, choices.barrier_capacity, choices.tickets];

@@ -2,7 +2,7 @@
 
 use cranelift_entity::PrimaryMap;
 
-use super::{OperationId, Problem};
+use super::{OperationId, Precedence, Problem};
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Violation {
@@ -10,6 +10,8 @@ pub enum Violation {
     Operand { reader: OperationId, operand: OperationId },
     #[error("{reader} starts before {carried} of an earlier iteration is ready")]
     Recurrence { reader: OperationId, carried: OperationId },
+    #[error("{later} starts too soon after {earlier}")]
+    Order { later: OperationId, earlier: OperationId },
     #[error("the logic that ends in {last} has a delay of {delay}, which does not fit in a cycle")]
     Delay { last: OperationId, delay: u32 },
     #[error("{name} is asked for more than {limit} in cycle {cycle} of the interval")]
@@ -51,10 +53,15 @@ impl Problem {
             }
         }
         for (reader, operation) in &self.operations {
+            let is_early =
+                |it: &&Precedence| start(reader) + it.distance * interval < start(it.operation) + it.gap;
+            if let Some(broken) = operation.follows.iter().find(is_early) {
+                return Err(Violation::Order { later: reader, earlier: broken.operation });
+            }
             let Some((carried, distance)) = operation.carried else { continue };
             // In the cycles of the iteration that makes the value.
             let needed = start(reader) + distance * interval;
-            let may_bypass_register = distance == 1 && delays[carried] == 0;
+            let may_bypass_register = delays[carried] == 0;
             if ready(carried) > needed || ready(carried) == needed && !may_bypass_register {
                 return Err(Violation::Recurrence { reader, carried });
             }

@@ -49,6 +49,8 @@ pub struct Operation {
     pub external: bool,
     /// The operation whose result it reads from an earlier iteration, and how many iterations earlier.
     pub carried: Option<(OperationId, u32)>,
+    /// Operations that it must follow, though it reads nothing of them.
+    pub follows: Vec<Precedence>,
     /// In cycles. With none, it chains with other logic.
     pub latency: u32,
     /// Its logic before its first register, or all of it without one.
@@ -58,6 +60,15 @@ pub struct Operation {
     /// Its logic after its last register.
     pub output_delay: u32,
     pub uses: Option<ResourceId>,
+}
+
+/// Starting at least `gap` cycles after the operation does, so many iterations earlier. In the same iteration, it is an
+/// earlier operation.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Precedence {
+    pub operation: OperationId,
+    pub gap: u32,
+    pub distance: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -90,8 +101,8 @@ impl Timing {
 /// Why the initiation interval is no shorter.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Ord, Eq)]
 pub enum Bound {
-    /// The one through this operation, whose result is carried.
-    Recurrence(OperationId),
+    /// The one through the first operation, which the second waits for in a later iteration.
+    Recurrence(OperationId, OperationId),
     Resource(ResourceId),
 }
 

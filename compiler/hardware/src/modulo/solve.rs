@@ -10,6 +10,7 @@ impl Problem {
     pub fn solve(&self) -> Solution {
         let edges = self.operations.iter().flat_map(|(id, operation)| {
             let sources = operation.operands.iter().copied().chain(operation.carried.map(|it| it.0));
+            let sources = sources.chain(operation.follows.iter().map(|it| it.operation));
             sources.map(move |source| (source.index(), id.index()))
         });
         let components: Vec<Vec<OperationId>> = components(self.operations.len(), edges)
@@ -79,32 +80,45 @@ impl Solver<'_> {
         let interval =
             candidates[candidates.partition_point(|&it| it < enough && !self.place(component, it))];
         self.place(component, interval);
-        let span = |&reader: &OperationId| {
-            let (source, _) = self.problem.operations[reader].carried?;
-            Some((self.timings[source].ready().saturating_sub(self.timings[reader].start), source))
+        let span = |(reader, source, ready, distance): (OperationId, _, u32, u32)| {
+            (ready.saturating_sub(self.timings[reader].start).div_ceil(distance), source, reader)
         };
-        let (_, source) = component.iter().filter_map(span).max_by_key(|it| it.0)?;
-        Some((interval, Bound::Recurrence(source)))
+        let (_, source, reader) =
+            component.iter().flat_map(|&it| self.awaited(it)).map(span).max_by_key(|it| it.0)?;
+        Some((interval, Bound::Recurrence(source, reader)))
+    }
+
+    /// What the operation waits for in earlier iterations: itself, the other, the time from which it may start in that
+    /// one's iteration, and the iterations in between.
+    fn awaited(&self, id: OperationId) -> impl Iterator<Item = (OperationId, OperationId, u32, u32)> {
+        let operation = &self.problem.operations[id];
+        let value = operation.carried.map(|(source, distance)| {
+            let written = self.timings[source];
+            (id, source, written.ready() + u32::from(!written.is_forwarded(self.timings[id].start)), distance)
+        });
+        let carried = operation.follows.iter().filter(|it| it.distance > 0);
+        carried
+            .map(move |it| (id, it.operation, self.timings[it.operation].start + it.gap, it.distance))
+            .chain(value)
     }
 
     /// Delays each reader of a carried value until that is ready, and places the rest anew. Fails if that
     /// does not settle, as a recurrence is longer than the interval allows.
     fn place(&mut self, component: &[OperationId], interval: u32) -> bool {
-        let operations = &self.problem.operations;
-        let readers = || component.iter().filter_map(|&id| Some((id, operations[id].carried?)));
         let mut floors = FxHashMap::<OperationId, u32>::default();
-        for _ in 0..readers().count() + 3 {
+        let readers = component.iter().filter(|&&it| self.awaited(it).next().is_some()).count();
+        for _ in 0..readers + 3 {
             for &id in component {
                 self.timings[id] = self.earliest(id, floors.get(&id).copied().unwrap_or(0), interval);
             }
             let mut has_settled = true;
-            for (reader, (source, distance)) in readers() {
-                let read = self.timings[reader].start;
-                let written = self.timings[source];
-                let in_register = u32::from(distance > 1 || !written.is_forwarded(read));
-                let floor = (written.ready() + in_register).saturating_sub(distance * interval);
+            for (reader, _, ready, distance) in component.iter().flat_map(|&it| self.awaited(it)) {
+                let (read, floor) = (self.timings[reader].start, ready.saturating_sub(distance * interval));
                 has_settled &= floor <= read;
-                floors.insert(reader, floor.max(read));
+                floors
+                    .entry(reader)
+                    .and_modify(|it| *it = floor.max(*it).max(read))
+                    .or_insert(floor.max(read));
             }
             if has_settled {
                 return true;
@@ -122,6 +136,8 @@ impl Solver<'_> {
             let overlap = operations[it].ripple.min(operation.ripple);
             (self.timings[it].ready(), self.timings[it].delay.saturating_sub(overlap))
         };
+        let in_iteration = operation.follows.iter().filter(|it| it.distance == 0);
+        let floor = in_iteration.map(|it| self.timings[it.operation].start + it.gap).fold(floor, u32::max);
         let from_outside = (0, if operation.external { clock.arrival } else { 0 });
         let (cycle, chained) =
             operation.operands.iter().map(arrival).fold(from_outside.max((floor, 0)), Ord::max);

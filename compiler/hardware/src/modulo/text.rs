@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::de::Error as _;
 use serde_json::Error;
 
-use super::{Bound, Operation, Problem, Resource, Solution};
+use super::{Bound, Operation, Precedence, Problem, Resource, Solution};
 use crate::attributes::{changed, expect_label, read};
 
 #[derive(Debug, thiserror::Error)]
@@ -31,7 +31,7 @@ impl Display for Solution {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         write!(f, "initiation interval {}", self.interval)?;
         match self.bound {
-            Some(Bound::Recurrence(id)) => writeln!(f, ", for the recurrence through {id}"),
+            Some(Bound::Recurrence(id, _)) => writeln!(f, ", for the recurrence through {id}"),
             Some(Bound::Resource(id)) => writeln!(f, ", for the resource {id}"),
             None => writeln!(f),
         }?;
@@ -50,6 +50,12 @@ impl FromStr for Problem {
         }
         let mut carried = problem.operations.values().filter_map(|it| it.carried);
         if !carried.all(|(source, distance)| problem.operations.is_valid(source) && distance > 0) {
+            return Err(SyntaxError::Carried);
+        }
+        let is_before = |id, it: &Precedence| {
+            problem.operations.is_valid(it.operation) && (it.distance > 0 || it.operation < id)
+        };
+        if !problem.operations.iter().all(|(id, it)| it.follows.iter().all(|it| is_before(id, it))) {
             return Err(SyntaxError::Carried);
         }
         let has_room = |(id, it): (_, &Resource)| {

@@ -6,12 +6,16 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 use gatecl_boards::{BoardSpec, Memory};
 use gatecl_ir::Atomic;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::graph::{Access, AccessId, Action, Cache, Graph, ObjectId, Unit};
 
 /// A memory up to this depth is made of LUTs.
 pub const SHALLOW: u32 = 64;
+
+/// More stores would make too long a multiplexer, and more accesses too many constraints for the scheduler.
+const MOST_TIMED_STORES: usize = 12;
+const MOST_TIMED_USERS: usize = 128;
 
 pub fn run(graph: &mut Graph, board: &BoardSpec) {
     let mut cached_loads = SecondaryMap::<ObjectId, usize>::new();
@@ -41,10 +45,27 @@ pub fn run(graph: &mut Graph, board: &BoardSpec) {
         };
     }
     for users in banks(graph).into_values().filter(|it| graph[it[0]].unit == Unit::Port).collect::<Vec<_>>() {
-        for id in with_copies(graph, users) {
+        for id in with_copies(graph, users.clone()) {
             graph.accesses[id].unit = Unit::Copy;
         }
+        let stores: Vec<AccessId> =
+            users.iter().copied().filter(|&it| graph[it].unit == Unit::Port).collect();
+        if users.len() <= MOST_TIMED_USERS && can_be_timed(graph, &stores) {
+            stores.into_iter().for_each(|it| graph.accesses[it].unit = Unit::Timed);
+        }
     }
+}
+
+/// Whether these, which are all that need a bank's port, can have fixed cycles at it. Several that may each go
+/// elsewhere do better to take turns as they come.
+fn can_be_timed(graph: &Graph, users: &[AccessId]) -> bool {
+    let is_plain = |it: &Access| it.action == Action::Store && !it.takes_turns();
+    let mut unsure = users.iter().map(|&it| &graph[it]).filter(|it| it.may_miss).map(|it| graph.scope_of(it));
+    let mut seen = FxHashSet::default();
+    graph.header.task
+        && users.len() <= MOST_TIMED_STORES
+        && users.iter().all(|&it| is_plain(&graph[it]))
+        && unsure.all(|scope| seen.insert(scope))
 }
 
 /// The accesses to each bank of each on-chip object.

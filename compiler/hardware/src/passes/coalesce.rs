@@ -80,10 +80,12 @@ fn runs(family: &[AccessId], aliasing: &Aliasing, board: &BoardSpec) -> Vec<Run>
     for &id in family {
         let bytes = graph[id].bytes;
         // A beat comes whole anyway, so a load from the bus may step over what it does not need.
-        let gap = if in_buffer && !first.writes() { 3 * bytes } else { 0 };
+        let gap = if in_buffer && !first.writes() && !first.volatile { 3 * bytes } else { 0 };
         let start_in = |run: &Run| u32::try_from(place(id) - place(run.members[0].0)).ok();
         let last = runs.last_mut().and_then(|run| Some((start_in(run)?, run)));
-        match last.filter(|(start, run)| *start <= run.bytes + gap && start + bytes <= widest) {
+        let follows =
+            |start: u32, run: &Run| start <= run.bytes + gap && (!first.volatile || start == run.bytes);
+        match last.filter(|(start, run)| follows(*start, run) && start + bytes <= widest) {
             Some((start, run)) => {
                 run.members.push((id, start));
                 run.bytes = run.bytes.max(start + bytes);

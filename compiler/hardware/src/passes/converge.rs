@@ -65,7 +65,7 @@ pub fn run(graph: &mut Graph, _: &BoardSpec) {
                     }
                     results.get(&scope).into_iter().flatten().for_each(|&id| keep(pass, id, first, stays));
                 }
-                pass.new.scope = graph[scope].parent.expect("it is a loop");
+                pass.new.scope = graph.parent(scope);
                 entered = open.last().map_or(entered, |it| pass.new.and(entered, it[2]));
                 pass.new.scope = scope;
                 Kind::Again { condition: pass.new.and(entered, own) }

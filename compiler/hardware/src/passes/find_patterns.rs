@@ -61,7 +61,9 @@ fn steady_step<'g>(
     let scope = graph.scope_of(access);
     match graph.stride(access, scope) {
         _ if graph[access.offset()].uniform => Some(0),
-        Stride::Constant(stride) if graph[scope].pipelined => Some(stride.unsigned_abs()),
+        Stride::Constant(stride) if graph[scope].pipelined && graph.contexts(scope) == 1 => {
+            Some(stride.unsigned_abs())
+        }
         _ if scope == TOP => rows
             .step(access)
             .map(|it| it.saturating_mul(if graph.header.task { 1 } else { graph.choices.columns })),

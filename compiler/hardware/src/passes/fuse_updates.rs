@@ -3,7 +3,6 @@
 //! Apart, the load would wait for the store of the iteration before. A port does both in one step.
 //! Likewise a delay line, which is only ever read and then written at one place, becomes an exchange.
 
-use cranelift_entity::SecondaryMap;
 use gatecl_boards::BoardSpec;
 use gatecl_ir::{Atomic, Remark};
 use gatecl_netlist::Op;
@@ -35,8 +34,7 @@ pub fn run(graph: &mut Graph, board: &BoardSpec) {
         return;
     }
     let aliasing = Aliasing::new(graph);
-    let mut uses = SecondaryMap::<NodeId, u32>::new();
-    graph.ids().flat_map(|id| graph.operands(id)).for_each(|operand| uses[operand] += 1);
+    let uses = graph.use_counts();
     let is_private = |it: &Update| it.absorbed().all(|id| uses[id] == 1);
     let find = |store| update(&aliasing, board, store).filter(is_private).or_else(|| exchange(graph, store));
     let updates: FxHashMap<NodeId, Update> =

@@ -2,9 +2,10 @@
 //!
 //! Afterwards an access on the bus has a byte address. Any other has the address of a word, below
 //! which a store or an atomic has the index of its part of the word; it gives back the whole word.
+//! The pieces of an array with banks keep their offsets, until `route`.
 
 use gatecl_boards::{BoardSpec, Memory};
-use gatecl_ir::{Banks, Remark};
+use gatecl_ir::Remark;
 use gatecl_netlist::Op;
 
 use super::lay_out::piece_bytes;
@@ -18,9 +19,25 @@ pub fn run(graph: &mut Graph, board: &BoardSpec) {
         match access.mask_grain {
             Some(grain) if !graph[access.object].is_buffer() => add_window(&mut pass.new, access, grain),
             Some(_) => Some(add_masked(&mut pass.new, &board.memory, access, graph.width(id))),
+            None if may_cross_an_end(graph, &board.memory, &access) => {
+                let grain = alignment_of(access.bytes, access.align);
+                let inside = pass.new.grains_inside(&access, access.offset(), grain, access.bytes / grain);
+                let any = pass.new.any(inside);
+                let (active, request) =
+                    (pass.new.and(access.active, any), Request { mask: Some(inside), ..access.request });
+                let masked = Access { active, request, mask_grain: Some(grain), ..access };
+                Some(add_masked(&mut pass.new, &board.memory, masked, graph.width(id)))
+            }
             None => add_pieces(&mut pass.new, &board.memory, access),
         }
     });
+}
+
+/// Whether a load from the bus may be only partly inside its buffer, and still must give that part.
+fn may_cross_an_end(graph: &Graph, bus: &Memory, load: &Access) -> bool {
+    load.source.is_checked_later
+        && graph[load.object].word_bytes.is_none()
+        && (load.align + 1..=bus.beat_bytes() as u32).contains(&load.bytes)
 }
 
 /// Its members' bounds are checked already.
@@ -95,68 +112,34 @@ fn add_pieces(graph: &mut Graph, bus: &Memory, access: Access) -> Option<NodeId>
         let offset = graph.plus(access.offset(), start.into());
         let source = access.source.moved_by(start.into());
         let mut piece = Access { bytes, align, active, offset: Some(offset), source, ..access.clone() };
-        let (routes, in_bank) = match graph.choices.memory(access.object).banks {
-            Some(banks) => routes(graph, banks, &piece),
-            None => (vec![Route { bank: 0, taken: graph.constant(1, 1) }], offset),
+        if access.source.is_checked_later && word.is_some() {
+            piece.active = graph.check_bounds(&Access { active: access.active, ..piece.clone() });
+        }
+        let has_banks = !graph.choices.memory(access.object).banks.is_empty();
+        let address = if has_banks {
+            piece.offset.take().unwrap_or(offset)
+        } else {
+            address(graph, bus, &piece, offset)
         };
-        let address = address(graph, bus, &piece, in_bank);
         let mut part_of = |data: Option<NodeId>| data.map(|it| graph.slice(it, start * 8, bytes * 8));
         let Request { data, expected, .. } = access.request;
         piece.request = Request { address, data: part_of(data), expected: part_of(expected), mask: None };
-        if let Some(read) = add_routes(graph, &piece, &routes) {
-            let part = part_of_word(graph, &piece, offset).unwrap_or_else(|| graph.constant(1, 0));
-            results.push(graph.op(Op::Extract { stride: bytes * 8 }, bytes.min(left) * 8, &[read, part]));
+        let width =
+            if piece.action == Action::Store { 0 } else { word.filter(|_| !has_banks).unwrap_or(bytes) * 8 };
+        let read = graph.add_access(piece.clone(), width);
+        if width > 0 {
+            let read = if has_banks { read } else { part_in(graph, &piece, read) };
+            results.push(graph.resize(read, bytes.min(left) * 8));
         }
         start += bytes;
     }
     (!results.is_empty()).then(|| graph.concat(&results))
 }
 
-/// An access goes to `bank` if `taken` holds.
-struct Route {
-    bank: u32,
-    taken: NodeId,
-}
-
-/// The banks that the access can be in, and its offset within its bank.
-fn routes(graph: &mut Graph, banks: Banks, access: &Access) -> (Vec<Route>, NodeId) {
-    let short = graph.slice(access.offset(), 0, index_bits(graph[access.object].size));
-    let offset = graph.resize(short, 32);
-    let mut divided = |whole: NodeId, by: u32| {
-        [Op::Div { signed: false }, Op::Rem { signed: false }]
-            .map(|op| graph.with_constant(op, whole, by.into()))
-    };
-    let [stripe, in_stripe] = divided(offset, banks.stride);
-    let [row, bank] = divided(stripe, banks.count);
-    let row_start = graph.with_constant(Op::Mul { signed: false }, row, banks.stride.into());
-    let fixed = access.fixed_bank(banks);
-    graph.remarks.insert(fixed.map_or(Remark::RoutedBank, |_| Remark::FixedBank));
-    let routes = match fixed {
-        Some(bank) => vec![Route { bank, taken: graph.constant(1, 1) }],
-        None => {
-            let route = |number: u32| {
-                let wanted = graph.like(bank, number.into());
-                Route { bank: number, taken: graph.compare(Op::Eq, bank, wanted) }
-            };
-            (0..banks.count).map(route).collect()
-        }
-    };
-    (routes, graph.binary(Op::Add, row_start, in_stripe))
-}
-
-/// Gives the word that is read, from whichever bank is taken.
-fn add_routes(graph: &mut Graph, piece: &Access, routes: &[Route]) -> Option<NodeId> {
-    let word = graph[piece.object].word_bytes.unwrap_or(piece.bytes);
-    let width = if piece.action == Action::Store { 0 } else { word * 8 };
-    let mut read = None;
-    for &Route { bank, taken } in routes {
-        let active = graph.and(piece.active, taken);
-        let bank = piece.bank * graph.partitions(piece.object) + bank;
-        let node =
-            graph.add_access(Access { bank, may_miss: routes.len() > 1, active, ..piece.clone() }, width);
-        read = (width > 0).then(|| read.map_or(node, |others| graph.mux(taken, node, others)));
-    }
-    read
+/// The piece's own bytes of the word that it has read.
+pub fn part_in(graph: &mut Graph, piece: &Access, word: NodeId) -> NodeId {
+    let part = part_of_word(graph, piece, piece.offset()).unwrap_or_else(|| graph.constant(1, 0));
+    graph.op(Op::Extract { stride: piece.bytes * 8 }, piece.bytes * 8, &[word, part])
 }
 
 fn part_of_word(graph: &mut Graph, access: &Access, offset: NodeId) -> Option<NodeId> {
@@ -164,7 +147,7 @@ fn part_of_word(graph: &mut Graph, access: &Access, offset: NodeId) -> Option<No
     Some(graph.slice(offset, access.bytes.ilog2(), parts.ilog2()))
 }
 
-fn address(graph: &mut Graph, bus: &Memory, access: &Access, offset: NodeId) -> NodeId {
+pub fn address(graph: &mut Graph, bus: &Memory, access: &Access, offset: NodeId) -> NodeId {
     let object = access.object;
     let word_bits = graph[object].word_bytes.map_or(0, u32::ilog2);
     let mut parts = Vec::from_iter(part_of_word(graph, access, offset).filter(|_| access.writes()));

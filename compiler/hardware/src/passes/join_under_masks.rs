@@ -51,6 +51,7 @@ fn runs(graph: &Graph, board: &BoardSpec, direction: Direction) -> Vec<Vec<Acces
     let aliasing = Aliasing::new(graph);
     let in_beats = |it: &Access| {
         it.share.is_none()
+            && (!it.source.is_checked_later || it.bytes <= it.align)
             && graph.choices.memory(it.object).cache_banks.is_none()
             && graph[it.object].is_buffer()
             && graph[it.object].word_bytes.is_none()

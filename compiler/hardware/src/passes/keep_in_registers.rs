@@ -33,7 +33,7 @@ pub fn run(graph: &mut Graph, _: &BoardSpec) {
     }
     let mut changed: BTreeMap<ScopeId, BTreeSet<Cell>> = BTreeMap::new();
     for store in graph.accesses.values().filter(is_kept).filter(|it| it.writes()) {
-        for scope in graph.loops_around(graph.scope_of(store)) {
+        for scope in graph.loops_carrying(store) {
             changed
                 .entry(scope)
                 .or_default()
@@ -54,6 +54,9 @@ pub fn run(graph: &mut Graph, _: &BoardSpec) {
             }
         }
         let copy = pass.copy(id);
+        if graph[id].kind == Kind::First {
+            cells.values.retain(|cell, _| graph[cell.0].scope != Some(scope));
+        }
         for &cell in changed.get(&scope).filter(|_| graph[id].kind == Kind::First).into_iter().flatten() {
             let initial = cells.value(&mut pass.new, cell);
             let phi = pass.new.add(Kind::Phi { initial, first: copy }, pass.new.width(initial));

@@ -3,14 +3,14 @@
 //! A buffer goes in words only if it has atomics, or is chosen to be resident.
 
 use gatecl_boards::BoardSpec;
-use gatecl_ir::Remark;
+use gatecl_ir::{Banks, Remark};
 
 use crate::bits::alignment_of;
 use crate::graph::{Access, Action, Graph};
 
 /// The widest word of an on-chip memory, in bytes.
 pub const WIDEST_WORD: u32 = 64;
-/// Stores alone make a memory's words no wider than this, as they mostly only fill it.
+/// Outside pipelined loops, stores alone make a memory's words no wider than this, as they mostly only fill it.
 pub const WIDEST_WORD_FOR_STORES: u32 = 16;
 
 /// The first piece of an access that one word holds. A load may take in more than it needs.
@@ -24,9 +24,13 @@ pub fn wanted_word(graph: &Graph, access: &Access) -> u32 {
     if access.mask_grain.is_some() {
         return access.bytes.next_power_of_two();
     }
-    let widest = if access.writes() { WIDEST_WORD_FOR_STORES } else { WIDEST_WORD };
-    let widest =
-        graph.choices.memory(access.object).banks.map_or(widest, |it| alignment_of(it.stride, widest));
+    widest_piece(graph, access, &graph.choices.memory(access.object).banks)
+}
+
+pub fn widest_piece(graph: &Graph, access: &Access, banks: &[Banks]) -> u32 {
+    let only_fills = access.writes() && !graph[graph.scope_of(access)].pipelined;
+    let widest = if only_fills { WIDEST_WORD_FOR_STORES } else { WIDEST_WORD };
+    let widest = banks.iter().fold(widest, |widest, it| alignment_of(it.stride, widest));
     piece_bytes(access.action, access.bytes, graph.alignment(access), widest)
 }
 

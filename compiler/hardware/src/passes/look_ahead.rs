@@ -26,7 +26,7 @@ pub fn run(graph: &mut Graph, _: &BoardSpec) {
         let ([initial, first, step], scope) =
             ([initial, first, step].map(|it| pass.get(it)), graph[id].scope);
         let new = &mut pass.new;
-        new.scope = graph[scope].parent.expect("it is a loop");
+        new.scope = graph.parent(scope);
         let initial = new.binary(Op::Add, initial, step);
         new.scope = scope;
         let ahead = new.add(Kind::Phi { initial, first }, graph.width(id));

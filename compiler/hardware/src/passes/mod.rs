@@ -21,10 +21,10 @@ macro_rules! passes {
 }
 
 passes! {
-    BEFORE_LANES: keep_in_registers, fuse_updates, coalesce, merge_early, split_clamps;
-    BEFORE_BANKS: converge, widen;
-    BEFORE_UNITS: lay_out, join_under_masks, guard, speculate, order, find_patterns, narrow, drop_idle_checks,
-        relax_recurrences, look_ahead, merge_exclusive;
+    BEFORE_LANES: defer_checks, join_transfers, fuse_loops, keep_in_registers, forward, fuse_updates, coalesce, merge_early, split_clamps;
+    BEFORE_BANKS: flatten, converge, widen, reorder_sums;
+    BEFORE_UNITS: interleave, lay_out, join_under_masks, guard, route, merge_stores, copy_arrays, speculate, order,
+        compare_addresses, find_patterns, narrow, drop_idle_checks, relax_recurrences, look_ahead, merge_exclusive;
     LAST: bind;
 }
 

@@ -116,8 +116,8 @@ impl Narrower<'_> {
                 let width = Some(self.width(phi)).filter(|&width| width > 0)?;
                 Kind::Next { phi: pass.get(phi), value: self.operand(pass, value, width), distance }
             }
-            // A loop starts at this node, whether or not anything reads it.
-            Kind::First => Kind::First,
+            // A loop needs these, whether or not anything reads them.
+            Kind::First | Kind::Context => node.kind.clone(),
             _ if width == 0 && !node.kind.has_effect() => return None,
             Kind::Op { ref op, ref operands } => return Some(self.operator(pass, id, op, operands)),
             Kind::Item(item) => return Some(pass.new.add(Kind::Item(item), width)),

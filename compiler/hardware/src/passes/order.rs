@@ -7,10 +7,14 @@ use fixedbitset::FixedBitSet;
 use gatecl_boards::BoardSpec;
 use gatecl_ir::{Remark, Space};
 
-use crate::analysis::Aliasing;
+use crate::analysis::{Aliasing, Apart, Early};
 use crate::graph::{
-    Access, AccessId, Carried, ChannelEnd, Dependences, Graph, Invalidation, Kind, NodeId, ScopeId, When,
+    Access, AccessId, Carried, ChannelEnd, Dependences, Graph, Invalidation, Kind, NodeId, ScopeId, Wait,
+    When,
 };
+
+/// No pipeline holds more iterations.
+const FURTHEST: u32 = 1 << 16;
 
 pub fn run(graph: &mut Graph, _: &BoardSpec) {
     let mut finder = Finder::new(graph);
@@ -31,7 +35,8 @@ pub fn run(graph: &mut Graph, _: &BoardSpec) {
         finder.before.push(before);
     }
     finder.order_at_fences();
-    let Finder { mut found, remarks, .. } = finder;
+    let Finder { mut found, remarks, dependent_runs, .. } = finder;
+    dependent_runs.into_iter().for_each(|it| graph.scopes[it].depends_on_last_run = true);
     for (id, access) in &mut graph.accesses {
         access.dependences = std::mem::take(&mut found[id]);
     }
@@ -83,6 +88,8 @@ struct Finder<'g> {
     before: PrimaryMap<AccessId, FixedBitSet>,
     found: PrimaryMap<AccessId, Dependences>,
     remarks: BTreeSet<Remark>,
+    early: Early<'g>,
+    dependent_runs: BTreeSet<ScopeId>,
 }
 
 impl<'g> Finder<'g> {
@@ -106,6 +113,8 @@ impl<'g> Finder<'g> {
             before: PrimaryMap::new(),
             found: graph.accesses.values().map(at_first).collect(),
             remarks: BTreeSet::new(),
+            early: Early::new(graph),
+            dependent_runs: BTreeSet::new(),
             places,
         }
     }
@@ -125,8 +134,12 @@ impl<'g> Finder<'g> {
         let mut writes = Vec::new();
         for &earlier in others.iter().rev() {
             let a = &graph[earlier];
-            // What goes through one unit stays in order by itself.
-            if earlier == later || !self.aliasing.related(a, b) {
+            if !self.aliasing.related(a, b) {
+                continue;
+            }
+            let (waits, is_carried) = self.across_iterations(a, b);
+            waits.into_iter().for_each(|wait| carried.entry(wait).or_default().push(earlier));
+            if earlier == later {
                 continue;
             }
             let mut follows = earlier < later && self.aliasing.meet(a, b);
@@ -134,39 +147,95 @@ impl<'g> Finder<'g> {
                 self.found[later].after.push(earlier);
                 before.union_with(&self.before[earlier]);
             }
-            for scope in graph.loops_around(graph.common_scope(graph.scope_of(a), graph.scope_of(b))) {
-                let Some(distance) = self.distance(a, b, scope) else { continue };
-                carried.entry((scope, distance)).or_default().push(earlier);
-                follows = true;
-                // An inner loop that keeps the order of the two keeps it for the outer ones as well.
-                if distance == 1 {
-                    break;
-                }
-            }
-            follows |= follows_fence || self.next_barriers[earlier].is_some_and(|barrier| barrier <= place);
+            follows |= is_carried
+                || follows_fence
+                || self.next_barriers[earlier].is_some_and(|barrier| barrier <= place);
             if follows && a.writes() && graph[a.object].is_buffer() {
                 self.found[earlier].acknowledged.include(&when);
                 writes.push(earlier);
             }
         }
-        for ((scope, distance), on) in carried.into_iter().filter(|it| graph[it.0.0].pipelined) {
-            self.found[later].carried.push(Carried { scope, on, distance, when: when.clone() });
+        for ((scope, distance, wait), on) in carried.into_iter().filter(|it| graph[it.0.0].pipelined) {
+            self.found[later].carried.push(Carried { scope, on, distance, when: when.clone(), wait });
         }
         if !writes.is_empty() && !b.writes() {
             self.found[later].invalidations.push(Invalidation { by: writes, when });
         }
     }
 
+    /// The loops in which `later` must wait for `earlier`, each with the turns in between, and whether any carries a
+    /// dependence at all.
+    fn across_iterations(&mut self, earlier: &Access, later: &Access) -> (Vec<(ScopeId, u32, Wait)>, bool) {
+        let graph = self.graph;
+        let (common, chosen) = (
+            graph.common_scope(graph.scope_of(earlier), graph.scope_of(later)),
+            graph.choices.memory(later.object),
+        );
+        let is_one_object = earlier.object == later.object;
+        let writes = (earlier.writes(), later.writes());
+        let window =
+            chosen.compared.iter().find(|it| (it.scope, it.writes) == (common, writes)).map(|it| it.window);
+        // What goes through one unit stays in order by itself. So does, in outer loops, what an inner one keeps in order.
+        let (mut waits, mut is_carried, mut is_kept) = (Vec::new(), false, earlier.node == later.node);
+        let (mut inner, mut is_in_program_order) = (None, true);
+        for scope in graph.loops_around(common) {
+            if is_kept && !graph.header.task {
+                break;
+            }
+            if let Some(copies) = chosen.private_copies.filter(|_| graph[later.object].scope == Some(scope)) {
+                waits.extend((!is_kept).then_some((scope, copies, Wait::ForCopy)));
+                break;
+            }
+            if let Some((distance, apart)) = self.distance(earlier, later, scope) {
+                is_carried = true;
+                self.dependent_runs.extend(inner.filter(|_| is_one_object));
+                let is_certain =
+                    scope == common && apart != Apart::Unknown && distance < window.unwrap_or(u32::MAX);
+                let is_comparable = !is_kept
+                    && is_one_object
+                    && is_in_program_order
+                    && !is_certain
+                    && self.is_comparable(earlier, later);
+                let wait = match window.filter(|_| is_comparable) {
+                    Some(0) => (common, 1, Wait::Fixed),
+                    Some(window) => (common, window, Wait::Compared),
+                    None => (
+                        scope,
+                        distance * graph.contexts(scope),
+                        if is_comparable { Wait::Comparable } else { Wait::Fixed },
+                    ),
+                };
+                waits.extend((!is_kept).then_some(wait));
+                is_kept |= distance == 1 || is_comparable && window.is_some();
+            }
+            // Its runs overtake each other.
+            if graph.contexts(scope) > 1 {
+                (is_kept, is_in_program_order) = (false, false);
+            }
+            inner = Some(scope);
+        }
+        (waits, is_carried)
+    }
+
     /// The fewest iterations of the loop by which `later` can follow `earlier` and depend on it.
-    fn distance(&mut self, earlier: &Access, later: &Access, scope: ScopeId) -> Option<u32> {
-        if !self.aliasing.meet_across_iterations(earlier, later, scope) {
-            return None;
+    fn distance(&mut self, earlier: &Access, later: &Access, scope: ScopeId) -> Option<(u32, Apart)> {
+        let apart = self.aliasing.iterations_apart(earlier, later, scope)?;
+        let promised = earlier.source.promises.dependence_distance(&later.source.promises, scope);
+        if promised != Some(1) && earlier.node != later.node {
+            self.remarks.insert(promised.map_or(Remark::Ivdep, |_| Remark::Safelen));
         }
-        let distance = earlier.source.promises.dependence_distance(&later.source.promises, scope);
-        if distance != Some(1) {
-            self.remarks.insert(distance.map_or(Remark::Ivdep, |_| Remark::Safelen));
-        }
-        distance
+        let known = if let Apart::Exactly(known) = apart { known } else { 1 };
+        Some((promised?.max(known).min(FURTHEST), apart))
+    }
+
+    /// Whether both are in one loop, whose iterations know where `earlier` goes before they reach the memory.
+    fn is_comparable(&mut self, earlier: &Access, later: &Access) -> bool {
+        let (graph, scope) = (self.graph, self.graph.scope_of(earlier));
+        let mut is_early = |it: NodeId| self.early.is(it, scope, earlier.object);
+        graph[scope].pipelined
+            && graph.scope_of(later) == scope
+            && is_early(earlier.offset())
+            && earlier.request.mask.is_none_or(is_early)
     }
 
     /// Past a fence, an item that is received may tell of another kernel's writes, and one that is
@@ -198,6 +267,7 @@ impl<'g> Finder<'g> {
                         on: vec![earlier],
                         distance: 1,
                         when: When::Always,
+                        wait: Wait::Fixed,
                     });
                 }
             }

@@ -64,11 +64,18 @@ fn far_sources(graph: &Graph) -> BTreeMap<NodeId, (NodeId, u32)> {
         .collect();
     let mut inputs = FxHashMap::default();
     let mut far = BTreeMap::new();
-    for &phi in nexts.keys().filter(|&phi| used.contains(phi) && graph[graph[*phi].scope].pipelined) {
+    for &phi in nexts
+        .keys()
+        .filter(|&phi| used.contains(phi) && graph[graph[*phi].scope].pipelined && !graph.is_register(*phi))
+    {
         let mut source = phi;
         let mut distance = 0;
         // A link starts as the phi does.
-        while graph[source].kind == graph[phi].kind && distance < FURTHEST {
+        let is_link = |id: NodeId| {
+            graph[id].kind == graph[phi].kind
+                && matches!(graph[nexts[&id].0].kind, Kind::Next { distance: 1, .. })
+        };
+        while is_link(source) && distance < FURTHEST {
             source = nexts[&source].1;
             distance += 1;
         }

@@ -31,6 +31,14 @@ pub fn run(graph: &mut Graph, _: &BoardSpec) {
                 let condition = pass.new.and(pass.get(condition), wanted);
                 pass.new.add(Kind::Fault { cause, object, condition }, 0)
             }
+            // The loop's next run goes on with it.
+            Kind::Next { phi, value, distance }
+                if !graph.is_register(phi) && graph[graph.operands(phi)[1]].kind != Kind::First =>
+            {
+                let [phi, value] = [phi, value].map(|it| pass.get(it));
+                let value = pass.new.mux(wanted, value, phi);
+                pass.new.add(Kind::Next { phi, value, distance }, 0)
+            }
             Kind::Again { condition } => {
                 let condition = pass.get(condition);
                 let goes_on = pass.new.and(condition, wanted);

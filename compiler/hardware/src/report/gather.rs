@@ -28,6 +28,7 @@ pub fn kernel(
         depth: scope.depth,
         trip_count: scope.trip_count.clone(),
         interleaved_work_items: graph.is_interleaved(id).then(|| schedule.ring_limit(graph, id)),
+        interleaved_runs: graph.choices.contexts.get(&id).copied(),
         throughput: estimate::throughput(lowered, bus, id),
     });
     let channel = |ChannelEnd { channel, receives }| {
@@ -124,7 +125,9 @@ fn ram(graph: &Graph, id: ObjectId, accesses: &[AccessId]) -> Option<Ram> {
         crossbar: crossbar.is_some(),
         bits: narrowest * 8,
         copies: banks.map(|users| bind::copies(graph, users)).max()?.max(crossbar.is_some().into()),
-        partitions: object.partition.map(|_| graph.partitions(id)),
+        partitions: Some(graph.partitions(id))
+            .filter(|&it| !object.partition.is_empty() || it > 1 && !graph.choices.memory(id).wide_words),
+        private_copies: graph.choices.memory(id).private_copies.unwrap_or(1),
         windowed: graph.choices.memory(id).windowed,
     })
 }
@@ -136,6 +139,7 @@ fn optimisations(Lowered { graph, schedule }: &Lowered) -> BTreeSet<Remark> {
         Unit::Loader(cache) if cache.tagged => Some(Remark::CachedLoad),
         Unit::Loader(_) => Some(Remark::StreamedLoad),
         Unit::Copy => Some(Remark::RamCopy),
+        Unit::Timed => Some(Remark::TimedStore),
         Unit::Crossbar => Some(Remark::Crossbar),
         _ => None,
     });
@@ -145,6 +149,12 @@ fn optimisations(Lowered { graph, schedule }: &Lowered) -> BTreeSet<Remark> {
         (Remark::Copies, graph.choices.copies > 1),
         (Remark::Replay, schedule.units(graph).any(|it| it.len() > 1)),
         (Remark::BankedCache, graph.choices.memories.values().any(|it| it.cache_banks.is_some())),
+        (
+            Remark::ChosenBanks,
+            graph.objects.iter().any(|(id, it)| {
+                it.partition.is_empty() && graph.partitions(id) > 1 && !graph.choices.memory(id).wide_words
+            }),
+        ),
         (Remark::TableWindow, graph.choices.memories.values().any(|it| it.windowed)),
         (
             Remark::OverlapCheck,

@@ -120,6 +120,8 @@ pub struct LoopReport {
     pub trip_count: Option<String>,
     /// The most that go round at once. `None` for a loop that overlaps one work-item's iterations.
     pub interleaved_work_items: Option<u32>,
+    /// The runs of a single work-item's loop that take turns, if several do.
+    pub interleaved_runs: Option<u32>,
     #[serde(flatten)]
     pub throughput: Throughput,
 }
@@ -180,8 +182,10 @@ pub struct Ram {
     pub depth: u32,
     pub bits: u32,
     pub copies: u32,
-    /// For an array that the source partitions: into how many memories with ports of their own it is split.
+    /// For an array that is partitioned, by the source or unasked: into how many memories with ports of their own it is split.
     pub partitions: Option<u32>,
+    /// The iterations of the loop that declares it which have one each.
+    pub private_copies: u32,
     /// Each copy holds only what its load can reach.
     pub windowed: bool,
     /// Each lane reaches any of the banks.

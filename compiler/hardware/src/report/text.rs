@@ -144,7 +144,7 @@ impl Display for WidthLimit {
             }
             WidthLimit::Dependence => write!(
                 f,
-                "dependences between iterations; counted loops that carry only integer sums and shift registers are widened"
+                "dependences between iterations; counted loops that carry only integer sums, minima, maxima and shift registers are widened"
             ),
             WidthLimit::Order => {
                 write!(f, "the order of its work-items, which print, use channels or wait for each other")
@@ -165,11 +165,51 @@ impl Display for LoopReport {
         let Throughput { initiation_interval, latency, .. } = self.throughput;
         write!(f, "loop at {}: initiation interval {initiation_interval}, latency {latency}", self.at)?;
         self.trip_count.iter().try_for_each(|count| write!(f, ", trip count {count}"))?;
-        match self.interleaved_work_items {
-            Some(most) => {
+        match (self.interleaved_work_items, self.interleaved_runs) {
+            (Some(most), _) => {
                 write!(f, ", with up to {most} work-items interleaved in a lane; {}", self.throughput)
             }
-            None => write!(f, ", pipelined; {}", self.throughput),
+            (_, Some(runs)) => write!(
+                f,
+                ", pipelined, with {runs} iterations of the loops around it interleaved; {}",
+                self.throughput
+            ),
+            _ => write!(f, ", pipelined; {}", self.throughput),
+        }
+    }
+}
+
+impl Display for Limit {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Limit::Nothing => write!(f, "nothing"),
+            Limit::Bandwidth => write!(f, "nothing but the memory's bandwidth"),
+            Limit::Channels => write!(f, "nothing but its channels"),
+            Limit::InnerLoops => write!(f, "the loops inside"),
+            Limit::Condition => write!(f, "its condition"),
+            Limit::Concurrency => write!(f, "the iterations that its pragma allows in flight"),
+            Limit::Recurrence { variable, line, waiting_line } => {
+                let variable = variable.as_deref().unwrap_or("the value");
+                write!(f, "a loop-carried dependence on {variable} from {}", both_lines(*line, *waiting_line))
+            }
+            Limit::Dependence { memory, line, waiting_line } => {
+                write!(
+                    f,
+                    "a loop-carried dependence on the access to {memory} at {}",
+                    both_lines(*line, *waiting_line)
+                )
+            }
+            Limit::Port { memory, lines } => {
+                let (plural, lines) =
+                    (if lines.len() > 1 { "s" } else { "" }, lines.iter().map(u32::to_string));
+                write!(
+                    f,
+                    "the accesses that share the port of {memory}, at line{plural} {}",
+                    lines.collect::<Vec<_>>().join(", ")
+                )
+            }
+            Limit::SharedOperators => write!(f, "the operations that share operators"),
+            Limit::AtomicUnit => write!(f, "the accesses that share the unit for atomics"),
         }
     }
 }
@@ -177,31 +217,13 @@ impl Display for LoopReport {
 /// Says what limits it.
 impl Display for Throughput {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        f.write_str("limited by ")?;
-        match &self.limited_by {
-            Limit::Nothing => write!(f, "nothing"),
-            Limit::Bandwidth => write!(f, "nothing but the memory's bandwidth"),
-            Limit::Channels => write!(f, "nothing but its channels"),
-            Limit::InnerLoops => write!(f, "the loops inside"),
-            Limit::Condition => write!(f, "its condition"),
-            Limit::Recurrence { variable, line } => {
-                write!(
-                    f,
-                    "a loop-carried dependence on {} from line {line}",
-                    variable.as_deref().unwrap_or("the value")
-                )
-            }
-            Limit::Dependence { memory, line } => {
-                write!(f, "a loop-carried dependence on the access to {memory} at line {line}")
-            }
-            Limit::Port { memory } => write!(f, "the accesses that share the port of {memory}"),
-            Limit::SharedOperators => write!(f, "the operations that share operators"),
-            Limit::AtomicUnit => write!(f, "the accesses that share the unit for atomics"),
-        }?;
+        write!(f, "limited by {}", self.limited_by)?;
         if self.waits_if_arguments_overlap {
             f.write_str(" (iterations wait for each other in a launch whose arguments overlap)")?;
         }
-        Ok(())
+        self.waits_if_addresses_meet
+            .iter()
+            .try_for_each(|it| write!(f, " (an iteration waits where it meets an earlier one in {it})"))
     }
 }
 
@@ -257,6 +279,9 @@ impl Display for Ram {
             counted(banks, "bank"),
             counted(copies, "copy")
         )?;
+        if self.private_copies > 1 {
+            write!(f, ", with room for {} iterations", self.private_copies)?;
+        }
         match self.partitions {
             Some(1) => write!(f, "; not split as asked, since too many of its accesses could be to any bank"),
             Some(split) => write!(f, "; split into {split} memories with ports of their own"),
@@ -264,5 +289,12 @@ impl Display for Ram {
             None if self.windowed => write!(f, ", each cut down to what its load can reach"),
             None => Ok(()),
         }
+    }
+}
+
+fn both_lines(line: u32, waiting_line: u32) -> String {
+    match line == waiting_line {
+        true => format!("line {line}"),
+        false => format!("line {line}, which line {waiting_line} waits for"),
     }
 }

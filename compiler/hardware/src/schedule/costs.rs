@@ -3,7 +3,7 @@
 use gatecl_boards::BoardSpec;
 use gatecl_netlist::{FloatOp, Format, Op, Operator};
 
-use crate::graph::{Graph, Kind, NodeId, OperatorKind};
+use crate::graph::{Graph, Kind, NodeId, OperatorKind, Unit};
 use crate::modulo::Operation;
 use crate::passes::bind::SHALLOW;
 use crate::{functions, part};
@@ -13,6 +13,8 @@ pub fn operation(graph: &Graph, id: NodeId, board: &BoardSpec) -> Operation {
     let (delays, width) = (part::delays(board), graph.width(id));
     let logic = |delay| Operation { delay, ..Operation::default() };
     match graph[id].kind {
+        // The stores of a bank share its port through a multiplexer.
+        Kind::Access(access) if graph[access].unit == Unit::Timed => logic(delays.ram_setup + delays.tree(4)),
         Kind::Access(access) => Operation {
             latency: board.depths.ram_read,
             output_delay: if graph.bank_depth(graph[access].object) > SHALLOW { delays.block_ram } else { 0 },
@@ -44,6 +46,11 @@ pub fn operation(graph: &Graph, id: NodeId, board: &BoardSpec) -> Operation {
 pub fn operation_apart(kind: &OperatorKind, users: u32, board: &BoardSpec) -> Operation {
     let latency = 1 + latency_of(kind, board);
     Operation { latency, delay: part::delays(board).tree(4 * users), ..Operation::default() }
+}
+
+pub fn adder_latency(width: u32, board: &BoardSpec) -> u32 {
+    let op = Op::Float(FloatOp::Add, Format::of_width(width));
+    latency(&op, width, [width; 2].into_iter(), board).expect("it is pipelined")
 }
 
 pub fn latency_of(kind: &OperatorKind, board: &BoardSpec) -> u32 {

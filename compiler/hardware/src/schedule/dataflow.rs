@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use crate::graph::{Graph, Kind, NodeId, Operands, ScopeId, Unit};
+use super::memory_order::{Follows, memory_order};
+use crate::graph::{Graph, Kind, NodeId, Operands, ScopeId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Role {
@@ -39,6 +40,10 @@ pub struct Dataflow {
     pub invariants: SecondaryMap<ScopeId, BTreeSet<NodeId>>,
     /// For each loop, its `Again` node and that node's condition.
     pub conditions: SecondaryMap<ScopeId, (NodeId, NodeId)>,
+    /// For each loop whose runs take turns, its `Context` node.
+    pub contexts: SecondaryMap<ScopeId, Option<NodeId>>,
+    pub memory_order: SecondaryMap<NodeId, Vec<Follows>>,
+    handovers: EntitySet<NodeId>,
     roles: SecondaryMap<NodeId, Role>,
     needs: PrimaryMap<NodeId, Operands>,
     users: SecondaryMap<NodeId, Operands>,
@@ -47,8 +52,12 @@ pub struct Dataflow {
 
 impl Dataflow {
     pub fn new(graph: &Graph) -> Self {
-        let mut flow = Dataflow { nexts: graph.nexts(), ..Dataflow::default() };
-        let mut pending: Vec<NodeId> = graph.ids().filter(|&id| graph[id].kind.has_effect()).collect();
+        let mut flow =
+            Dataflow { nexts: graph.nexts(), memory_order: memory_order(graph), ..Dataflow::default() };
+        let mut pending: Vec<NodeId> = graph
+            .ids()
+            .filter(|&id| graph[id].kind.has_effect() || graph[id].kind == Kind::Context)
+            .collect();
         while let Some(id) = pending.pop() {
             if flow.role(id) == Role::Dead {
                 flow.roles[id] = classify(graph, id);
@@ -65,6 +74,8 @@ impl Dataflow {
         let mut needs: Operands = operands(graph, id).into_iter().flat_map(|it| self.carriers(it)).collect();
         match graph[id].kind {
             Kind::Again { condition } => self.conditions[scope] = (id, condition),
+            Kind::Context => self.contexts[scope] = Some(id),
+            Kind::Handover { .. } => _ = self.handovers.insert(id),
             Kind::Loop { body } => {
                 self.loop_nodes[body] = id;
                 let starts = self.members[body].iter().filter(|&&it| self.role(it) == Role::Source);
@@ -119,7 +130,7 @@ impl Dataflow {
 
     /// Whether the node's result, or its being over, is known only in the stage after its own.
     pub fn ends_stage(&self, id: NodeId) -> bool {
-        matches!(self.role(id), Role::Request | Role::Between)
+        matches!(self.role(id), Role::Request | Role::Between) || self.handovers.contains(id)
     }
 }
 
@@ -129,11 +140,11 @@ fn classify(graph: &Graph, id: NodeId) -> Role {
     match node.kind {
         _ if node.kind.is_wiring() => Role::Wiring,
         _ if node.uniform => Role::Uniform,
-        Kind::Item(_) | Kind::First => Role::Source,
+        Kind::Item(_) | Kind::First | Kind::Context => Role::Source,
         Kind::Phi { .. } if in_ring => Role::Source,
         Kind::Next { .. } | Kind::Again { .. } if in_ring => Role::AtEnd,
         Kind::Retire { .. } => Role::AtEnd,
-        Kind::Access(access) if graph[access].unit != Unit::Copy => Role::Request,
+        Kind::Access(access) if !graph[access].is_inline() => Role::Request,
         Kind::Loop { .. } | Kind::Barrier { .. } => Role::Between,
         Kind::Fence => Role::Fence,
         _ => Role::Inline,

@@ -20,7 +20,7 @@ pub fn trace(
     if graph.is_interleaved(scope) {
         live.extend(&flow.invariants[scope]);
     } else if scope != TOP {
-        live.extend(flow.needs(flow.conditions[scope].0));
+        live.extend(flow.needs(flow.conditions[scope].0).iter().chain(&flow.contexts[scope]));
     }
 
     let mut stages = std::mem::take(&mut bodies[scope].stages);

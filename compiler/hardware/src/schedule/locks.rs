@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::memory_order::gap_after;
 use super::printing::{may_end_launch, prints};
-use super::{Role, Schedule};
-use crate::graph::{Graph, Kind, NodeId, ScopeId, When};
+use super::{Dependence, Role, Schedule};
+use crate::graph::{Graph, Kind, NodeId, ScopeId, Wait, When};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Release {
@@ -22,13 +23,30 @@ pub struct Lock {
     pub release: Release,
     pub tokens: u32,
     pub when: When,
-    /// The `Again`, `Next` or access that is waited for.
-    pub cause: NodeId,
+    pub wait: Wait,
+    /// In the place of `tokens`, the token's own number of those that may be before it.
+    pub clearance: Option<NodeId>,
+    pub dependence: Dependence,
 }
 
 impl Lock {
     fn new(from: usize, to: usize, release: Release, cause: NodeId) -> Lock {
-        Lock { from, to, release, tokens: 1, when: When::Always, cause }
+        let dependence = Dependence { cause, waiter: cause };
+        Lock {
+            from,
+            to,
+            release,
+            tokens: 1,
+            when: When::Always,
+            wait: Wait::Fixed,
+            clearance: None,
+            dependence,
+        }
+    }
+
+    /// Whether it holds tokens in every launch, whatever their addresses.
+    pub fn is_certain(&self) -> bool {
+        self.when.is_always() && self.clearance.is_none()
     }
 
     /// Whether no token that passes this lock can be held by the other.
@@ -36,6 +54,8 @@ impl Lock {
         self.from <= other.from
             && (self.to, self.release) >= (other.to, other.release)
             && self.tokens <= other.tokens
+            && self.clearance.is_none()
+            && (other.clearance.is_none() || self.tokens == 1)
             && self.when.includes(&other.when)
     }
 }
@@ -45,6 +65,7 @@ pub fn find(graph: &Graph, schedule: &Schedule, scope: ScopeId) -> Vec<Lock> {
     if graph[scope].pipelined {
         wanted.extend(for_values(graph, schedule, scope));
         wanted.extend(for_accesses(graph, schedule, scope));
+        wanted.extend(for_concurrency(graph, schedule, scope));
         wanted.extend(before_printing(graph, schedule, scope));
     }
     without_implied(graph, merged(wanted))
@@ -55,10 +76,11 @@ fn merged(wanted: Vec<Lock>) -> Vec<Lock> {
     let mut locks = BTreeMap::new();
     for new in wanted {
         let fresh = Lock { when: When::Never, ..new };
-        let lock = locks.entry((new.from, new.to, new.when.is_always(), new.tokens)).or_insert(fresh);
+        let lock =
+            locks.entry((new.from, new.to, new.when.is_always(), new.tokens, new.clearance)).or_insert(fresh);
         lock.when.include(&new.when);
         if new.release > lock.release {
-            (lock.release, lock.cause) = (new.release, new.cause);
+            (lock.release, lock.dependence) = (new.release, new.dependence);
         }
     }
     locks.into_values().collect()
@@ -69,7 +91,7 @@ fn without_implied(graph: &Graph, mut locks: Vec<Lock>) -> Vec<Lock> {
     locks.sort_by_key(|lock| {
         (lock.from, Reverse((lock.to, lock.release)), lock.tokens, !lock.when.is_always())
     });
-    let object = |lock: &Lock| graph.access(lock.cause).map(|access| access.object);
+    let object = |lock: &Lock| graph.access(lock.dependence.cause).map(|access| access.object);
     let mut needed: Vec<Lock> = Vec::new();
     for lock in locks {
         let is_implied = |by: &Lock| object(by) == object(&lock) && by.implies(&lock);
@@ -91,36 +113,81 @@ fn for_values(graph: &Graph, schedule: &Schedule, scope: ScopeId) -> Vec<Lock> {
     let until = |from: usize, id: NodeId| Lock::new(from, stage_of[id], Release::At(timings[id].start), id);
     let (again, _) = flow.conditions[scope];
     let is_late = (stage_of[again], timings[again].start) != (0, 0);
-    let mut locks =
-        Vec::from_iter((is_late && !graph.choices.speculated.contains(&scope)).then(|| until(0, again)));
+    let mut locks = Vec::from_iter(
+        (is_late && !graph.choices.speculated.contains(&scope))
+            .then(|| Lock { tokens: graph.contexts(scope), ..until(0, again) }),
+    );
     for &next in &flow.members[scope] {
         if let Kind::Next { phi, distance, .. } = graph[next].kind
             && stage_of[phi] != stage_of[next]
         {
-            locks.push(Lock { tokens: distance, ..until(stage_of[phi], next) });
+            locks.push(Lock {
+                tokens: distance,
+                dependence: Dependence { cause: next, waiter: phi },
+                ..until(stage_of[phi], next)
+            });
         }
     }
     locks
 }
 
 fn for_accesses(graph: &Graph, schedule: &Schedule, scope: ScopeId) -> Vec<Lock> {
-    let Schedule { flow, stage_of, .. } = schedule;
-    let member = |id: NodeId| flow.member_for(graph, id, scope).expect("it is in the loop");
     let mut locks = Vec::new();
     for later in graph.accesses.values() {
         for carried in later.dependences.carried.iter().filter(|it| it.scope == scope) {
-            let from = stage_of[member(later.node)];
-            // Iterations stay in order, so what comes later in the pipeline anyway needs no lock.
-            let is_overtaken =
-                |&id: &NodeId| from < stage_of[member(id)] + usize::from(flow.ends_stage(member(id)));
-            let earlier = carried.on.iter().map(|&it| graph[it].node).filter(is_overtaken);
-            if let Some(last) = earlier.max_by_key(|&id| last_stage(schedule, member(id))) {
-                let lock = Lock::new(from, last_stage(schedule, member(last)), Release::Leaving, last);
-                locks.push(Lock { tokens: carried.distance, when: carried.when.clone(), ..lock });
-            }
+            let clearance = later.clearance.filter(|_| carried.wait == Wait::Compared);
+            let each = carried
+                .on
+                .iter()
+                .filter_map(|&it| between_accesses(graph, schedule, scope, graph[it].node, later.node));
+            // Within a stage, the pipeline's own times keep a fixed distance.
+            let needed =
+                each.filter(|it| clearance.is_some() || it.from < it.to || it.release == Release::Leaving);
+            let lock = needed.max_by_key(|it| (it.to, it.release));
+            locks.extend(lock.map(|it| Lock {
+                tokens: carried.distance,
+                when: carried.when.clone(),
+                wait: carried.wait,
+                clearance,
+                ..it
+            }));
         }
     }
     locks
+}
+
+/// What keeps `later` from overtaking `earlier` of the loop's last iteration. Iterations stay in order, so what comes
+/// later in the pipeline anyway needs nothing.
+pub fn between_accesses(
+    graph: &Graph,
+    schedule: &Schedule,
+    scope: ScopeId,
+    earlier: NodeId,
+    later: NodeId,
+) -> Option<Lock> {
+    let Schedule { flow, stage_of, timings, .. } = schedule;
+    let [awaited, waiting] =
+        [earlier, later].map(|it| flow.member_for(graph, it, scope).expect("it is in the loop"));
+    let (from, to) = (stage_of[waiting], last_stage(schedule, awaited));
+    let (release, is_overtaken) = match flow.ends_stage(awaited) {
+        true => (Release::Leaving, from <= stage_of[awaited]),
+        false => {
+            let is_early = || {
+                !flow.ends_stage(waiting)
+                    && timings[waiting].start + 1 < timings[awaited].start + gap_after(graph, awaited)
+            };
+            (Release::At(timings[awaited].start), from < to || from == to && is_early())
+        }
+    };
+    is_overtaken.then(|| Lock {
+        dependence: Dependence { cause: earlier, waiter: later },
+        ..Lock::new(from, to, release, earlier)
+    })
+}
+
+fn for_concurrency(graph: &Graph, schedule: &Schedule, scope: ScopeId) -> Option<Lock> {
+    let (tokens, last) = (graph[scope].pragmas.concurrency?, schedule.bodies[scope].stages.len() - 1);
+    Some(Lock { tokens, ..Lock::new(0, last, Release::Leaving, graph.loop_ends()[scope].0) })
 }
 
 /// An iteration prints only once the one before can no longer end the launch.

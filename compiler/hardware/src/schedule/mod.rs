@@ -8,6 +8,7 @@ mod costs;
 mod dataflow;
 mod liveness;
 mod locks;
+mod memory_order;
 mod printing;
 mod sharing;
 mod stages;
@@ -21,8 +22,9 @@ use gatecl_boards::BoardSpec;
 use rustc_hash::FxHashMap;
 
 pub use check::BrokenSchedule;
+pub use costs::adder_latency;
 pub use dataflow::{Dataflow, Role};
-pub use locks::{Lock, Release};
+pub use locks::{Lock, Release, between_accesses};
 pub use sharing::Operator;
 use timing::{Entry, Timer};
 
@@ -31,6 +33,15 @@ use crate::modulo::Timing;
 
 /// The next of more than this many could not be found in a cycle.
 const MOST_TURNS: usize = 64;
+
+/// Why a token waits for an earlier one.
+#[derive(Clone, Copy)]
+pub struct Dependence {
+    /// The earlier one's `Again`, `Next` or access, or `First` for a limit on the tokens in a loop.
+    pub cause: NodeId,
+    /// The later one's phi or access.
+    pub waiter: NodeId,
+}
 
 #[derive(Default)]
 pub struct Stage {
@@ -45,8 +56,8 @@ pub struct Stage {
     pub phases: u32,
     /// The fewest cycles between two tokens, where that is more.
     pub interval: Option<u32>,
-    /// The `Next` node of its longest recurrence, if that takes more than a cycle.
-    pub recurrence: Option<NodeId>,
+    /// Its longest, if that takes more than a cycle.
+    pub recurrence: Option<Dependence>,
     /// The tokens that it holds. One is held in a register, which takes a token every other cycle.
     pub depth: u32,
     /// What a token carries out of it.
@@ -90,7 +101,11 @@ impl Schedule {
         let mut bodies = PrimaryMap::new();
         for scope in graph.scopes.keys() {
             let mut stages = stages::assign(graph, &flow, scope, &mut stage_of);
-            let mut entry = if graph.is_interleaved(scope) { Entry::Ring } else { Entry::Queue };
+            let mut entry = if graph.is_interleaved(scope) || graph.contexts(scope) > 1 {
+                Entry::Ring
+            } else {
+                Entry::Queue
+            };
             for stage in &mut stages {
                 timer.time(stage, entry)?;
                 entry = if stage.ends_in_barrier(graph) { Entry::Barrier } else { Entry::Queue };
@@ -154,6 +169,10 @@ impl Stage {
             }
         }
         units
+    }
+
+    pub fn timed_stores<'g>(&self, graph: &'g Graph) -> impl Iterator<Item = &'g Access> {
+        self.nodes.iter().filter_map(|&id| graph.access(id)).filter(|it| it.unit == Unit::Timed)
     }
 
     pub fn inner_loop(&self, graph: &Graph) -> Option<ScopeId> {

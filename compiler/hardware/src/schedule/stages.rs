@@ -13,6 +13,9 @@ use crate::graph::{Access, Graph, Kind, NodeId, ScopeId};
 /// address, so in a long chain of accesses the hardware would grow with the square of their number.
 const EARLIEST_CHECK: usize = 8;
 
+/// In tokens.
+const NEAR: u32 = 16;
+
 /// Members go by their index in the scope.
 struct Order<'a> {
     graph: &'a Graph,
@@ -124,7 +127,13 @@ impl<'a> Order<'a> {
         let mut stages = vec![0; count];
         let mut pinned: Vec<bool> =
             self.members.iter().map(|&id| flow.role(id) != Role::Inline || !self.may_wait(id)).collect();
-        for component in components(count, forward.chain((0..count).filter_map(back_to_phi))) {
+        // Accesses that wait for each other's recent tokens are best in one stage, where that is timed to the cycle.
+        let near = (0..count).flat_map(|to| {
+            let near =
+                flow.memory_order[self.members[to]].iter().filter(|it| (1..=NEAR).contains(&it.distance));
+            near.filter_map(|it| self.index(it.node)).flat_map(move |from| [(from, to), (to, from)])
+        });
+        for component in components(count, forward.chain((0..count).filter_map(back_to_phi)).chain(near)) {
             component.iter().for_each(|&at| stages[at] = self.operands_ready(&stages, at));
             // A recurrence that waits for nothing stays in one stage, where its timing is static.
             if component.len() > 1 && !component.iter().any(|&at| flow.ends_stage(self.members[at])) {

@@ -12,6 +12,7 @@ impl Schedule {
             Kind::Access(access) => access.to_string(),
             Kind::Next { phi, .. } => format!("next({})", labels[phi]),
             Kind::Again { .. } => "again".into(),
+            Kind::First if graph[graph[id].scope].pragmas.concurrency.is_some() => "max_concurrency".into(),
             Kind::Fault { condition, .. } => format!("fault({})", labels[condition]),
             Kind::Loop { body } => format!("loop {body}"),
             Kind::Barrier { .. } => "barrier".into(),
@@ -27,7 +28,10 @@ impl Schedule {
                 _ = write!(text, "  stage {index}: latency {}, holds {} tokens", stage.latency, stage.depth);
                 if stage.initiation_interval() > 1 {
                     _ = write!(text, ", initiation interval {}", stage.initiation_interval());
-                    stage.recurrence.into_iter().for_each(|next| _ = write!(text, " for {}", label(next)));
+                    stage
+                        .recurrence
+                        .into_iter()
+                        .for_each(|next| _ = write!(text, " for {}", label(next.cause)));
                 }
                 text.push('\n');
                 let mut nodes = stage.nodes.clone();
@@ -54,14 +58,18 @@ impl Schedule {
                     Release::At(cycle) => format!("reaches cycle {cycle} of"),
                     Release::Leaving => "leaves".into(),
                 };
-                let when = if lock.when == When::Always { "" } else { ", if arguments overlap" };
+                let when = match lock.clearance {
+                    Some(clearance) => format!(", or a later one that {} names", label(clearance)),
+                    None if lock.when == When::Always => String::new(),
+                    None => ", if arguments overlap".into(),
+                };
                 _ = writeln!(
                     text,
                     "  stage {} waits until the token {} before {release} stage {}, for {}{when}",
                     lock.from,
                     lock.tokens,
                     lock.to,
-                    label(lock.cause)
+                    label(lock.dependence.cause)
                 );
             }
         }

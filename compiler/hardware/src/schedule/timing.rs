@@ -1,16 +1,18 @@
 //! Poses each stage as a problem of modulo scheduling.
 //!
-//! Every read within a stage has a port of its own. So only recurrences, and the turns at shared operators, limit
-//! how closely tokens can follow.
+//! Every read within a stage has a port of its own. So only recurrences, the order of a RAM's accesses, and the turns
+//! at shared operators limit how closely tokens can follow.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use gatecl_boards::BoardSpec;
 use rustc_hash::FxHashMap;
 
 use super::sharing::{self, Operator, Pool};
-use super::{Dataflow, Role, Stage, costs};
+use super::{Dataflow, Dependence, Role, Stage, costs};
 use crate::graph::{Graph, Kind, NodeId};
-use crate::modulo::{Bound, Clock, Operation, OperationId, Problem, Resource, Solution, Timing, Violation};
+use crate::modulo::{
+    Bound, Clock, Operation, OperationId, Precedence, Problem, Resource, Solution, Timing, Violation,
+};
 use crate::part;
 
 /// Where a stage's tokens come from, which says how late in the cycle they are.
@@ -79,7 +81,20 @@ impl<'a> Timer<'a> {
             problem.operations.push(Operation {
                 operands: needs.iter().filter_map(operation_of).collect(),
                 // Whether an iteration is the first comes from a register.
-                external: needs.iter().any(|it| operation_of(it).is_none() && graph[*it].kind != Kind::First),
+                external: needs.iter().any(|it| {
+                    operation_of(it).is_none()
+                        && (graph[*it].kind != Kind::First || graph.contexts(graph[*it].scope) > 1)
+                }),
+                follows: flow.memory_order[id]
+                    .iter()
+                    .filter_map(|it| {
+                        Some(Precedence {
+                            operation: operation_of(&it.node)?,
+                            gap: it.gap,
+                            distance: it.distance,
+                        })
+                    })
+                    .collect(),
                 carried,
                 uses,
                 ..cost
@@ -129,7 +144,9 @@ impl<'a> Timer<'a> {
         stage.phases = phases;
         stage.interval = (solution.interval > phases).then_some(solution.interval);
         stage.recurrence = solution.bound.map(|bound| match bound {
-            Bound::Recurrence(next) => stage.nodes[next.index()],
+            Bound::Recurrence(cause, waiter) => {
+                Dependence { cause: stage.nodes[cause.index()], waiter: stage.nodes[waiter.index()] }
+            }
             Bound::Resource(_) => unreachable!("the phases give each operation a turn"),
         });
         Ok(())

@@ -17,6 +17,13 @@ pub fn level<'c>(most: u32, ups: &[Signal<'c>], downs: &[Signal<'c>], clear: Sig
     level.latch(level + count(ups) - count(downs), circuit.bit(true), clear)
 }
 
+/// Whether `event` held fewer than so many cycles ago, and before this one.
+pub fn recently<'c>(name: &str, event: Signal<'c>, cycles: u32, clear: Signal<'c>) -> Signal<'c> {
+    let wait = clear.circuit.wire(bits_for(cycles)).named(name);
+    wait.latch(event.mux(wait.like((cycles - 1).into()), wait.plus(u128::MAX)), event | !wait.is(0), clear);
+    !wait.is(0)
+}
+
 /// One step of a pipeline that can stall.
 pub struct Step<'c> {
     pub occupied: Signal<'c>,

@@ -4,12 +4,12 @@
 //! change is arithmetic, the word spends a cycle in a register in between.
 
 use gatecl_ir::Atomic;
-use gatecl_netlist::{Signal, named};
+use gatecl_netlist::{Signal, balanced, named};
 
 use super::parts::{Arbiter, Write, addressed, merge, select, spread};
 use super::{Requests, Site};
 use crate::bits::index_bits;
-use crate::graph::Action;
+use crate::graph::{Access, Action, Request};
 
 /// A request that has started.
 #[derive(Clone, Copy)]
@@ -59,24 +59,9 @@ impl<'s, 'c> Port<'s, 'c> {
         let turn = Arbiter::new(&queues.iter().map(|it| it.not_empty).collect::<Vec<_>>(), open, clear);
         queues.iter().zip(&turn.grants).for_each(|(queue, &grant)| queue.pop.drive(grant));
 
-        let writers = sites.iter().filter(|site| site.access.writes());
-        let lane_bytes = writers
-            .map(|site| site.access.mask_grain.unwrap_or(site.access.bytes))
-            .min()
-            .unwrap_or(word_bytes);
+        let lane_bytes = lane_bytes(sites.iter().map(|it| &*it.access), word_bytes);
         let decode = |(site, queue): (&Site<'c>, &Requests<'c>)| {
-            let (address, parts) = (queue.oldest.address, word_bytes / site.access.bytes);
-            let [data, expected] = [queue.oldest.data, queue.oldest.expected]
-                .map(|it| it.map_or(circuit.constant(word_bytes * 8, 0), |it| it.replicate(parts)));
-            if !site.access.writes() {
-                return [address, circuit.constant(word_bytes / lane_bytes, 0), data, expected];
-            }
-            if let Some((mask, grain)) = queue.oldest.mask.zip(site.access.mask_grain) {
-                return [address, spread(mask, grain / lane_bytes), data, expected];
-            }
-            let one = circuit.constant(parts, 1);
-            let part = if parts == 1 { one } else { one.shift_left(address.slice(0, parts.ilog2())) };
-            [address.above(parts.ilog2()), spread(part, site.access.bytes / lane_bytes), data, expected]
+            in_word(&site.access, queue.oldest, word_bytes, lane_bytes)
         };
         let decoded: Vec<_> = sites.iter().zip(&queues).map(decode).collect();
         let chosen = |at: usize| select(turn.index, &decoded.iter().map(|it| it[at]).collect::<Vec<_>>());
@@ -156,6 +141,55 @@ impl<'s, 'c> Port<'s, 'c> {
         }
         named!(old, ends);
     }
+}
+
+/// The bytes of a word that have an enable of their own.
+fn lane_bytes<'a>(accesses: impl Iterator<Item = &'a Access>, word_bytes: u32) -> u32 {
+    accesses.filter(|it| it.writes()).map(|it| it.mask_grain.unwrap_or(it.bytes)).min().unwrap_or(word_bytes)
+}
+
+/// A request's word, the lanes of it that change, and its data and expected value in all of those.
+fn in_word<'c>(
+    access: &Access,
+    request: Request<Signal<'c>>,
+    word_bytes: u32,
+    lane_bytes: u32,
+) -> [Signal<'c>; 4] {
+    let (address, circuit, parts) = (request.address, request.address.circuit, word_bytes / access.bytes);
+    let [data, expected] = [request.data, request.expected]
+        .map(|it| it.map_or(circuit.constant(word_bytes * 8, 0), |it| it.replicate(parts)));
+    if !access.writes() {
+        return [address, circuit.constant(word_bytes / lane_bytes, 0), data, expected];
+    }
+    if let Some((mask, grain)) = request.mask.zip(access.mask_grain) {
+        return [address, spread(mask, grain / lane_bytes), data, expected];
+    }
+    let one = circuit.constant(parts, 1);
+    let part = if parts == 1 { one } else { one.shift_left(address.slice(0, parts.ilog2())) };
+    [address.above(parts.ilog2()), spread(part, access.bytes / lane_bytes), data, expected]
+}
+
+/// The write of stores that are never enabled in the same cycle.
+pub fn one_of<'c>(
+    stores: &[(&Access, Request<Signal<'c>>, Signal<'c>)],
+    word_bytes: u32,
+) -> Option<Write<'c>> {
+    let lane_bytes = lane_bytes(stores.iter().map(|it| it.0), word_bytes);
+    let write = |&(access, request, is_enabled): &(&Access, _, Signal<'c>)| {
+        let [address, mask, data, _] = in_word(access, request, word_bytes, lane_bytes);
+        (is_enabled, Write { address, enable: is_enabled.mux(mask, mask.like(0)), data })
+    };
+    let either = |(is_a, a): (Signal<'c>, Write<'c>), (is_b, b): (Signal<'c>, Write<'c>)| {
+        (
+            is_a | is_b,
+            Write {
+                address: is_a.mux(a.address, b.address),
+                enable: a.enable | b.enable,
+                data: is_a.mux(a.data, b.data),
+            },
+        )
+    };
+    balanced(stores.iter().map(write), either).map(|it| it.1)
 }
 
 /// What a word at `address` is after the write.

@@ -60,7 +60,8 @@ impl Widener<'_> {
         let service = self.old.choices.services.get(&id).copied().unwrap_or_default();
         access.share = Some(Share { of: id, columns: columns.clone(), rows: rows.clone(), service });
         access.source.sides = self.aliasing.sides(&self.old[id]).into();
-        if let (Some(_), Some(stride)) = (&self.open_loop, access.source.strides.last_mut()) {
+        let depth = self.open_loop.as_ref().map(|it| self.old[it.scope].depth as usize);
+        if let Some(stride) = depth.and_then(|it| access.source.strides.get_mut(it - 1)) {
             *stride = match stride {
                 Stride::Constant(bytes) => Stride::Constant(bytes.wrapping_mul(self.columns as i32)),
                 Stride::Expression(text) => Stride::Expression(format!("{}*({text})", self.columns).into()),

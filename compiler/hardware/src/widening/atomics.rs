@@ -1,38 +1,10 @@
 //! The atomics of lanes that have one address become one. Each lane gets what it would if they went in order.
 
-use gatecl_ir::{Atomic, Remark, mask};
-use gatecl_netlist::Op;
+use gatecl_ir::{Atomic, Remark};
 
 use super::{Block, Want, Widener};
-use crate::graph::{AccessId, Action, Graph, NodeId};
-
-/// The operand that changes nothing, for the operations that can be merged.
-fn identity(op: Atomic, width: u32) -> Option<u128> {
-    match op {
-        Atomic::Add | Atomic::Sub | Atomic::Or | Atomic::Xor | Atomic::UMax => Some(0),
-        Atomic::And | Atomic::UMin => Some(mask(width)),
-        Atomic::SMin => Some(mask(width - 1)),
-        Atomic::SMax => Some(1 << (width - 1)),
-        Atomic::Exchange | Atomic::CompareExchange => None,
-    }
-}
-
-fn apply(graph: &mut Graph, op: Atomic, a: NodeId, b: NodeId) -> NodeId {
-    let gate = match op {
-        Atomic::Add => Op::Add,
-        Atomic::Sub => Op::Sub,
-        Atomic::And => Op::And,
-        Atomic::Or => Op::Or,
-        Atomic::Xor => Op::Xor,
-        _ => {
-            let order = if matches!(op, Atomic::UMin | Atomic::UMax) { Op::Ult } else { Op::Slt };
-            let less = graph.compare(order, a, b);
-            let is_least = matches!(op, Atomic::UMin | Atomic::SMin);
-            return if is_least { graph.mux(less, a, b) } else { graph.mux(less, b, a) };
-        }
-    };
-    graph.binary(gate, a, b)
-}
+use crate::analysis::Reduction;
+use crate::graph::{AccessId, Action, NodeId};
 
 /// Each value joined with all before it, in logarithmic depth.
 pub(super) fn prefixes(
@@ -56,7 +28,7 @@ impl Widener<'_> {
     pub(super) fn merge_atomics(&mut self, id: AccessId) -> bool {
         let access = &self.old[id];
         let (Action::Atomic { op }, Some(data)) = (access.action, access.request.data) else { return false };
-        let Some(identity) = identity(op, access.bytes * 8) else { return false };
+        let Some(identity) = Reduction::Integer(op).identity(access.bytes * 8) else { return false };
         let identity = self.new.constant(access.bytes * 8, identity);
         for rows in self.patterns.rows(access, self.rows) {
             let block = Block { columns: 0..self.columns, rows };
@@ -66,10 +38,14 @@ impl Widener<'_> {
             };
             let operands = block.lanes().map(operand).collect();
             let joining = if op == Atomic::Sub { Atomic::Add } else { op };
-            let sums = prefixes(operands, |a, b| apply(&mut self.new, joining, a, b));
+            let sums = prefixes(operands, |a, b| Reduction::Integer(joining).apply(&mut self.new, a, b));
             let old = self.add_single(id, &block, sums.last().copied(), None);
             for (at, lane) in block.lanes().enumerate().filter(|_| self.is_used[access.node]) {
-                let found = if at == 0 { old } else { apply(&mut self.new, op, old, sums[at - 1]) };
+                let found = if at == 0 {
+                    old
+                } else {
+                    Reduction::Integer(op).apply(&mut self.new, old, sums[at - 1])
+                };
                 self.known.insert(Want::Value(access.node, lane), found);
             }
         }

@@ -113,8 +113,7 @@ pub fn widened(old: &Graph, bus: &Memory) -> Graph {
     for (user, node) in &old.nodes {
         for id in old.operands(user) {
             widener.is_used[id] = true;
-            let left = old.ancestry(old[id].scope).take_while(|&it| !old.encloses(it, node.scope));
-            left.for_each(|scope| widener.results[scope].push(id));
+            old.loops_left(id, node.scope).for_each(|scope| widener.results[scope].push(id));
         }
     }
     old.ids().filter(|&id| !old[id].kind.is_pure()).for_each(|id| widener.effect(id));
@@ -139,20 +138,24 @@ impl Widener<'_> {
                 let first = self.new.add(Kind::First, 1);
                 self.define(Want::Value(id, Lane::default()), first);
                 return if is_widened {
-                    self.open_iterations(node.scope, first)
+                    self.open_iterations(node.scope)
                 };
             }
             Kind::Phi { .. } | Kind::Next { .. } if is_widened => return,
             Kind::Again { .. } if is_widened => return self.close_iterations(node.scope),
             Kind::Phi { initial, first } => return self.phi(id, initial, first),
-            Kind::Next { phi, value, .. } => {
+            Kind::Next { phi, value, distance } => {
                 for (want, phi) in self.phis.remove(&phi).expect("a phi comes before its next value") {
-                    let next = self.get(want.of(value));
-                    self.new.add_next(phi, next);
+                    let value = self.get(want.of(value));
+                    self.new.add(Kind::Next { phi, value, distance }, 0);
                 }
                 return;
             }
-            Kind::Access(access) if is_widened && !self.old[access].writes() => return,
+            Kind::Access(access)
+                if self.open_loop.as_ref().is_some_and(|it| it.loads_first) && !self.old[access].writes() =>
+            {
+                return;
+            }
             Kind::Access(access) => return self.access(access),
             Kind::Again { condition } => {
                 for result in std::mem::take(&mut self.results[node.scope]) {

@@ -3,6 +3,7 @@
 use gatecl_netlist::Op;
 
 use super::{Block, Lane, Widener};
+use crate::analysis::Spread;
 use crate::bits::index_bits;
 use crate::graph::{Item, Kind, NodeId, Operands};
 
@@ -111,7 +112,7 @@ impl Widener<'_> {
             && self.lanes.spread(id).columns
             && match node.kind {
                 Kind::Item(item) => item == Item::InRange,
-                Kind::Phi { .. } => !self.old.header.task,
+                Kind::Phi { .. } => !self.old.choices.widened.contains(&node.scope),
                 Kind::Op { op: Op::And | Op::Or | Op::Xor | Op::Not, .. } => true,
                 _ => self.rising_operand(id).is_some(),
             }
@@ -211,7 +212,10 @@ impl Widener<'_> {
     }
 
     pub(super) fn in_any(&mut self, condition: NodeId, block: &Block) -> NodeId {
-        if self.old.header.task && self.open_loop.is_none() {
+        // The first lane always has an iteration.
+        let is_same = self.lanes.seen_from(self.new.scope, condition).0 == Spread::default()
+            && block.first() == Lane::default();
+        if self.old.header.task && (self.open_loop.is_none() || is_same) {
             return self.value(condition, Lane::default());
         }
         if self.old[condition].kind == Kind::Item(Item::InRange) && block.first() == Lane::default() {

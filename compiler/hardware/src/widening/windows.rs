@@ -3,7 +3,6 @@
 use gatecl_bitstreams::FaultKind;
 use gatecl_boards::Memory;
 use gatecl_ir::Remark;
-use gatecl_netlist::Op;
 
 use super::{Block, Lane, Want, Widener};
 use crate::analysis::{Member, Window};
@@ -78,8 +77,15 @@ impl Widener<'_> {
         let model = &old[first.access];
         let lowest = self.value(model.offset(), Lane { column: by_address[0], row: first.rows.start });
         let address = self.new.plus(lowest, u128::from(first.place).wrapping_neg());
-        let active = match window.members.iter().all(|it| self.stays_inside(&old[it.access])) {
+        let active = match window.members.iter().all(|it| self.lanes.ranges.stays_inside(&old[it.access])) {
             true => self.new.any(mask),
+            false if model.source.is_checked_later => {
+                if old[model.object].is_buffer() {
+                    let inside = self.new.grains_inside(model, address, grain, bytes / grain);
+                    mask = self.new.and(mask, inside);
+                }
+                self.new.any(mask)
+            }
             false => self.check_window(model, address, mask, grain, is_wild),
         };
 
@@ -111,12 +117,6 @@ impl Widener<'_> {
             }
         }
         self.new.remarks.insert(Remark::WideAccess);
-    }
-
-    fn stays_inside(&self, access: &Access) -> bool {
-        let (object, offsets) = (&self.old[access.object], self.lanes.ranges.unsigned(access.offset()));
-        !object.is_sized_by_launch()
-            && offsets.is_some_and(|it| it.1 + i128::from(access.bytes) <= object.size.into())
     }
 
     /// The lanes' bits, each at the grain where its element starts.
@@ -159,13 +159,7 @@ impl Widener<'_> {
         is_wild: NodeId,
     ) -> NodeId {
         let (grains, graph) = (self.new.width(mask), &mut self.new);
-        let start = graph.near_offset(offset, grains * grain);
-        let size = graph.size_of(model.object);
-        let [before, until_end] = [graph.negate(start), graph.binary(Op::Sub, size, start)].map(|bytes| {
-            let count = graph.slice(bytes, grain.ilog2(), 34 - grain.ilog2());
-            graph.lowest(count, grains)
-        });
-        let inside = graph.and_not(until_end, before);
+        let inside = graph.grains_inside(model, offset, grain, grains);
         let outside = graph.and_not(mask, inside);
         let outside = graph.any(outside);
         let fails = graph.or(outside, is_wild);

@@ -26,7 +26,7 @@ impl Planner<'_> {
             parts.iter().filter(|it| counts(it)).map(Parts::turns).sum::<f64>()
         };
         let ports = WidthLimit::Ports { memory: object.name.clone() };
-        let is_plain = object.partition.is_none() && !matches!(object.storage, Storage::Rom { .. });
+        let is_plain = object.partition.is_empty() && !matches!(object.storage, Storage::Rom { .. });
         let are_scattered = turns(&parts, |it| it.across == Across::Scattered) > allowed;
         if is_plain
             && are_scattered

@@ -123,7 +123,7 @@ impl Planner<'_> {
         let mut objects = BTreeMap::<ObjectId, Vec<Parts>>::new();
         for (id, access) in &graph.accesses {
             let scope = graph.scope_of(access);
-            let has_lanes = !graph.header.task || plan.choices.widened.contains(&scope);
+            let has_lanes = !graph.header.task || graph.widened_around(scope).is_some();
             let across = self.windows.across(access);
             let rows = self.windows.rows(access, plan.choices.rows).count() as u32;
             let count = rows * if across == Across::Same || !has_lanes { 1 } else { plan.choices.columns };

@@ -76,7 +76,7 @@ pub fn shapes(planner: &Planner) -> impl Iterator<Item = Shape> {
     let all = rows
         .flat_map(move |rows| COLUMNS.into_iter().filter(move |&it| suits(it, 0)).map(move |it| (it, rows)));
     let all = all.filter(|(columns, rows)| columns * rows <= MOST_LANES);
-    let has_lists = !header.grouped && graph.scopes.keys().any(|it| planner.walks_lists(it));
+    let has_lists = !header.grouped && !header.task && graph.scopes.keys().any(|it| planner.walks_lists(it));
     let copies = COPIES.into_iter().filter(move |_| has_lists).map(|copies| Shape { copies, ..Shape::ONE });
     all.map(|(columns, rows)| Shape { columns, rows, copies: 1 }).chain(copies)
 }
