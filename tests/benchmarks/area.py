@@ -1,17 +1,17 @@
 """Synthesises kernels with Yosys, and checks that they fit the reference board and that the report's estimate is close.
 
-Takes the names of acceptance kernels, or runs all twelve.
+Takes the names of acceptance kernels or loop nests, or runs all twelve.
 """
 
 import sys
 
-from .synthesis import WORKLOADS, count_passes, design_of
+from .synthesis import NESTS, WORKLOADS, count_passes, design_of
 
 TOLERANCE = 0.2
 
 
 def check(name: str) -> bool:
-    design = design_of(WORKLOADS[name])
+    design = design_of((WORKLOADS | NESTS)[name])
     line, problems = f"{name:13}", []
     for resource, used in design.resources().items():
         estimate = design.report["resources"][resource]

@@ -17,6 +17,7 @@ from tests.helpers.paths import ACCEPTANCE, GATECL, ROOT
 
 KEPT = ROOT / "target/synthesis"
 WORKLOADS = {path.stem: path for path in sorted((ACCEPTANCE / "kernels").glob("*.cl"))}
+NESTS = {path.stem: path for path in sorted((ACCEPTANCE / "loops/kernels").glob("*.cl"))}
 
 # For each resource of the report, how much of it each of Yosys's cells takes.
 RESOURCES: dict[str, dict[str, float]] = {

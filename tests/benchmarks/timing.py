@@ -6,7 +6,7 @@ Takes the names of acceptance kernels, or runs all twelve. `--paths` also prints
 import re
 import sys
 
-from .synthesis import WORKLOADS, count_passes, design_of
+from .synthesis import NESTS, WORKLOADS, count_passes, design_of
 
 MOST_NANOSECONDS = 4.5
 COMMANDS = ("synth_xilinx -family xc7 -abc9 -flatten; read_verilog -lib -specify +/xilinx/cells_sim.v; "
@@ -14,7 +14,7 @@ COMMANDS = ("synth_xilinx -family xc7 -abc9 -flatten; read_verilog -lib -specify
 
 
 def check(name: str) -> bool:
-    design = design_of(WORKLOADS[name])
+    design = design_of((WORKLOADS | NESTS)[name])
     answer = design.yosys(COMMANDS)
     nanoseconds = int(re.findall(r"Latest arrival time in .* is (\d+):", answer)[0]) / 1000
     line = f"{name:13} {nanoseconds:.2f} ns; the report estimates {design.report['estimated_fmax_mhz']} MHz"

@@ -25,7 +25,7 @@ def cases(generator, count=200):
 @pytest.mark.slow
 def test_both_devices_are_right_and_every_optimisation_is_reached():
     output = compare(0, 270) + compare(0, 80, "--generator=tasks", "--device=accelerator -gatecl-lanes=1")
-    output += compare(0, 60, "--generator=loops", GATECL_STALLS=1)
+    output += compare(0, 120, "--generator=loops", GATECL_STALLS=1)
     output += compare(0, 40, "--channels", "--device=accelerator", "--reference=cpu", GATECL_STALLS=1)
     reached = {name for line in re.findall(r"reached: (.*)", output) for name in re.findall(r"(\w+) \d+", line)}
     known = set(re.findall(r'^    \w+ "(\w+)",$', (ROOT / "compiler/ir/src/remark.rs").read_text(), re.MULTILINE))

@@ -20,6 +20,20 @@ KINDS = {
             for (int i = 0; i < 256; i++) b[i] = a[255 - i] * 3 + a[i];
             for (int i = 0; i < 256; i++) out[t * 256 + i] = b[i ^ 85];
         }"""),
+    "tiles that are filled in part": (200, 42 * 200, """
+        for (int t = 0; t < 40; t++) {
+            int a[256];
+            for (int i = 0; i < n; i++) a[i] = in[t * 256 + i];
+            for (int i = 0; i < n; i++) out[t * 256 + i] = a[n - 1 - i];
+        }"""),
+    "an array whose declaration is jumped over": (20, 20 * 600, """
+        for (int t = 0; t < n; t++)
+            switch (t & 1) {
+                case 0: out[t] = 0; int a[256];
+                default:
+                    for (int i = 0; i < 256; i++) a[i] = in[t + i];
+                    for (int i = 0; i < 256; i++) out[t * 256 + i + n] = a[255 - i];
+            }"""),
     "tiles under ivdep": (40, 42 * 256, """
         #pragma ivdep
         for (int t = 0; t < n; t++) {
@@ -98,6 +112,33 @@ KINDS = {
             else if (n % 3 == 2) { if (i & 1) out[kept++] = in[i] * 2; }
             else if (i % 7 == 0) { out[kept] = -in[i]; kept += 2; }
         }"""),
+    "counters that are flattened by hand": (5000, 5000, """
+        uint at = 0, bound = 0;
+        uchar x = 0, y = 0;
+        for (int i = 0; i < n; i++) {
+            if (at == 0) bound = x == n % 7 ? n / 100 : n / 300;
+            out[i] = at + (x << 8) + (y << 16);
+            if (at == bound - 1) {
+                if (x == n % 11 && y == n % 13) y = 0; else if (x == n % 11) y++;
+                x = x == n % 11 ? 0 : x + 1;
+                at = 0;
+            } else at++;
+        }"""),
+    "a value that is loaded for the next row": (64, 64 * 64, """
+        int ahead = 0;
+        for (int r = 0; r < n; r++) {
+            for (int c = 0; c < n; c++) out[r * n + c] = ahead * c;
+            ahead = in[r * 100];
+        }"""),
+    "a padded row that is volatile": (200, 200 * 32, """
+        int row[32];
+        for (int r = 0; r < n; r++) {
+            #pragma unroll 8
+            for (int c = 0; c < 32; c++)
+                if (c < n - 170) row[c] = ((volatile global const int *)in)[r * 32 + c]; else row[c] = 0;
+            #pragma unroll 1
+            for (int c = 0; c < 32; c++) out[r * 32 + c] = row[c ^ r & 31];
+        }"""),
 }  # fmt: skip
 
 
@@ -146,6 +187,20 @@ def test_a_work_items_column_of_local_memory_is_written_at_once(accelerator_queu
     queue, out, ids = accelerator_queue, np.zeros(4096, np.int32), np.arange(4096)
     cycles = cycles_of(queue, launch(queue, build(queue, source, "-gatecl-lanes=1"), 4096, out, group=32))
     assert np.array_equal(out, (ids ^ 31) * (ids & 7)) and cycles < 4096 + OVERHEAD
+
+
+def test_an_array_that_is_written_anew_between_barriers_has_a_port_each_time(accelerator_queue):
+    source = """__attribute__((reqd_work_group_size(8, 8, 1))) kernel void k(global int *out) {
+        local int t[8][8];
+        int x = get_local_id(0), y = get_local_id(1), own = get_group_id(0) * 64 + y * 8 + x;
+        t[y][x] = own;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        t[x][7 - y] *= 3;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[own] = t[y][x]; }"""
+    queue, out = accelerator_queue, np.zeros(8192, np.int32)
+    cycles = cycles_of(queue, launch(queue, build(queue, source, "-gatecl-lanes=1"), (1024, 8), out, group=(8, 8)))
+    assert np.array_equal(out, np.arange(8192) * 3) and cycles < 8192 + OVERHEAD
 
 
 SUM = HEAD + """ {
@@ -213,3 +268,31 @@ def test_a_read_past_an_edge_is_a_fault_if_its_value_is_used(accelerator_queue, 
     with pytest.raises(cl.Error):
         run(accelerator_queue, EDGE.replace("USE", use), 64)
     assert "read outside `line`" in capfd.readouterr().err
+
+
+# With `n` at 1, the last iteration loads past the end, and nothing loads that from the array. With 2, something does.
+KEPT = {
+    "for the next iteration": """
+        int ahead[256];
+        for (int j = 0; j < 256; j++) ahead[j] = in[j];
+        for (int i = 1; i < WORDS / 256 + n; i++) {
+            for (int j = 0; j < 256; j++) out[j] += ahead[255 - j];
+            for (int j = 0; j < 256; j++) ahead[j] = in[i * 256 + j];
+        }""",
+    "in the other half": """
+        int halves[512];
+        for (int i = 0; i < WORDS + 255 + n; i++) {
+            halves[i & 511] = in[i];
+            if (i >= 256) out[i & 255] += halves[~i & 511];
+        }""",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("body", KEPT.values(), ids=KEPT)
+def test_a_read_past_an_edge_may_lie_in_an_array_until_it_is_loaded(accelerator_queue, capfd, body):
+    source = f"{HEAD} {{ {body} }}".replace("WORDS", str(WORDS))
+    words = np.random.default_rng(1).integers(0, 1000, WORDS, np.int32)
+    assert np.array_equal(run(accelerator_queue, source, 1)[0][:256], words.reshape(-1, 256).sum(0)[::-1] + 1)
+    with pytest.raises(cl.Error):
+        run(accelerator_queue, source, 2)
+    assert "read outside argument `in`" in capfd.readouterr().err

@@ -157,6 +157,14 @@ def test_ivdep_spares_comparisons_where_it_says(cpu_queue, accelerator_queue, pr
     assert pace < 1.2 and ("waits where it meets" not in report) == is_promised, (pace, report)
 
 
+def test_a_safelen_beside_loop_coalesce_says_nothing_of_the_outer_loop(cpu_queue, accelerator_queue):
+    checked(cpu_queue, accelerator_queue, HEAD + """int a[1024] = {0}, far = in[0] / 1000 + 3;
+        #pragma loop_coalesce
+        #pragma ivdep safelen(3)
+        for (int i = 0; i < n / 3; i++)
+            for (int j = 0; j < far; j++) out[i * 3 + j] = a[j] = a[j] * in[i] + 1; }""")
+
+
 def test_safelen_keeps_iterations_that_far_apart_in_order(cpu_queue, accelerator_queue):
     source = HEAD + """int a[4096] = {0}, far = in[0] / 1000 + 3;
         {}

@@ -6,6 +6,7 @@ mod autorun;
 mod channels;
 pub mod clang;
 mod data_types;
+mod declarations;
 mod error;
 mod group_size;
 pub mod il;
@@ -72,6 +73,7 @@ pub fn lower(objects: &[&[u8]], options: &Options, sizes: Sizes) -> Result<Lower
     vendors::locals::place(&module);
     let declared = channels::declared(&module, &annotations)?;
     let kernels = signature::kernels(&module, &annotations, options)?;
+    declarations::mark(&module);
     if !options.debug {
         // The arguments' types have been read, and variables' descriptions would slow every pass.
         module.run("strip-nonlinetable-debuginfo");

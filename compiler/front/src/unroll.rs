@@ -4,7 +4,7 @@
 
 use std::cell::OnceCell;
 
-use gatecl_ir::{BlockId, Cfg, Kernel, LoopId, Op, Sizes, Space, Unrolling, Value};
+use gatecl_ir::{BlockId, Cfg, Kernel, LoopId, Op, Sizes, Space, Unrolling, Value, Variable};
 use gatecl_llvm::Val;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -20,6 +20,8 @@ const PIPELINE: &str = "llvm.loop.align";
 /// Counters are followed this far. With the next, it is also the limit of `xcl_pipeline_loop`.
 const MOST_ITERATIONS: u64 = 64;
 const MOST_OPERATIONS: u64 = 4096;
+/// An iteration that moved more would wait for the bus, with a load-store unit for each beat.
+const MOST_BYTES_MOVED: u64 = 512;
 
 /// Whether a latch's terminator still asks to be unrolled.
 pub fn is_asked_for(terminator: Val) -> bool {
@@ -44,6 +46,7 @@ pub fn mark(kernel: &Kernel, terminators: &FxHashMap<BlockId, Val>, sizes: Sizes
             chosen.extend(
                 Some(cfg.loop_ids().filter(inside).collect())
                     .filter(|it| loops.operations(it).is_some_and(|all| all <= MOST_OPERATIONS))
+                    .filter(|it| loops.bytes_moved(it).is_some_and(|all| all <= MOST_BYTES_MOVED))
                     .into_iter()
                     .flatten(),
             );
@@ -112,9 +115,14 @@ impl Loops<'_> {
             }
         }
         let wanted = |(variable, loops): (u32, Option<FxHashSet<LoopId>>)| {
-            let loops = loops?;
+            // The source has said how it is to be built.
+            let Variable { size, ref banks, .. } = kernel.variables[variable as usize];
+            let whole = banks
+                .iter()
+                .fold(banks.first().map_or(size, |it| it.stride), |bytes, it| bytes.saturating_mul(it.count));
+            let loops = loops.filter(|_| whole >= size)?;
             let candidate = Unrolling {
-                array_bytes: kernel.variables[variable as usize].size,
+                array_bytes: size,
                 operations: self.operations(&loops)?,
                 iterations: loops.iter().filter_map(|&id| self.iterations(id)).max()?,
             };
@@ -125,14 +133,29 @@ impl Loops<'_> {
 
     /// In the loops once they are unrolled, if they can be.
     fn operations(&self, loops: &FxHashSet<LoopId>) -> Option<u64> {
+        self.total(loops, |_| 1)
+    }
+
+    /// To and from buffers, likewise.
+    fn bytes_moved(&self, loops: &FxHashSet<LoopId>) -> Option<u64> {
+        let kernel = self.kernel;
+        self.total(loops, |value| match kernel[value].op {
+            ref op if op.address().is_none_or(|it| kernel[it].ty != gatecl_ir::Type::Ptr(Space::Global)) => 0,
+            Op::Load { count, .. } => kernel[value].ty.bytes() * count,
+            Op::Store { ref values, .. } => values.iter().map(|&it| kernel[it].ty.bytes()).sum(),
+            _ => 0,
+        })
+    }
+
+    fn total(&self, loops: &FxHashSet<LoopId>, cost: impl Fn(Value) -> u32) -> Option<u64> {
         let copies = |block| {
             let mut around = loops.iter().filter(|&&id| self.cfg.contains(id, block));
             around.try_fold(1u64, |all, &id| all.checked_mul(self.iterations(id)?))
         };
         let blocks: FxHashSet<_> = loops.iter().flat_map(|&id| &self.cfg[id].blocks).collect();
-        let mut sizes = blocks
-            .into_iter()
-            .map(|&block| copies(block)?.checked_mul(self.kernel[block].insts.len() as u64));
+        let mut sizes = blocks.into_iter().map(|&block| {
+            copies(block)?.checked_mul(self.kernel[block].insts.iter().map(|&it| u64::from(cost(it))).sum())
+        });
         // A loop that stays would be copied with the one around it.
         let are_whole =
             loops.iter().all(|&id| self.cfg[id].children.iter().all(|inner| loops.contains(inner)));

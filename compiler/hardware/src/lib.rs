@@ -22,8 +22,10 @@ pub mod lower;
 pub mod modulo;
 mod part;
 pub mod passes;
+mod regrouping;
 pub mod report;
 pub mod schedule;
+mod stored_taints;
 mod units;
 mod widening;
 

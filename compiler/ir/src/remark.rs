@@ -87,6 +87,18 @@ remarks! {
     ReorderedSum "reordered_sum",
     /// An iteration adds up its terms of an integer sum first.
     RegroupedSum "regrouped_sum",
+    /// A recurrence's logic is regrouped to take fewer cycles.
+    ShortenedRecurrence "shortened_recurrence",
+    /// What is read past an edge may be stored in an array, as long as nothing loads it.
+    StoredTaint "stored_taint",
+    /// A `volatile` load goes through a stream or a cache, as nothing could tell.
+    RelaxedVolatile "relaxed_volatile",
+    /// An `if` and its `else` share a store.
+    JoinedBranches "joined_branches",
+    /// A load for the next iteration goes ahead of an inner loop.
+    Prefetched "prefetched",
+    /// An array becomes one for each of its uses between barriers.
+    RenamedArray "renamed_array",
     /// A read past an edge is a fault only once its value is used.
     DeferredCheck "deferred_check",
     SpeculatedLoop "speculated_loop",

@@ -99,6 +99,18 @@ impl Val {
         called_type: LLVMGetCalledFunctionType -> Ty;
     }
 
+    /// The storage of the variables that the debug information declares just before it.
+    pub fn declared_before(self) -> impl Iterator<Item = Val> {
+        let present = |record: LLVMDbgRecordRef| (!record.is_null()).then_some(record);
+        successors(present(ffi!(LLVMGetFirstDbgRecord(self.0))), move |&it| {
+            present(ffi!(LLVMGetNextDbgRecord(it)))
+        })
+        .filter(|&it| {
+            matches!(ffi!(LLVMDbgRecordGetKind(it)), llvm_sys::LLVMDbgRecordKind::LLVMDbgRecordDeclare)
+        })
+        .filter_map(|it| Option::from_llvm(ffi!(LLVMDbgVariableRecordGetValue(it, 0))))
+    }
+
     pub fn opcode(self) -> Opcode {
         match self.as_inst() {
             Some(_) => ffi!(LLVMGetInstructionOpcode(self.0)),

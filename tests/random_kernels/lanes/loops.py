@@ -109,6 +109,15 @@ class Loops(Maker):
             return f"if ({self.random.choice([self.condition(place), f'{name}[{index}] & 2'])}) {step}"
         return step
 
+    def in_branches(self, place: Place) -> str:
+        """An `if` and its `else` that store to one place, or rows of different lengths."""
+        target, first, second = self.random.choice(self.written), self.value(place), self.value(place)
+        index, size = self.index(place), self.random.choice([2, 3, 4])
+        if self.chance(0.5):
+            return f"if ({self.condition(place)}) {target}[{index}] = {first} * n; else {target}[{index}] = {second};"
+        row = f"vstore{size}((uint{size})({first}), 0, {target} + {self.random.choice([index, self.index(place)])});"
+        return f"if ({self.condition(place)}) {row} else {target}[{index}] = {second};"
+
     def simple(self, place: Place) -> Statement:
         random = self.random
         if place.counters and self.chance(self.tangle / 3 + 0.04):
@@ -117,6 +126,8 @@ class Loops(Maker):
             stores = [self.store(place, self.value(place)) for _ in range(3)]
             branches = [f"if ({self.condition(place)}) {it}" for it in stores[:2]]
             return line(" else ".join([*branches, stores[2]]))
+        if self.chance(0.06):
+            return line(self.in_branches(place))
         if self.chance(0.65):
             text = self.accumulate(place)
         else:
@@ -150,6 +161,8 @@ class Loops(Maker):
             return tuple(self.simple(place) for _ in range(random.choice([1, 1, 2, 3])))
         if self.chance(0.22):
             return (random.choice([self.with_array, self.with_array, self.with_banks, self.in_stages])(place, depth),)
+        if self.chance(0.18):
+            return (random.choice([self.with_counters, self.with_counters, self.ahead, self.in_halves])(place, depth),)
         if self.chance(0.6):
             return (self.with_sums(place, depth),)
         around = [self.simple(place) for _ in range(random.choice([0, 0, 0, 1, 2]))]
@@ -165,7 +178,10 @@ class Loops(Maker):
 
     def filled(self, name: str, place: Place) -> str:
         start = self.random.choice(place.counters or ("0",))
-        return f"for (int k = 0; k < {2 * SIDE}; k++) {name}[k] = in[k + {start}];"
+        store = f"{name}[k] = in[k + {start}];"
+        if self.chance(0.3):
+            store = f"if (k < n) {store} else {name}[k] = 1;"
+        return f"for (int k = 0; k < {2 * SIDE}; k++) {store}"
 
     def declared(self, name: str) -> str:
         """A small array would become registers."""
@@ -179,6 +195,53 @@ class Loops(Maker):
         if self.chance(0.3) and place.steps < 4:
             text = f"for (int again = 0; again < n % 4; again++) {{ {text} }}"
         return line(f"{{ {self.declared(name)} {text} }}", loops)
+
+    def with_counters(self, place: Place, _depth: int) -> Statement:
+        """A state machine, as a nest becomes when it is flattened by hand."""
+        random, names = self.random, [self.name("count") for _ in range(self.random.randint(2, 4))]
+        head, inside = self.head(place)
+
+        def test() -> str:
+            name, other = random.sample(names, 2)
+            early = random.choice(["n", "n - 1", "-n", "250 + n", "0x7ffffff0u + n", self.value(inside)])
+            left = random.choice([name, name, f"{name} + 1", f"{name} + {early}", f"(int)({name} + {early})"])
+            right = random.choice(["n", "n - 1", "2", "0", "-3", other, f"{other} - 1", f"(int){self.value(inside)}"])
+            return f"{left} {random.choice(['==', '==', '==', '<', '>', '<='])} {right}"
+
+        def step() -> Statement:
+            name, other = random.sample(names, 2)
+            changes = [f"{name}++;"] * 3 + [f"{name} = 0;", f"{name} += n;", f"{name} = {other} + n;", f"{name} = n;"]
+            text = f"if ({' && '.join(test() for _ in range(random.randint(1, 2)))}) {random.choice(changes)}"
+            return line(text + f" else {random.choice(changes)}" * self.chance(0.6))
+
+        declarations = "".join(f"{random.choice(['uchar', 'ushort', 'uint', 'ulong'])} {it} = 0; " for it in names)
+        steps = tuple(step() for _ in range(random.randint(2, 5)))
+        trace = self.store(inside, f"({' ^ '.join(names)})")
+        return line(f"{{ {declarations}{head} {{\n@\n{trace} }} result += {' + '.join(names)}; }}", steps)
+
+    def ahead(self, place: Place, depth: int) -> Statement:
+        """Each iteration loads what the next will use. The last one's load is past the edge."""
+        name, counter, size = self.name("ahead"), self.name("i"), self.random.choice([1, 2, 4])
+        inside = replace(place, counters=(*place.counters, counter), steps=place.steps * EDGE // size)
+        each = f"\n#pragma unroll {self.random.choice([1, size])}\nfor (int u = 0; u < {size}; u++)"
+        use = self.store(inside, f"{name}[{self.random.choice(['0', f'(u + n) % {size}'])}]")
+        return line(
+            f"{{ uint {name}[{size}]; {each} {name}[u] = edge[u];\n"
+            f"for (int {counter} = 0; {counter} < {EDGE // size} + n / 99; {counter}++) {{\n@\n"
+            f"for (int u = 0; u < n; u++) {use} {each} {name}[u] = edge[({counter} + 1) * {size} + u]; }} }}",
+            self.body(inside, 0) * (place.steps < STEPS // EDGE and depth > 1),
+        )
+
+    def in_halves(self, place: Place, _depth: int) -> Statement:
+        """One half of an array is filled while the other is read, at last from past the edge."""
+        name, half = self.name("halves"), self.random.choice([1, 2, 4])
+        inside = replace(place, counters=(*place.counters, "h"))
+        use = self.store(inside, f"{name}[~h & {2 * half - 1}]")
+        # Only an outermost loop can tell where such a value has gone.
+        source = "in" if place.steps > 1 or place.counters else "edge"
+        head = f"for (int h = 0; h < {EDGE + half} + n / 99; h++)"
+        fill = f"{name}[h & {2 * half - 1}] = {source}[h];"
+        return line(f"{{ uint {name}[{2 * half}]; {head} {{ {fill} if (h >= {half}) {use} }} }}")
 
     def in_stages(self, place: Place, _depth: int) -> Statement:
         """Loops that hand arrays to each other."""
@@ -225,11 +288,12 @@ class Loops(Maker):
         body = self.body(place, random.choice([1, 2, 2, 3, 3, 4]))
         is_aliased = self.chance(0.15)
         restrict = "restrict " * (not is_aliased and self.chance(0.75))
+        volatile = "volatile " * self.chance(0.1)
         arguments = (
             Argument("global uint *restrict out", 8),
             Argument(f"global uint *{restrict}a", 8 * CELLS),
             Argument(f"global uint *{restrict}b", 8 * CELLS, same_as=1 if is_aliased and self.chance(0.5) else None),
-            Argument(f"global const uint *{restrict}in", 8 * CELLS, same_as=1 if is_aliased else None),
+            Argument(f"global const {volatile}uint *{restrict}in", 8 * CELLS, same_as=1 if is_aliased else None),
             Argument("global const uint *restrict table", 4 * CELLS),
             Argument("global const uint *restrict edge", 4 * EDGE, same_as=4, origin=0),
             Argument("int n", value=self.n),

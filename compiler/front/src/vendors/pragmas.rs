@@ -9,6 +9,9 @@ use super::{ivdep, limits};
 const EXTENSIONS: [&str; 3] =
     ["cl_altera_channels", "cl_intel_arbitrary_precision_integers", "cl_intel_channels"];
 
+/// Clang never sees these. Every nest is coalesced.
+const DROPPED: [&str; 2] = ["ivdep", "loop_coalesce"];
+
 /// Gives the declarations that the translated pragmas need.
 pub fn translate(text: &mut Text) -> String {
     let pragmas: Vec<_> =
@@ -22,11 +25,13 @@ pub fn translate(text: &mut Text) -> String {
             if name == "unroll" && is_plain_statement(text, run[run.len() - 1].end) {
                 text.replace(pragma.start + 2..pragma.start + 3, "unroll_with_no_loop");
             }
-            // Every nest is coalesced.
-            if ["ivdep", "loop_coalesce"].contains(&name) || enables_extension {
+            if DROPPED.contains(&name) || enables_extension {
                 text.replace(pragma.clone(), "");
             }
-            promises.extend((name == "ivdep").then(|| pragma.clone()));
+            // There a `safelen` counts the iterations of the whole nest, and says nothing of this loop's.
+            let is_of_nest = run.iter().any(|it| text.word(it.start + 2) == "loop_coalesce")
+                && pragma.clone().any(|it| text.word(it) == "safelen");
+            promises.extend((name == "ivdep" && !is_of_nest).then(|| pragma.clone()));
         }
         let mut limits: Vec<_> =
             run.iter().filter(|it| limits::is_limit(text.word(it.start + 2))).cloned().collect();
@@ -41,8 +46,9 @@ pub fn translate(text: &mut Text) -> String {
         limited = limits.last().map(|it| it.end).or(limited);
         limits.iter().for_each(|it| text.replace(it.clone(), ""));
         if !promises.is_empty() {
-            let is_dropped =
-                |it: &Range<usize>| limits.contains(it) || text.word(it.start + 2) == "loop_coalesce";
+            let is_dropped = |it: &Range<usize>| {
+                limits.contains(it) || DROPPED.contains(&text.word(it.start + 2)) && !promises.contains(it)
+            };
             let kept: Vec<_> = run.iter().filter(|it| !is_dropped(it)).cloned().collect();
             ivdep::translate(text, &kept, &promises, promising_loops, &hint);
             promising_loops += 1;

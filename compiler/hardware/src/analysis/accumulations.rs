@@ -93,21 +93,30 @@ impl Term {
     }
 }
 
-/// For each recurrence through a phi of the loop, that phi, and its accumulation if it is one.
-pub fn accumulations(graph: &Graph, scope: ScopeId) -> Vec<(NodeId, Option<Accumulation>)> {
+/// The members of each recurrence through a phi of the loop. That phi is the first.
+pub fn recurrences(
+    graph: &Graph,
+    nexts: &FxHashMap<NodeId, (NodeId, NodeId)>,
+    scope: ScopeId,
+) -> Vec<Vec<NodeId>> {
     let nodes: Vec<NodeId> = graph.ids().filter(|&id| graph.encloses(scope, graph[id].scope)).collect();
-    let (nexts, place) = (graph.nexts(), |id: NodeId| nodes.binary_search(&id).ok());
     let edges = nodes.iter().enumerate().flat_map(|(to, id)| {
         let sources = graph.operands(*id).into_iter().chain(nexts.get(id).map(|it| it.1));
-        sources.filter_map(move |it| Some((place(it)?, to)))
+        sources.filter_map(|it| nodes.binary_search(&it).ok()).map(move |from| (from, to))
     });
-    let of_recurrence = |recurrence: Vec<usize>| {
-        let members: Vec<NodeId> = recurrence.iter().map(|&at| nodes[at]).collect();
+    let is_own = |phi: NodeId| matches!(graph[phi].kind, Kind::Phi { .. }) && graph[phi].scope == scope;
+    let own = components(nodes.len(), edges).into_iter().filter(|it| it.len() > 1 && is_own(nodes[it[0]]));
+    own.map(|it| it.into_iter().map(|at| nodes[at]).collect()).collect()
+}
+
+/// For each recurrence through a phi of the loop, that phi, and its accumulation if it is one.
+pub fn accumulations(graph: &Graph, scope: ScopeId) -> Vec<(NodeId, Option<Accumulation>)> {
+    let nexts = graph.nexts();
+    let of_recurrence = |members: Vec<NodeId>| {
         let phi = members[0];
-        let is_own = matches!(graph[phi].kind, Kind::Phi { .. }) && graph[phi].scope == scope;
-        (is_own && members.len() > 1).then(|| (phi, accumulation(graph, members, nexts[&phi].1)))
+        (phi, accumulation(graph, members, nexts[&phi].1))
     };
-    components(nodes.len(), edges).into_iter().filter_map(of_recurrence).collect()
+    recurrences(graph, &nexts, scope).into_iter().map(of_recurrence).collect()
 }
 
 fn accumulation(graph: &Graph, members: Vec<NodeId>, next: NodeId) -> Option<Accumulation> {

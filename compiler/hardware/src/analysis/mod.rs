@@ -14,7 +14,7 @@ mod reach;
 mod uses;
 mod windows;
 
-pub use accumulations::{Accumulation, Reduction, Term, accumulations};
+pub use accumulations::{Accumulation, Reduction, Term, accumulations, recurrences};
 pub use aliasing::{Aliasing, Apart};
 pub use banking::{LowBits, Rotation};
 pub use conditions::{conjuncts, excludes, implies};
@@ -25,5 +25,5 @@ pub use lanes::{Lanes, Spread};
 pub use linear::{Linear, Linears};
 pub use ranges::Ranges;
 pub use reach::Reach;
-pub use uses::Uses;
+pub use uses::{Keeping, Uses, keepings};
 pub use windows::{Across, Member, Window, Windows};

@@ -5,13 +5,48 @@ use gatecl_netlist::Op;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Ranges, implies};
-use crate::graph::{Access, Graph, Kind, NodeId, Operands};
+use crate::graph::{Access, Action, Graph, Kind, NodeId, ObjectId, Operands, TOP};
 
 /// The nodes that are visited for all of a kernel's loads. Those that are left count as used.
 const MOST_WORK: u32 = 400_000;
 
+/// How it is followed whether a value that is stored in an array is ever loaded.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keeping {
+    /// No load of the array follows, so only another iteration could.
+    UntilNextIteration,
+    /// One loop has all of the array's accesses, and can remember where the value went.
+    ByAddress,
+}
+
+/// For the stores whose data need not count as used.
+pub fn keepings(graph: &Graph) -> FxHashMap<NodeId, Keeping> {
+    let (mut arrays, mut keepings) = (FxHashMap::<ObjectId, Vec<&Access>>::default(), FxHashMap::default());
+    for access in graph.accesses.values().filter(|it| graph[it.object].is_array()) {
+        arrays.entry(access.object).or_default().push(access);
+    }
+    for (object, all) in arrays.into_iter().filter(|it| it.1.iter().all(|it| !it.volatile && !it.is_atomic()))
+    {
+        let (scope, last_load) =
+            (graph.scope_of(all[0]), all.iter().rfind(|it| !it.writes()).map(|it| it.node));
+        let is_in_one_loop = graph[scope].pipelined
+            && (graph[object].scope == Some(scope) || graph.header.task && graph.parent(scope) == TOP)
+            && all.iter().all(|it| graph.scope_of(it) == scope && it.align >= it.bytes);
+        let stores = all.iter().filter(|it| it.writes()).map(|it| it.node);
+        if is_in_one_loop && stores.clone().any(|it| Some(it) < last_load) {
+            keepings.extend(stores.map(|it| (it, Keeping::ByAddress)));
+        } else {
+            keepings.extend(
+                stores.filter(|&it| Some(it) > last_load).map(|it| (it, Keeping::UntilNextIteration)),
+            );
+        }
+    }
+    keepings
+}
+
 pub struct Uses<'g> {
     graph: &'g Graph,
+    keepings: &'g FxHashMap<NodeId, Keeping>,
     users: SecondaryMap<NodeId, Operands>,
     /// Nodes that are used whenever a condition holds.
     used: FxHashSet<(NodeId, NodeId)>,
@@ -20,10 +55,19 @@ pub struct Uses<'g> {
 }
 
 impl<'g> Uses<'g> {
-    pub fn new(graph: &'g Graph) -> Self {
+    pub fn new(graph: &'g Graph, keepings: &'g FxHashMap<NodeId, Keeping>) -> Self {
         let mut users = SecondaryMap::<NodeId, Operands>::new();
         graph.ids().for_each(|id| graph.operands(id).into_iter().for_each(|it| users[it].push(id)));
-        Uses { graph, users, used: FxHashSet::default(), implied: FxHashMap::default(), work: 0 }
+        // Of each array: a store is used by the next, and the last by the loads.
+        let mut lasts = FxHashMap::default();
+        for store in graph.accesses.values().filter(|it| keepings.get(&it.node) == Some(&Keeping::ByAddress))
+        {
+            lasts.insert(store.object, store.node).into_iter().for_each(|it| users[it].push(store.node));
+        }
+        for load in graph.accesses.values().filter(|it| it.action == Action::Load) {
+            lasts.get(&load.object).into_iter().for_each(|&it| users[it].push(load.node));
+        }
+        Uses { graph, keepings, users, used: FxHashSet::default(), implied: FxHashMap::default(), work: 0 }
     }
 
     /// Those that may be outside their objects, with a value that may go unused.
@@ -63,6 +107,9 @@ impl<'g> Uses<'g> {
     /// An address is as much used as what is loaded from it.
     fn is_effect_of(&self, user: NodeId, operand: NodeId) -> bool {
         match self.graph.access(user) {
+            Some(store) if self.keepings.contains_key(&user) => {
+                [store.active, store.offset()].contains(&operand)
+            }
             Some(access) => access.writes() || access.volatile || access.active == operand,
             None => self.graph[user].kind.has_effect(),
         }
@@ -75,6 +122,9 @@ impl<'g> Uses<'g> {
             (Some((Op::Mux, &[select, then, _])), _) => (select, operand == then),
             (Some((op @ (Op::And | Op::Or), &[a, b])), _) if graph.width(user) == 1 => {
                 (if a == operand { b } else { a }, *op == Op::And)
+            }
+            (_, Some(_)) if self.keepings.contains_key(&user) && self.keepings.contains_key(&operand) => {
+                return true;
             }
             (_, Some(access)) => (access.active, true),
             _ => return !matches!(graph[user].kind, Kind::Next { .. }),

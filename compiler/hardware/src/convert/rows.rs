@@ -9,6 +9,7 @@ use crate::graph::{ObjectId, ScopeId};
 
 /// Each pair of a memory's accesses takes a proof.
 const MOST_ACCESSES: usize = 48;
+const MOST_FILLING_STORES: usize = 512;
 /// An index that may wrap around is trusted only if it would take many iterations to.
 const LARGEST_WRAPPING_FACTOR: u64 = 1 << 16;
 
@@ -127,7 +128,21 @@ impl Converter<'_> {
         let nest: Vec<LoopId> = around.take_while(|&it| it != id).collect();
         let Some((&outermost, inductions)) = nest.last().zip(inductions) else { return false };
         let (filling, others) =
-            references.split_at(references.iter().take_while(|it| it.block == block).count());
+            references.split_at(references.iter().take_while(|it| cfg.contains(outermost, it.block)).count());
+        // One under an `if` counts if the `else` has its like.
+        let is_sure = |it: &Reference| {
+            let is_other_side = |other: &Reference| {
+                other.block != it.block
+                    && cfg.predecessors(other.block) == cfg.predecessors(it.block)
+                    && inductions.sums.of(other.address).minus(&inductions.sums.of(it.address)).as_number()
+                        == Some(0)
+                    && other.bytes == it.bytes
+            };
+            let is_always = |block| nest.iter().all(|&it| cfg.dominates(block, cfg[it].latch));
+            let is_in_branch = || matches!(cfg.predecessors(it.block), &[fork] if is_always(fork));
+            cfg.loop_of(it.block) == Some(nest[0])
+                && (is_always(it.block) || is_in_branch() && filling.iter().any(is_other_side))
+        };
         let covered = || {
             let first = inductions.sums.of(filling[0].address);
             let place = |it: &Reference| {
@@ -136,6 +151,7 @@ impl Converter<'_> {
             };
             let mut pieces: Vec<(i64, i64)> = filling.iter().map(place).collect::<Option<_>>()?;
             pieces.sort_unstable();
+            pieces.dedup();
             let row = pieces
                 .iter()
                 .try_fold(0, |bytes, it| (it.0 == pieces[0].0 + bytes).then_some(bytes + it.1))?;
@@ -145,8 +161,11 @@ impl Converter<'_> {
                 .iter()
                 .try_fold(row, |bytes, &(stride, count)| bytes.checked_mul(count).filter(|_| stride == bytes))
         };
-        nest.iter().all(|&it| cfg.dominates(block, cfg[it].latch))
-            && others.iter().all(|it| !cfg.contains(outermost, it.block) && cfg.dominates(block, it.block))
+        filling.len() <= MOST_FILLING_STORES
+            && filling.iter().all(is_sure)
+            && others
+                .iter()
+                .all(|it| !cfg.contains(outermost, it.block) && cfg.dominates(cfg[nest[0]].latch, it.block))
             && covered() == Some(self.graph[object].size.into())
     }
 }

@@ -16,6 +16,8 @@ const USUAL_GROUP: u32 = 256;
 const PLENTY_OF_ITEMS: u32 = 1024;
 /// The same for tokens that have many lanes, which cost more to hold.
 const PLENTY_OF_WIDE_TOKENS: u32 = 32;
+/// Lanes that the source asks for are meant to be busy, also where a loop with barriers waits for memory.
+const PLENTY_OF_ASKED_TOKENS: u32 = 512;
 const MOST_SLOTS: u32 = 16;
 /// Enough to cover the latency of memory.
 const FEWEST_TICKETS: u32 = 64;
@@ -39,7 +41,9 @@ pub fn first_choices(Input { kernel, .. }: Input, allowance: Allowance) -> Choic
     };
     let share = u64::from(allowance.block_rams) * BLOCK_BYTES / 6;
     let copies_of = |bytes: u64, most: u32| 1 << (share / bytes.max(1)).clamp(1, most.into()).ilog2();
-    let plenty = (PLENTY_OF_ITEMS / lanes).max(PLENTY_OF_WIDE_TOKENS);
+    let fewest =
+        if kernel.attributes.lanes.is_some() { PLENTY_OF_ASKED_TOKENS } else { PLENTY_OF_WIDE_TOKENS };
+    let plenty = (PLENTY_OF_ITEMS / lanes).max(fewest);
     let wanted_slots = match required_tokens(kernel, &choices) {
         Some(tokens) => (plenty / tokens).clamp(2, MOST_SLOTS),
         None if lanes >= PLENTY_OF_ITEMS / PLENTY_OF_WIDE_TOKENS => MOST_SLOTS,

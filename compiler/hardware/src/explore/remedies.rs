@@ -13,6 +13,8 @@ use crate::schedule::{Dependence, Lock};
 
 /// An array of no more words is smaller as registers.
 const FEW_WORDS: u32 = 2;
+/// With no more, iterations would meet too often to gain from comparing addresses.
+const FEW_WORDS_IN_BANK: u32 = 4;
 /// The copies of an array: enough for the loops that fill and empty it, and for short ones also for the memory's latency.
 const USUAL_COPIES: u32 = 4;
 const MOST_COPIES: u32 = 16;
@@ -44,7 +46,14 @@ pub fn choose(
 
 /// The objects that a loop waits for, or whose port it uses twice, and the tiny ones.
 fn better_in_registers(Lowered { graph, schedule }: &Lowered) -> BTreeSet<ObjectId> {
-    let locks = schedule.bodies.values().flat_map(|body| &body.locks).filter(|it| it.wait != Wait::ForCopy);
+    // As values, the words that the source keeps in banks would each depend on all the others.
+    let stays_in_banks = |it: &Lock| {
+        let object = graph.access(it.dependence.cause).map(|it| it.object).filter(|_| it.wait != Wait::Fixed);
+        object
+            .is_some_and(|it| !graph[it].partition.is_empty() && graph.words_in_bank(it) > FEW_WORDS_IN_BANK)
+    };
+    let locks = schedule.bodies.values().flat_map(|body| &body.locks);
+    let locks = locks.filter(|it| it.wait != Wait::ForCopy && !stays_in_banks(it));
     let recurrences = schedule.bodies.values().flat_map(|body| &body.stages).filter_map(|it| it.recurrence);
     let awaited =
         locks.map(|it| it.dependence).chain(recurrences).filter_map(|Dependence { cause, waiter }| {

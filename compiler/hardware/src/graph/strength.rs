@@ -37,6 +37,15 @@ impl Graph {
     /// The quotient or the remainder, as wide as the operands.
     pub fn divide(&mut self, a: NodeId, b: NodeId, signed: bool, remainder: bool) -> NodeId {
         let width = self.width(a);
+        // LLVM makes one division of those by two constants.
+        let choice = self.as_op(b).filter(|it| *it.0 == Op::ZExt).map_or(b, |it| it.1[0]);
+        if let Some((Op::Mux, &[select, then, otherwise])) = self.as_op(choice)
+            && self.value(then).and(self.value(otherwise)).is_some()
+        {
+            let divisors = [then, otherwise].map(|it| self.resize(it, width));
+            let [then, otherwise] = divisors.map(|it| self.divide(a, it, signed, remainder));
+            return self.mux(select, then, otherwise);
+        }
         let Some(divisor) =
             self.signed_value(b, signed).filter(|&it| it != 0 && width <= 64 && it.abs() < 1 << 62)
         else {

@@ -2,30 +2,27 @@
 //!
 //! A load whose value may be dropped gives a bit beside it, which says that it was outside. The bit goes wherever
 //! the value does, and a choice or a condition that drops the one drops the other. It is a fault where the value
-//! decides an effect, or is stored.
+//! decides an effect, or is stored where it cannot be followed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use gatecl_bitstreams::FaultKind;
 use gatecl_boards::BoardSpec;
-use gatecl_ir::{Location, Remark};
+use gatecl_ir::Remark;
 use gatecl_netlist::Op;
 use rustc_hash::FxHashMap;
 
-use crate::analysis::Uses;
-use crate::graph::{Access, Graph, Kind, NodeId, ObjectId, Rebuild};
+use crate::analysis::{Keeping, Uses, keepings};
+use crate::graph::{Access, Graph, Kind, NodeId, ObjectId, Rebuild, Request, ScopeId};
+use crate::stored_taints::{Source, Sticky, TaintedPlaces, Taints};
 
 /// Each takes a bit beside every value that it reaches. Loads from any more are checked at once.
 const MOST_SOURCES: usize = 64;
 
-/// What a fault names.
-type Source = (ObjectId, Location);
-/// For each source that a value may come from, the bit that says that it was read outside.
-type Taints = BTreeMap<Source, NodeId>;
-
 pub fn run(graph: &mut Graph, _: &BoardSpec) {
-    let droppable = Uses::new(graph).droppable_loads();
+    let keepings = keepings(graph);
+    let droppable = Uses::new(graph, &keepings).droppable_loads();
     let sources: BTreeSet<Source> = droppable.iter().map(|&it| source(graph, it)).collect();
     let sources: Vec<Source> = sources.into_iter().take(MOST_SOURCES).collect();
     let mut deferred = EntitySet::new();
@@ -36,20 +33,35 @@ pub fn run(graph: &mut Graph, _: &BoardSpec) {
     // Their neighbours are checked apart too, so that they can still become one access.
     let place = |it: &Access| (it.object, graph.scope_of(it));
     let places: BTreeSet<_> = deferred.iter().filter_map(|it| graph.access(it)).map(place).collect();
-    let (reaching, mut taints) =
-        (reaching(graph, &sources, &deferred), FxHashMap::<NodeId, Taints>::default());
+    let (reaching, in_arrays) = reaching(graph, &sources, &deferred, &keepings);
+    let reached = |bits: u64| (0..).zip(&sources).filter(move |it| bits >> it.0 & 1 == 1).map(|it| *it.1);
+    let (mut taints, mut stored) = (FxHashMap::<NodeId, Taints>::default(), Stored::default());
     *graph = Rebuild::run(graph, |pass, id| {
-        let mut tracker = Tracker { pass, taints: &taints };
+        let scope = graph[id].scope;
+        let array = graph.access(id).map(|it| it.object).filter(|&it| in_arrays[it] != 0);
+        if let Some(array) = array.filter(|&it| !stored.places.contains_key(&(scope, it))) {
+            let first = (graph[array].scope != Some(scope)).then(|| stored.firsts[&scope]);
+            let sources: Vec<Source> = reached(in_arrays[array]).collect();
+            stored
+                .places
+                .insert((scope, array), TaintedPlaces::new(graph, &mut pass.new, array, &sources, first));
+        }
+        let mut tracker = Tracker { pass, taints: &taints, stored: &mut stored };
         let (new, own) = match (&graph[id].kind, graph.access(id)) {
-            (_, Some(load)) if !load.writes() && !load.volatile && places.contains(&place(load)) => {
+            (_, Some(load))
+                if !load.writes() && (array.is_some() || !load.volatile && places.contains(&place(load))) =>
+            {
                 tracker.load(load, deferred.contains(id))
             }
+            (_, Some(store)) if keepings.contains_key(&id) => {
+                (tracker.store(store, keepings[&id]), Taints::new())
+            }
+            (Kind::First, _) => {
+                (*tracker.stored.firsts.entry(scope).or_insert(tracker.pass.copy(id)), Taints::new())
+            }
             (&Kind::Phi { initial, first }, _) => {
-                let reached = (0..).zip(&sources).filter(|it| reaching[id] >> it.0 & 1 == 1);
-                (
-                    tracker.pass.copy(id),
-                    reached.map(|(_, &it)| (it, tracker.phi(it, initial, first))).collect(),
-                )
+                let phi = tracker.pass.copy(id);
+                (phi, reached(reaching[id]).map(|it| (it, tracker.phi(it, initial, first))).collect())
             }
             _ => {
                 let own = tracker.through(id);
@@ -66,25 +78,55 @@ fn source(graph: &Graph, load: NodeId) -> Source {
     (graph.access(load).expect("it is a load").object, graph[load].at)
 }
 
-/// For each node, a bit for each source that it may come from.
-fn reaching(graph: &Graph, sources: &[Source], deferred: &EntitySet<NodeId>) -> SecondaryMap<NodeId, u64> {
-    let (mut reaching, mut has_grown) = (SecondaryMap::<NodeId, u64>::new(), true);
+/// For each node, and each array that is followed by address, a bit for each source that it may come from.
+fn reaching(
+    graph: &Graph,
+    sources: &[Source],
+    deferred: &EntitySet<NodeId>,
+    keepings: &FxHashMap<NodeId, Keeping>,
+) -> (SecondaryMap<NodeId, u64>, SecondaryMap<ObjectId, u64>) {
+    let (mut reaching, mut in_arrays, mut has_grown) = (SecondaryMap::new(), SecondaryMap::new(), true);
     while std::mem::take(&mut has_grown) {
-        for id in graph.ids().filter(|&id| deferred.contains(id) || !graph[id].kind.has_effect()) {
-            let own = deferred.contains(id).then(|| sources.binary_search(&source(graph, id)).ok()).flatten();
-            let all =
-                graph.operands(id).iter().fold(own.map_or(0, |at| 1 << at), |all, &it| all | reaching[it]);
-            let target = if let Kind::Next { phi, .. } = graph[id].kind { phi } else { id };
-            has_grown |= target != id && all & !reaching[target] != 0;
-            reaching[target] |= all;
+        for id in graph.ids() {
+            let of_operands = graph.operands(id).iter().fold(0, |all, &it| all | reaching[it]);
+            let (target, all): (&mut u64, u64) = match (&graph[id].kind, graph.access(id)) {
+                (&Kind::Next { phi, .. }, _) => (&mut reaching[phi], of_operands),
+                (_, Some(store)) if keepings.get(&id) == Some(&Keeping::ByAddress) => {
+                    (&mut in_arrays[store.object], store.request.data.map_or(0, |it| reaching[it]))
+                }
+                (_, Some(load)) if !load.writes() => {
+                    let own = deferred
+                        .contains(id)
+                        .then(|| sources.binary_search(&source(graph, id)).ok())
+                        .flatten();
+                    reaching[id] = own.map_or(0, |at| 1 << at | of_operands) | in_arrays[load.object];
+                    continue;
+                }
+                (kind, _) => {
+                    reaching[id] |= if kind.has_effect() { 0 } else { of_operands };
+                    continue;
+                }
+            };
+            has_grown |= all & !*target != 0;
+            *target |= all;
         }
     }
-    reaching
+    (reaching, in_arrays)
+}
+
+/// What the arrays hold, at the node that is being rebuilt.
+#[derive(Default)]
+struct Stored {
+    firsts: BTreeMap<ScopeId, NodeId>,
+    places: BTreeMap<(ScopeId, ObjectId), TaintedPlaces>,
+    /// What each loop's iteration has stored after its last load of each array.
+    waiting: BTreeMap<ScopeId, Vec<(ObjectId, Source, NodeId)>>,
 }
 
 struct Tracker<'a, 'g> {
     pass: &'a mut Rebuild<'g>,
     taints: &'a FxHashMap<NodeId, Taints>,
+    stored: &'a mut Stored,
 }
 
 impl Tracker<'_, '_> {
@@ -136,9 +178,61 @@ impl Tracker<'_, '_> {
         let outside = graph.and_not(load.active, inside);
         let own = taints.entry(source(self.pass.old, old.node)).or_insert(outside);
         *own = graph.or(*own, outside);
-        let taints = if is_deferred { taints } else { self.fail(taints) };
+        let mut taints = if is_deferred { taints } else { self.fail(taints) };
+        let (graph, place) = (&mut self.pass.new, (self.pass.old.scope_of(old), old.object));
+        for (source, bit) in
+            self.stored.places.get(&place).map(|it| it.load(graph, &load)).unwrap_or_default()
+        {
+            taints.entry(source).and_modify(|it| *it = graph.or(*it, bit)).or_insert(bit);
+        }
         load.source.is_checked_later = true;
-        (self.pass.new.add_access(load, self.pass.old.width(old.node)), taints)
+        (graph.add_access(load, self.pass.old.width(old.node)), taints)
+    }
+
+    fn store(&mut self, old: &Access, keeping: Keeping) -> NodeId {
+        let aim = self.of_access(&Access { request: Request::at(old.offset()), ..old.clone() });
+        self.fail(aim);
+        let (store, scope) = (self.pass.access(old), self.pass.old.scope_of(old));
+        let (data, graph) = (old.request.data.and_then(|it| self.taints.get(&it)), &mut self.pass.new);
+        let data: Taints = data
+            .into_iter()
+            .flatten()
+            .map(|(&source, &bit)| (source, graph.and(store.active, bit)))
+            .collect();
+        graph.remarks.extend((!data.is_empty()).then_some(Remark::StoredTaint));
+        match (keeping, self.stored.places.get_mut(&(scope, old.object))) {
+            (Keeping::ByAddress, Some(places)) => places.store(graph, &store, &data),
+            _ => self
+                .stored
+                .waiting
+                .entry(scope)
+                .or_default()
+                .extend(data.into_iter().map(|it| (old.object, it.0, it.1))),
+        }
+        graph.add_access(store, 0)
+    }
+
+    /// What waits in an array counts as used if an iteration follows that loads from it.
+    fn end_iteration(&mut self, scope: ScopeId, again: NodeId) {
+        let (old, again) = (self.pass.old, self.pass.get(again));
+        let ended = self.stored.places.extract_if(.., |place, _| place.0 == scope);
+        ended.for_each(|it| it.1.close(&mut self.pass.new));
+        let waiting = self.stored.waiting.remove(&scope).unwrap_or_default();
+        for (array, source, mut bit) in waiting.into_iter().filter(|it| old[it.0].scope != Some(scope)) {
+            let is_load =
+                |it: &Access| it.object == array && !it.writes() && old.encloses(scope, old.scope_of(it));
+            let graph = &mut self.pass.new;
+            if old.accesses.values().any(is_load) {
+                let is_used = graph.and(bit, again);
+                self.fail([(source, is_used)].into());
+            } else {
+                let mut ever = Sticky::new(graph, 1, Some(self.stored.firsts[&scope]));
+                ever.include(graph, bit);
+                ever.close(graph);
+                bit = ever.value;
+            }
+            self.stored.waiting.entry(old.parent(scope)).or_default().push((array, source, bit));
+        }
     }
 
     fn through(&mut self, id: NodeId) -> Taints {
@@ -147,6 +241,9 @@ impl Tracker<'_, '_> {
         if let Some(access) = old.access(id) {
             let taints = self.of_access(access);
             return self.fail(taints);
+        }
+        if let Kind::Again { condition } = old[id].kind {
+            self.end_iteration(old[id].scope, condition);
         }
         if let Kind::Next { phi, value, .. } = old[id].kind {
             for (&source, &phi) in self.taints.get(&phi).into_iter().flatten() {

@@ -1,24 +1,29 @@
-//! Makes one store of those in a pipelined loop's branches that exclude each other.
+//! Makes one store of those in a loop's branches that exclude each other.
 //!
 //! Apart, they would take a cycle each at an array's port, and wait for each other on the way to a buffer.
 
 use gatecl_boards::BoardSpec;
-use gatecl_ir::Remark;
+use gatecl_ir::{Remark, mask};
 
 use crate::analysis::{Aliasing, Direction, excludes, groups, homes};
-use crate::graph::{Access, AccessId, Graph, Rebuild};
+use crate::bits::alignment_of;
+use crate::graph::{Access, AccessId, Graph, Rebuild, TOP};
 
 const MOST_MEMBERS: usize = 16;
 
 pub fn run(graph: &mut Graph, _: &BoardSpec) {
-    let is_candidate = |it: &Access| {
-        it.writes() && graph[graph.scope_of(it)].pipelined && !it.volatile && it.share.is_none()
-    };
+    let is_candidate =
+        |it: &Access| it.writes() && graph.scope_of(it) != TOP && !it.volatile && it.share.is_none();
     if graph.accesses.values().filter(|it| is_candidate(it)).count() < 2 {
         return;
     }
     let aliasing = Aliasing::new(graph);
-    let kinship = |it: &Access| is_candidate(it).then_some((it.bank, it.bytes, it.mask_grain));
+    // A buffer's unit takes any size, under a mask.
+    let shape = |it: &Access| {
+        (it.mask_grain.is_some() || !graph[it.object].is_buffer() || graph[it.object].word_bytes.is_some())
+            .then_some((it.bytes, it.mask_grain))
+    };
+    let kinship = |it: &Access| is_candidate(it).then(|| (it.bank, shape(it)));
     let suits = |members: &[AccessId], it: &Access| {
         let may_wait = |other: &Access| {
             let around = || graph.loops_around(graph.scope_of(it));
@@ -42,7 +47,7 @@ pub fn run(graph: &mut Graph, _: &BoardSpec) {
         let Some(family) = homes.get(&id) else { return Some(pass.copy(id)) };
         let members: Vec<Access> = (graph[*family.last()?].node == id)
             .then(|| family.iter().map(|&it| pass.access(&graph[it])).collect())?;
-        let merged = members.into_iter().reduce(|all, own| {
+        let merged = of_one_size(&mut pass.new, members).into_iter().reduce(|all, own| {
             let mut others = own.request.parts().map(|it| it.1);
             let request =
                 all.request.map(|it| pass.new.mux(own.active, others.next().expect("they are alike"), it));
@@ -60,4 +65,19 @@ pub fn run(graph: &mut Graph, _: &BoardSpec) {
         None
     });
     graph.remarks.insert(Remark::MergedStores);
+}
+
+fn of_one_size(graph: &mut Graph, mut stores: Vec<Access>) -> Vec<Access> {
+    let bytes = stores.iter().map(|it| it.bytes).max().unwrap_or(0);
+    let grain = stores
+        .iter()
+        .fold(bytes, |grain, it| alignment_of(it.bytes, grain.next_power_of_two()).min(it.align));
+    if stores.iter().any(|it| it.bytes < bytes) {
+        for store in &mut stores {
+            store.request.data = store.request.data.map(|it| graph.resize(it, bytes * 8));
+            store.request.mask = Some(graph.constant(bytes / grain, mask(store.bytes / grain)));
+            (store.bytes, store.mask_grain) = (bytes, Some(grain));
+        }
+    }
+    stores
 }

@@ -21,10 +21,12 @@ macro_rules! passes {
 }
 
 passes! {
-    BEFORE_LANES: defer_checks, join_transfers, fuse_loops, keep_in_registers, forward, fuse_updates, coalesce, merge_early, split_clamps;
+    BEFORE_LANES: relax_volatile, rename_arrays, defer_checks, join_branches, join_transfers, fuse_loops, keep_in_registers, forward, fuse_updates, coalesce,
+        prefetch, merge_early, split_clamps;
     BEFORE_BANKS: flatten, converge, widen, reorder_sums;
     BEFORE_UNITS: interleave, lay_out, join_under_masks, guard, route, merge_stores, copy_arrays, speculate, order,
-        compare_addresses, find_patterns, narrow, drop_idle_checks, relax_recurrences, look_ahead, merge_exclusive;
+        compare_addresses, find_patterns, narrow, drop_idle_checks, relax_recurrences, look_ahead, shorten_recurrences,
+        merge_exclusive;
     LAST: bind;
 }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::memory_order::gap_after;
 use super::printing::{may_end_launch, prints};
 use super::{Dependence, Role, Schedule};
-use crate::graph::{Graph, Kind, NodeId, ScopeId, Wait, When};
+use crate::graph::{Action, Graph, Kind, NodeId, ScopeId, Wait, When};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Release {
@@ -185,9 +185,17 @@ pub fn between_accesses(
     })
 }
 
+/// An iteration is over once its last stores are on their way.
 fn for_concurrency(graph: &Graph, schedule: &Schedule, scope: ScopeId) -> Option<Lock> {
-    let (tokens, last) = (graph[scope].pragmas.concurrency?, schedule.bodies[scope].stages.len() - 1);
-    Some(Lock { tokens, ..Lock::new(0, last, Release::Leaving, graph.loop_ends()[scope].0) })
+    let tokens = graph[scope].pragmas.concurrency?;
+    let (Schedule { flow, stage_of, timings, .. }, last) =
+        (schedule, schedule.bodies[scope].stages.len() - 1);
+    let members = || flow.members[scope].iter().copied().filter(|&it| stage_of[it] == last);
+    let is_store = |it: NodeId| graph.access(it).is_some_and(|it| it.action == Action::Store);
+    let only_stores = members().filter(|&it| flow.ends_stage(it)).all(is_store);
+    let issue = members().filter(|&it| flow.ends_stage(it)).map(|it| timings[it].start).max();
+    let release = issue.filter(|_| only_stores).map_or(Release::Leaving, Release::At);
+    Some(Lock { tokens, ..Lock::new(0, last, release, graph.loop_ends()[scope].0) })
 }
 
 /// An iteration prints only once the one before can no longer end the launch.

@@ -22,7 +22,7 @@ use gatecl_boards::BoardSpec;
 use rustc_hash::FxHashMap;
 
 pub use check::BrokenSchedule;
-pub use costs::adder_latency;
+pub use costs::{adder_latency, operation};
 pub use dataflow::{Dataflow, Role};
 pub use locks::{Lock, Release, between_accesses};
 pub use sharing::Operator;
