@@ -29,6 +29,7 @@ class Place:
     # Arrays on the chip, each of `2 * SIDE` elements that have been written.
     arrays: tuple[str, ...] = ()
     steps: int = 1
+    is_unrolled: bool = False
 
 
 class Loops(Maker):
@@ -149,6 +150,7 @@ class Loops(Maker):
         text, count = random.choice([it for it in ranges if it[1] * place.steps <= STEPS] or ranges[-4:-3])
         pragma = f"\n#pragma {random.choice(PRAGMAS)}\n" * self.chance(0.06)
         inside = replace(place, counters=(*place.counters, counter), steps=place.steps * count)
+        inside = replace(inside, is_unrolled=place.is_unrolled or "unroll" in pragma)
         return f"{pragma}for ({self.counter_type} {counter} {text})", inside
 
     def nest(self, place: Place, depth: int) -> Statement:
@@ -225,10 +227,12 @@ class Loops(Maker):
         inside = replace(place, counters=(*place.counters, counter), steps=place.steps * EDGE // size)
         each = f"\n#pragma unroll {self.random.choice([1, size])}\nfor (int u = 0; u < {size}; u++)"
         use = self.store(inside, f"{name}[{self.random.choice(['0', f'(u + n) % {size}'])}]")
+        # The copies of an unrolled body share the array, so one's last store has a load after it, and is a use.
+        source = "in" if place.is_unrolled else "edge"
         return line(
-            f"{{ uint {name}[{size}]; {each} {name}[u] = edge[u];\n"
+            f"{{ uint {name}[{size}]; {each} {name}[u] = {source}[u];\n"
             f"for (int {counter} = 0; {counter} < {EDGE // size} + n / 99; {counter}++) {{\n@\n"
-            f"for (int u = 0; u < n; u++) {use} {each} {name}[u] = edge[({counter} + 1) * {size} + u]; }} }}",
+            f"for (int u = 0; u < n; u++) {use} {each} {name}[u] = {source}[({counter} + 1) * {size} + u]; }} }}",
             self.body(inside, 0) * (place.steps < STEPS // EDGE and depth > 1),
         )
 
