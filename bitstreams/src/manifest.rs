@@ -236,6 +236,7 @@ pub enum FaultKind {
     Unreachable,
     ChannelEmpty,
     ChannelFull,
+    BusError,
     #[default]
     Stopped,
 }

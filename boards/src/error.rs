@@ -8,6 +8,10 @@ use crate::{BUILT_IN, Ecp5};
 pub enum BoardError {
     #[error("no board is named `{0}`: give a board file's path, or one of {names}", names = built_in_names())]
     Unknown(String),
+    #[error("the board `{0}` has no Ethernet link, so it takes no address")]
+    NoEthernet(String),
+    #[error("`{0}` is no IPv4 address, as 192.168.1.50 is")]
+    Address(String),
     #[error("cannot read the board file {0}")]
     Unreadable(String, #[source] std::io::Error),
     #[error("the board file {0} is wrong")]
@@ -31,6 +35,8 @@ pub enum BoardMistake {
     Device(String),
     #[error("`{0}` is not the name of a package or a pin")]
     PackageOrPin(String),
+    #[error("`{0}` is not the name of a target of LiteX, or of one of its options")]
+    TargetOrOption(String),
     #[error("the PLL cannot make {clock_mhz} MHz from {oscillator_mhz} MHz")]
     Clock { clock_mhz: u32, oscillator_mhz: u32 },
     /// A rule that ties several keys together, as the user is told it.

@@ -6,20 +6,24 @@ pub mod card;
 mod error;
 pub mod frames;
 mod link;
+mod shell;
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 pub use crate::error::{BoardError, BoardMistake};
-pub use crate::link::{Ecp5, Link, Load, Pins, Place, Serial, Uio, UioMemory, Vfio};
+pub use crate::link::{Ethernet, Link, Load, Place, Serial, Uio, UioMemory, Vfio};
+pub use crate::shell::{Ecp5, Litex, Pins};
 
 const FORMAT: u32 = 1;
 /// A part that is much fuller than this percentage seldom routes at its clock.
 pub const USUAL_BUDGET: u32 = 80;
-const BUILT_IN: [(&str, &str); 4] = [
+const BUILT_IN: [(&str, &str); 6] = [
     ("sim", include_str!("../sim.toml")),
     ("ulx3s-85f", include_str!("../ulx3s-85f.toml")),
+    ("colorlight-i9", include_str!("../colorlight-i9.toml")),
+    ("ecpix5-85f", include_str!("../ecpix5-85f.toml")),
     ("kv260", include_str!("../kv260.toml")),
     ("pcie", include_str!("../pcie.toml")),
 ];
@@ -35,12 +39,15 @@ pub struct BoardSpec {
     pub control_address: Option<u64>,
     /// A board without one exists only in the simulator.
     pub link: Option<Link>,
-    /// With it, a build ends in a bitstream.
+    /// With either, a build ends in a bitstream.
+    pub litex: Option<Litex>,
     pub ecp5: Option<Ecp5>,
     /// Whose delays the scheduler counts with. Reading a file fills it in.
     pub family: Option<Family>,
     /// The percentage of each resource that a design may take.
     pub budget: Option<u32>,
+    /// The seeds that place and route tries, before it settles for less.
+    pub seeds: Option<u32>,
     pub clock_mhz: u32,
     /// The levels of LUTs that fit in a cycle.
     pub logic_depth: u32,
@@ -72,6 +79,25 @@ pub struct Memory {
     pub bursts_in_flight: u32,
     /// Generated hardware reads whole, aligned bursts of this many beats.
     pub burst_beats: u32,
+    /// Without it, a beat can go each way in every cycle.
+    pub dram: Option<Dram>,
+}
+
+/// What the simulator needs of a DRAM and its controller. Reads and writes take turns at it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Dram {
+    /// Addresses go along a row, then through the banks, and then to the next row.
+    pub row_bytes: u32,
+    pub banks: u32,
+    /// For each beat, and what is added when it changes the direction, the bank, or its bank's open row.
+    pub beat_cycles: u32,
+    pub turn_cycles: u32,
+    pub bank_cycles: u32,
+    pub row_cycles: u32,
+    /// What is added for a write of part of a beat.
+    #[serde(default)]
+    pub merge_cycles: u32,
 }
 
 /// The cycles that each operator takes.
@@ -134,11 +160,30 @@ impl BoardSpec {
 
     /// The same figures, with no hardware to reach or to route for.
     pub fn simulated(self) -> Self {
-        Self { link: None, ecp5: None, ..self }
+        Self { link: None, litex: None, ecp5: None, ..self }
     }
 
-    /// A built-in board by its name, or any other by its file's path.
+    /// Whether open tools make its bitstreams.
+    pub fn is_routed(&self) -> bool {
+        self.litex.is_some() || self.ecp5.is_some()
+    }
+
+    /// The unit in which its shell grants memory, if that is one of gatecl's.
+    pub fn block_bytes(&self) -> u64 {
+        let has_shell = matches!(self.link, Some(Link::Serial(_) | Link::Ethernet(_)));
+        frames::BLOCK_BYTES.max(if has_shell { self.memory.bytes / frames::MOST_BLOCKS } else { 0 })
+    }
+
+    /// A built-in board by its name, or any other by its file's path. `@ADDRESS` may follow either.
     pub fn find(name: &str) -> Result<Self, BoardError> {
+        if let Some((board, address)) = name.rsplit_once('@').filter(|_| !Path::new(name).is_file()) {
+            let mut found = Self::find(board)?;
+            let Some(Link::Ethernet(link)) = &mut found.link else {
+                return Err(BoardError::NoEthernet(board.into()));
+            };
+            link.address = Some(address.trim().parse().map_err(|_| BoardError::Address(address.into()))?);
+            return found.check().map(|()| found).map_err(|cause| BoardError::Invalid(board.into(), cause));
+        }
         let text = match BUILT_IN.iter().find(|(known, _)| *known == name) {
             Some((_, text)) => text.to_string(),
             None if !name.contains(['/', '.']) && !Path::new(name).is_file() => {
@@ -152,11 +197,12 @@ impl BoardSpec {
 
     pub fn parse(text: &str) -> Result<Self, BoardMistake> {
         let mut board: Self = gatecl_textfile::parse(text, FORMAT)?;
-        board.family.get_or_insert(if board.ecp5.is_some() { Family::Ecp5 } else { Family::Ultrascale });
+        let usual = if board.is_routed() { Family::Ecp5 } else { Family::Ultrascale };
+        board.family.get_or_insert(usual);
         board.check().map(|()| board)
     }
 
-    fn check(&self) -> Result<(), BoardMistake> {
+    pub fn check(&self) -> Result<(), BoardMistake> {
         if self.name.is_empty() || self.name.contains(char::is_control) {
             return Err(BoardMistake::Name(self.name.clone()));
         }
@@ -164,6 +210,7 @@ impl BoardSpec {
         let mut limits = vec![
             ("clock_mhz", self.clock_mhz, 1..=2000),
             ("budget", self.budget.unwrap_or(USUAL_BUDGET), 1..=100),
+            ("seeds", self.seeds.unwrap_or(1), 1..=1000),
             ("logic_depth", self.logic_depth, 1..=64),
             ("local_memory_bytes", self.local_memory_bytes, 1024..=1 << 24),
             ("address_bits", memory.address_bits, 12..=64),
@@ -174,6 +221,16 @@ impl BoardSpec {
             ("int_multiply", depths.int_multiply, 1..=256),
             ("ram_read", depths.ram_read, 1..=8),
         ];
+        if let Some(dram) = memory.dram {
+            limits.extend([
+                ("row_bytes", dram.row_bytes, 128..=1 << 20),
+                ("banks", dram.banks, 1..=64),
+                ("beat_cycles", dram.beat_cycles, 1..=256),
+            ]);
+            let names = ["turn_cycles", "bank_cycles", "row_cycles", "merge_cycles"];
+            let values = [dram.turn_cycles, dram.bank_cycles, dram.row_cycles, dram.merge_cycles];
+            limits.extend(names.into_iter().zip(values).map(|(name, cycles)| (name, cycles, 0..=256)));
+        }
         for FloatDepths { add, multiply, divide, sqrt, fma, convert } in [depths.float, depths.double] {
             let names = ["add", "multiply", "divide", "sqrt", "fma", "convert"];
             let values = [add, multiply, divide, sqrt, fma, convert];
@@ -196,6 +253,7 @@ impl BoardSpec {
             return Err(BoardMistake::PageBytes(memory.page_bytes));
         }
         self.link.iter().try_for_each(|link| link.check(self))?;
+        self.litex.iter().try_for_each(|shell| shell.check(self))?;
         self.ecp5.iter().try_for_each(|part| part.check(self))
     }
 }

@@ -1,5 +1,7 @@
 //! How the host reaches a real board, and how a design gets onto it.
 
+use std::net::Ipv4Addr;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{BoardMistake, BoardSpec};
@@ -13,6 +15,7 @@ pub enum Link {
     Vfio(Vfio),
     Uio(Uio),
     Serial(Serial),
+    Ethernet(Ethernet),
 }
 
 /// A PCIe card. Its regions are its BARs.
@@ -59,6 +62,25 @@ pub struct Serial {
     pub load: Load,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ethernet {
+    /// A bitstream holds it. Without it the board is built for `USUAL_ADDRESS`, and never reached.
+    pub address: Option<Ipv4Addr>,
+    /// Of UDP.
+    #[serde(default = "Ethernet::usual_port")]
+    pub port: u16,
+    pub load: Load,
+}
+
+impl Ethernet {
+    pub const USUAL_ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 168, 1, 50);
+
+    fn usual_port() -> u16 {
+        26467
+    }
+}
+
 /// Where a block of registers starts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -81,32 +103,13 @@ pub enum Load {
     FpgaManager(String),
 }
 
-/// What the open tools need to route a design, inside the serial shell, for a Lattice ECP5.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Ecp5 {
-    /// As nextpnr names it.
-    pub device: String,
-    pub package: String,
-    pub speed: u32,
-    pub oscillator_mhz: u32,
-    pub pins: Pins,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Pins {
-    pub oscillator: String,
-    pub receive: String,
-    pub transmit: String,
-}
-
 impl Link {
     pub fn load(&self) -> &Load {
         match self {
             Link::Vfio(Vfio { load, .. })
             | Link::Uio(Uio { load, .. })
-            | Link::Serial(Serial { load, .. }) => load,
+            | Link::Serial(Serial { load, .. })
+            | Link::Ethernet(Ethernet { load, .. }) => load,
         }
     }
 
@@ -115,7 +118,7 @@ impl Link {
         let (shell, control) = match self {
             Link::Vfio(vfio) => (Some(vfio.shell), Some(vfio.control)),
             Link::Uio(uio) => (uio.shell, Some(uio.control)),
-            Link::Serial(_) => (None, None),
+            Link::Serial(_) | Link::Ethernet(_) => (None, None),
         };
         if shell.iter().chain(&control).any(|place| place.offset % 4 != 0 || place.region > 5) {
             return Err(BoardMistake::Rule("a `region` is from 0 to 5, and an `offset` is a multiple of 4"));
@@ -126,10 +129,17 @@ impl Link {
             (Link::Vfio(_), _) if memory.page_bytes < 4096 => {
                 "the IOMMU maps whole pages, so [memory] needs `page_bytes` of 4096 or more"
             }
-            (Link::Serial(_), _)
-                if memory.data_bits != 32 || !memory.bytes.is_power_of_two() || memory.bytes > 1 << 24 =>
+            (Link::Serial(_) | Link::Ethernet(_), _)
+                if !memory.bytes.is_power_of_two() || memory.bytes > 1 << 31 =>
             {
-                "the serial shell's memory has `data_bits = 32`, and `bytes` a power of two up to 16 MiB"
+                "behind a serial line or Ethernet, `bytes` is a power of two up to 2 GiB"
+            }
+            (Link::Ethernet(Ethernet { address, port, .. }), _)
+                if *port == 0
+                    || address
+                        .is_some_and(|it| it.is_unspecified() || it.is_broadcast() || it.is_multicast()) =>
+            {
+                "the `address` is that of one host, and the `port` is not 0"
             }
             (Link::Serial(Serial { baud, .. }), _)
                 if *baud < 9600
@@ -139,39 +149,5 @@ impl Link {
             }
             _ => return Ok(()),
         }))
-    }
-}
-
-impl Ecp5 {
-    pub(crate) const DEVICES: [&str; 10] =
-        ["12k", "25k", "45k", "85k", "um-25k", "um-45k", "um-85k", "um5g-25k", "um5g-45k", "um5g-85k"];
-
-    /// The PLL's dividers of the input, the feedback and the output, if it can make this clock.
-    pub fn dividers(&self, clock_mhz: u32) -> Option<[u32; 3]> {
-        let oscillator = self.oscillator_mhz;
-        // The phase detector works from 3.125 MHz, and the PLL's own oscillator from 400 to 800.
-        let input = (1..=oscillator * 8 / 25).find(|input| (clock_mhz * input).is_multiple_of(oscillator))?;
-        let (feedback, output) = (clock_mhz * input / oscillator, (600 / clock_mhz).clamp(2, 128));
-        (feedback <= 80 && (400..=800).contains(&(output * clock_mhz))).then_some([input, feedback, output])
-    }
-
-    pub(crate) fn check(&self, board: &BoardSpec) -> Result<(), BoardMistake> {
-        let Self { device, package, speed, oscillator_mhz, pins } = self;
-        let is_name =
-            |word: &&String| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        let words = [package, &pins.oscillator, &pins.receive, &pins.transmit];
-        Err(if !matches!(board.link, Some(Link::Serial(_))) {
-            BoardMistake::Rule("[ecp5] builds the serial shell, so it needs [link.serial]")
-        } else if !Self::DEVICES.contains(&device.as_str()) {
-            BoardMistake::Device(device.clone())
-        } else if let Some(word) = words.into_iter().find(|word| !is_name(word)) {
-            BoardMistake::PackageOrPin(word.clone())
-        } else if !(6..=8).contains(speed) {
-            BoardMistake::OutOfRange { key: "speed", value: *speed, range: 6..=8 }
-        } else if !(8..=400).contains(oscillator_mhz) || self.dividers(board.clock_mhz).is_none() {
-            BoardMistake::Clock { clock_mhz: board.clock_mhz, oscillator_mhz: *oscillator_mhz }
-        } else {
-            return Ok(());
-        })
     }
 }

@@ -1,4 +1,4 @@
-use gatecl_boards::BoardSpec;
+use gatecl_boards::{BoardSpec, Link};
 
 const SIM: &str = include_str!("../sim.toml");
 
@@ -42,7 +42,8 @@ fn built_in_boards_go_by_their_names() {
 
 #[test]
 fn mistakes_in_a_link_are_named() {
-    let (ulx3s, pcie) = (include_str!("../ulx3s-85f.toml"), include_str!("../pcie.toml"));
+    let (ulx3s, pcie) = (include_str!("../../tests/stored/1/ulx3s-85f.toml"), include_str!("../pcie.toml"));
+    let i9 = include_str!("../colorlight-i9.toml");
     for (text, right, wrong, cause) in [
         (ulx3s, "link.serial", "link.usb", "unknown variant `usb`"),
         (ulx3s, "\"G2\"", "\"G2\\\"; BLOCK\"", "not the name of a package or a pin"),
@@ -50,6 +51,11 @@ fn mistakes_in_a_link_are_named() {
         (ulx3s, "clock_mhz = 50", "clock_mhz = 53", "cannot make 53 MHz from 25 MHz"),
         (ulx3s, "data_bits = 32", "data_bits = 64", "`data_bits = 32`"),
         (ulx3s, "3_000_000", "9_000_000", "an eighth of the clock"),
+        (i9, "colorlight_i5", "os; import x", "os; import x"),
+        (i9, "[link.ethernet]", "[link.ethernet]\naddress = \"224.0.0.1\"", "that of one host"),
+        (i9, "[link.ethernet]", "[link.ethernet]\naddress = \"board.lab\"", "IPv4"),
+        (i9, "banks = 4", "banks = 0", "`banks` is 0"),
+        (i9, "0x80_0000", "0x60_0000", "a power of two"),
         (pcie, "page_bytes = 4096", "", "needs `page_bytes`"),
         (pcie, "\"port\"", "{ command = [] }", "needs a program"),
         (pcie, "offset = 0x1_0000", "offset = 2", "a multiple of 4"),
@@ -64,4 +70,19 @@ fn a_file_that_cannot_be_read_keeps_the_system_s_error() {
     let error = BoardSpec::find("./no-such-board.toml").unwrap_err();
     let source = std::error::Error::source(&error).and_then(|it| it.downcast_ref::<std::io::Error>());
     assert_eq!(source.map(std::io::Error::kind), Some(std::io::ErrorKind::NotFound));
+}
+
+#[test]
+fn an_address_follows_the_name_of_a_board_on_ethernet() {
+    let Some(Link::Ethernet(link)) = BoardSpec::find("ecpix5-85f@10.0.0.7").unwrap().link else { panic!() };
+    assert_eq!(link.address, Some([10, 0, 0, 7].into()));
+    for (name, cause) in [
+        ("ulx3s-85f@10.0.0.7", "Ethernet"),
+        ("ecpix5-85f@10.0.7", "`10.0.7`"),
+        ("ecpix5-85f@255.255.255.255", "that of one host"),
+    ] {
+        let error = BoardSpec::find(name).unwrap_err();
+        let said = std::error::Error::source(&error).map_or(error.to_string(), |it| it.to_string());
+        assert!(said.contains(cause), "{said}");
+    }
 }

@@ -27,6 +27,9 @@ pub struct Build {
     /// The processor model for the triple, as LLVM names it [default: the architecture's baseline]
     #[arg(long, value_name = "MODEL", requires = "target")]
     cpu: Option<String>,
+    /// The seeds that place and route tries, before it lowers the clock [default: the board file's, or 3]
+    #[arg(long, value_name = "N", conflicts_with = "target", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    seeds: Option<u32>,
     /// Define the macros of a vendor's SDK: xilinx, intel or altera
     #[arg(long = "as", value_name = "VENDOR")]
     vendor: Option<Vendor>,
@@ -55,7 +58,9 @@ impl Build {
 
     fn target(&self) -> Result<Target> {
         let Some(triple) = self.target.clone() else {
-            return Ok(Target::Board(Box::new(gatecl_devices::board_to_build_for(self.board.as_deref())?)));
+            let mut board = gatecl_devices::board_to_build_for(self.board.as_deref())?;
+            board.seeds = self.seeds.or(board.seeds);
+            return Ok(Target::Board(Box::new(board)));
         };
         let host = gatecl_devices::host_cpu();
         Ok(Target::Cpu(match (triple.as_str(), self.cpu.as_deref()) {

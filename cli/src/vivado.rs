@@ -22,7 +22,7 @@ struct Setting {
 pub fn files(manifest: &Manifest, netlist: &Netlist) -> Result<Vec<(&'static str, String)>> {
     let board = BoardSpec::built_in().find(|board| manifest.board.as_ref() == Some(&board.name));
     let is_generated = manifest.hardware.as_ref().is_some_and(|it| it.hash.is_some() && it.rtl.is_empty());
-    if !is_generated || board.is_some_and(|board| board.ecp5.is_some()) {
+    if !is_generated || board.is_some_and(|board| board.is_routed()) {
         return Ok(Vec::new());
     }
     let width = |name: String| {

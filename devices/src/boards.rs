@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use gatecl_boards::BoardSpec;
 use gatecl_client::Request;
-use gatecl_hal::{Driver, ErrorKind, Result, hardware, setting};
+use gatecl_hal::{Board, Driver, ErrorKind, Result, hardware, setting};
 use gatecl_simulator::{Settings, Simulator, Tools};
 
 const REFERENCE: &str = "sim";
@@ -23,10 +23,19 @@ pub const SIMULATOR_TOOLS: Tools = Tools {
 /// Opens a board by its name or file, as `GATECL_BOARD` gives it. With none, it opens a built-in
 /// board that is attached, or else the simulator stands in.
 pub fn open_board(name: Option<&str>) -> Result<Driver> {
+    driver(name, hardware::open)
+}
+
+/// The same, but hardware is left alone until it is used.
+pub(crate) fn find_board(name: Option<&str>) -> Result<Driver> {
+    driver(name, hardware::find)
+}
+
+fn driver(name: Option<&str>, reach: fn(BoardSpec) -> Result<Box<dyn Board>>) -> Result<Driver> {
     let spec = name.map_or_else(|| Ok(attached()), |name| board_to_build_for(Some(name)))?;
     let board = match spec.link {
         None => Box::new(Simulator::new(spec, SIMULATOR_TOOLS)?),
-        Some(_) => hardware::open(spec).map_err(|error| {
+        Some(_) => reach(spec).map_err(|error| {
             let simulated = name.map_or(REFERENCE.into(), |name| format!("{SIMULATED}{name}"));
             error
                 .kind
@@ -54,7 +63,7 @@ pub fn board_to_use(name: Option<&str>) -> Result<BoardSpec> {
 
 fn attached() -> BoardSpec {
     let is_attached =
-        |board: &BoardSpec| board.link.as_ref().is_some_and(|link| hardware::locate::device(link).is_ok());
+        |board: &BoardSpec| board.link.as_ref().is_some_and(|link| hardware::locate::place(link).is_ok());
     BoardSpec::built_in().find(is_attached).unwrap_or_else(BoardSpec::reference)
 }
 

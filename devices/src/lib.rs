@@ -60,7 +60,8 @@ fn open_and(claim: impl Fn(&Arc<dyn Device>) -> Result<()>) -> Opened {
             .for_each(|device| opened.add(device));
     }
     if board.is_some() || opened.errors.is_empty() && !opened.devices.iter().any(is_accelerator) {
-        opened.add(open_board(board.as_deref()).map(|driver| Arc::new(driver) as _).and_then(claimed));
+        opened
+            .add(boards::find_board(board.as_deref()).map(|driver| Arc::new(driver) as _).and_then(claimed));
     }
     opened.add(open_cpu().and_then(claimed));
     opened.devices.sort_by_key(|device| !is_accelerator(device));

@@ -20,7 +20,7 @@ pub trait Board: Send + 'static {
 
     /// Whether some design is known to answer on the control port before the first `configure`.
     /// The driver then asks for its hash, and spares loading one that is already there.
-    fn starts_configured(&self) -> bool {
+    fn starts_configured(&mut self) -> bool {
         false
     }
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.helpers import rigs
-from tests.helpers.commands import gatecl, python, run
+from tests.helpers.commands import edit, gatecl, python, run
 
 METADATA = """<project><platform><device><core>
   <kernel name="scale" language="c" hwControlProtocol="ap_ctrl_chain">
@@ -30,13 +30,15 @@ def pack(folder, board, bitstream, **options):
 
 
 @pytest.mark.parametrize(("board", "figures"), [
-    ("ulx3s-85f", "50 262144 EMBEDDED_PROFILE"), ("kv260", "200 268435456 FULL_PROFILE"),
+    ("ulx3s-85f", "50 33554432 EMBEDDED_PROFILE"), ("colorlight-i9", "50 8388608 EMBEDDED_PROFILE"),
+    ("ecpix5-85f", "60 536870912 EMBEDDED_PROFILE"), ("kv260", "200 268435456 FULL_PROFILE"),
     ("pcie", "250 1073741824 FULL_PROFILE"),
 ])
 def test_any_board_is_simulated_with_its_own_limits(board, figures):
     script = """
         device = open_queue("accelerator").device
         print(device.name, device.max_clock_frequency, device.global_mem_size, device.profile)
+        assert ("cles_khr_int64" in device.extensions) == (device.profile == "EMBEDDED_PROFILE")
     """
     assert python(script, GATECL_BOARD=f"sim:{board}").stdout == f"gatecl {board} (simulated) {figures}\n"
 
@@ -130,3 +132,13 @@ def test_the_doctor_names_what_is_missing_and_its_command(tmp_path):
     assert f"PROBLEM  there is no serial port {tmp_path}/none\n" in said
     assert "openFPGALoader is not installed\n         sudo apt-get install openfpgaloader\n" in said
     assert "nextpnr-ecp5 is not installed\n         make route-tools  # in gatecl's checkout" in said
+
+
+@pytest.mark.parametrize("response", ["RRESP", "BRESP"])
+def test_an_error_on_the_bus_fails_the_launch(response, tmp_path):
+    gatecl("inspect", rigs.build_step("sim", "add", tmp_path / "add.gclbin"), "--extract", tmp_path)
+    edit(tmp_path / "design.v", f"(m_axi_gmem_{response})", "(2'd2)")
+    edit(tmp_path / "manifest.toml", "[hardware]", '[hardware]\nrtl = ["design.v"]')
+    gatecl("pack", tmp_path / "manifest.toml", "-o", tmp_path / "failing.gclbin")
+    said = run(rigs.compile_host(tmp_path), "failing.gclbin", "add.gclbin", cwd=tmp_path).stdout
+    assert "`add` got an error from the memory bus" in said and "failing.gclbin: the launch failed" in said

@@ -1,4 +1,4 @@
-"""Real place and route for the ULX3S. `make test` routes one design, and `make test-route` all that are here."""
+"""Real place and route. `make test` routes one design, and `make test-route` all that are here."""
 
 import os
 import re
@@ -43,7 +43,7 @@ def routed(request, tmp_path_factory):
     command = ["build", source(binary), "--board", "ulx3s-85f", "--options=-gatecl-lanes=1", "-o", binary]
     said, first = gatecl(*command, timeout=3000).stderr, binary.read_bytes()
     print(said)
-    assert said.startswith("Synthesising\nPlacing\nRouting\nPacking the bitstream\n")
+    assert re.match(r"Making the shell\nSynthesising\nPlacing\nRouting\n(Routing: \d+%\n)+Packing the", said)
     assert "Synthesising" not in gatecl(*command).stderr and binary.read_bytes() == first
     return binary
 
@@ -73,12 +73,22 @@ def test_it_runs_through_the_serial_back_end(routed, tmp_path, noise):
     with rigs.rig("serial", board, tmp_path, *noise) as rig:
         at_the_pins = cycles(routed, GATECL_BOARD=board)
         assert bool(noise) == bool({"dropped", "damaged"} & set(rig.events()))
-    # The board file's memory is a fair model of the shell's.
-    assert at_the_pins == pytest.approx(cycles(routed, GATECL_BOARD="sim:ulx3s-85f"), rel=0.1)
+    # The rig's memory is block RAM, as that board file's is.
+    assert at_the_pins == pytest.approx(cycles(routed, GATECL_BOARD=f"sim:{board}"), rel=0.1)
 
 
 def test_with_no_board_it_runs_on_the_simulator_with_the_board_s_figures(routed):
     assert cycles(routed) == cycles(routed, GATECL_BOARD="sim:ulx3s-85f")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kernel", ["vadd", "gemm", "sobel"])
+@pytest.mark.parametrize("board", ["ulx3s-85f", "colorlight-i9", "ecpix5-85f"])
+def test_an_unchanged_kernel_meets_every_clock(board, kernel, tmp_path):
+    said = gatecl("build", source(Path(kernel)), "--board", board, "-o", tmp_path / "out", timeout=6 * 3600).stderr
+    print(said)
+    assert "routed for" in said and "the clock is lowered" not in said
+    assert ("the shell's clock of 125 MHz reaches" in said) == (board != "ulx3s-85f")
 
 
 @pytest.mark.long
@@ -98,7 +108,7 @@ def test_packed_rtl_is_routed_and_runs_through_the_serial_back_end(tmp_path):
     ({"clock_mhz": 300, "bytes": "0x1000"}, r"misses timing: it reaches [\d.]+ MHz of 300, .* is [\d.]+ ns too long"),
 ])
 def test_a_design_that_is_over_says_what_and_by_how_much(lines, complaint, tmp_path):
-    board = rigs.board_file(tmp_path / "board.toml", "ulx3s-85f", **lines)
+    board = rigs.board_file(tmp_path / "board.toml", rigs.BARE_ULX3S, **lines)
     done = gatecl("build", rigs.FILES / "steps.cl", "-DOPERATOR=+", "--board", board, "-o", tmp_path / "out",
                   ok=False, timeout=3000)
     assert re.search(complaint, done.stderr), done.stderr

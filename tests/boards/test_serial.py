@@ -36,7 +36,9 @@ def lines(*names):
     return "".join(f"{name}.gclbin: {digest}\n" for name, digest in zip(names, rigs.digests(*names), strict=True))
 
 
-@pytest.mark.parametrize("board", ["sim", "sim:ulx3s-85f", "sim:kv260", "sim:pcie"])
+@pytest.mark.parametrize("board", [
+    "sim", "sim:ulx3s-85f", "sim:colorlight-i9", "sim:ecpix5-85f", "sim:kv260", "sim:pcie",
+])
 def test_the_simulator_keeps_the_contract(board, tmp_path):
     designs = [rigs.build_step(board.removeprefix("sim:"), name, tmp_path / name) for name in ["add", "xor"]]
     assert "(simulated) keeps the contract" in run(rigs.RIG, "contract", board, *designs).stdout
@@ -82,8 +84,20 @@ def test_a_design_that_is_there_is_not_loaded_again_and_a_stray_is_stopped(folde
     assert said.endswith("unchecked.bin: the launch failed\n" + lines("add"))
 
 
+@pytest.mark.parametrize("file", [rigs.BARE_ULX3S, "ulx3s-85f"], ids=["stored board file", "built-in board"])
+def test_a_binary_with_the_first_release_s_shell_runs_between_others(folder, file):
+    for suffix in ["gclbin", "shell"]:
+        shutil.copy(rigs.FILES / f"version1/add.{suffix}", folder / f"stored.{suffix}")
+    with rigs.rig("serial", rigs.serial_board(folder), folder) as rig:
+        rigs.serial_board(folder, file)
+        binaries = ["stored", *["xor", "stored"] * (file == rigs.BARE_ULX3S)]
+        said = host(folder, *(f"{it}.gclbin" for it in binaries))
+        assert rig.events() == [f"loaded {it}" for it in binaries]
+    assert said == lines(*(it.replace("stored", "add") for it in binaries)).replace("add", "stored")
+
+
 def test_a_preloaded_board_needs_its_design_to_be_there(folder):
-    board = rigs.board_file(folder / "ulx3s.toml", "ulx3s-85f", port=f'"{folder}/port"', load='"preloaded"')
+    board = rigs.board_file(folder / "ulx3s.toml", rigs.BARE_ULX3S, port=f'"{folder}/port"', load='"preloaded"')
     with rigs.rig("serial", board, folder) as rig:
         run(rigs.RIG, "load", folder, folder / "add.bit")
         said = host(folder, "xor.gclbin", "add.gclbin")
@@ -160,7 +174,8 @@ for _ in range(2):
     command = ["env", "GATECL_LOG=info", f"GATECL_BOARD={board}", sys.executable, "-c", script, folder / "add.gclbin"]
     with rigs.rig("serial", board, folder) as rig, rigs.running(*command, text=True, **pipes) as first:
         assert first.stdout.readline() == "ran\n"
-        assert "another process uses it" in gatecl("devices", ok=False, GATECL_BOARD=board).stderr
+        assert "ulx3s-85f" in gatecl("devices", GATECL_BOARD=board).stdout
+        assert "another process uses it" in python(script, folder / "add.gclbin", ok=False, GATECL_BOARD=board).stderr
         rig.kill()
         rig.wait()
         assert "serial port" in first.communicate("\n", timeout=60)[1] and first.returncode == 1

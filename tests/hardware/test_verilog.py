@@ -61,14 +61,18 @@ def test_a_binary_of_version_1_passes(tmp_path):
     assert_clean(tmp_path / "design.v")
 
 
-def test_what_is_routed_in_the_ecp5_shell_passes(tmp_path):
+@pytest.mark.parametrize(("board", "part"), [
+    ("ulx3s-85f", "gatecl_shell_serial serial ("), ("colorlight-i9", "udp_rx_valid"),
+])
+def test_what_is_routed_in_a_shell_passes(board, part, tmp_path):
     """In Yosys's place, a script keeps its input and ends the build."""
     (tmp_path / "yosys").write_text('#!/bin/sh\ncp shell.v "$(dirname "$0")"\nexit 1\n')
     (tmp_path / "yosys").chmod(0o755)
-    gatecl("build", ACCEPTANCE / "kernels/vadd.cl", "--board", "ulx3s-85f", "-o", tmp_path / "k.gclbin", ok=False,
-           XDG_CACHE_HOME=tmp_path, PATH=f"{tmp_path}:{os.environ['PATH']}")
+    path = f"{tmp_path}:{os.environ['XDG_CACHE_HOME']}/gatecl/tools/eda/bin:{os.environ['PATH']}"
+    gatecl("build", ACCEPTANCE / "kernels/vadd.cl", "--board", board, "-o", tmp_path / "k.gclbin", ok=False,
+           XDG_CACHE_HOME=tmp_path, PATH=path)
     assert_clean(tmp_path / "shell.v")
-    assert "gatecl_shell_uart_receiver uart_receiver (" in (tmp_path / "shell.v").read_text()
+    assert part in (tmp_path / "shell.v").read_text()
 
 
 def test_each_kernel_unit_and_kind_of_part_has_a_module_and_equal_ones_share_it(tmp_path):

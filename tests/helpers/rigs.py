@@ -7,12 +7,15 @@ import re
 import shutil
 import struct
 import subprocess
+from pathlib import Path
 
 from tests.helpers.commands import gatecl
 from tests.helpers.paths import RELEASE, ROOT
 
 RIG = RELEASE / "gatecl-rig"
 FILES = ROOT / "tests/boards"
+# As the first release had it, with memory in block RAM, which a rig can clock.
+BARE_ULX3S = ROOT / "tests/stored/1/ulx3s-85f.toml"
 OPERATORS = {"add": "+", "xor": "^", "fatal": "-"}
 ECP5_85F = 0x41113043
 K26 = "xck26-sfvc784-2LV-c"
@@ -43,8 +46,8 @@ def xclbin(metadata, instances, bitstream=None):
 
 
 def board_file(path, built_in, **lines):
-    """A copy of a built-in board's file, in which the first line of each key has a new value."""
-    text = (ROOT / f"boards/{built_in}.toml").read_text()
+    """A copy of a built-in board's file, or of another, in which the first line of each key has a new value."""
+    text = (built_in if isinstance(built_in, Path) else ROOT / f"boards/{built_in}.toml").read_text()
     for key, value in lines.items():
         text, found = re.subn(rf"^{key} = .*", f"{key} = {value}", text, count=1, flags=re.M)
         assert found, key
@@ -118,7 +121,7 @@ def rig(*arguments):
         yield process
 
 
-def serial_board(folder):
+def serial_board(folder, file=BARE_ULX3S):
     """The ULX3S's file, with the port and the loader of a rig in `folder`."""
-    return board_file(folder / "ulx3s.toml", "ulx3s-85f", port=f'"{folder}/po*t"',
+    return board_file(folder / "ulx3s.toml", file, port=f'"{folder}/po*t"',
                       load=f'{{ command = ["{RIG}", "load", "{folder}"] }}')

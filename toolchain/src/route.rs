@@ -1,35 +1,72 @@
-//! Places and routes a design, in the serial shell, for a Lattice ECP5: Yosys, nextpnr and ecppack.
+//! Places and routes a design, in its board's shell, for a Lattice ECP5: Yosys, nextpnr and ecppack.
 
+mod progress;
 mod report;
+pub mod shell;
+mod tools;
 
-use std::io::{self, BufRead, BufReader};
 use std::path::Path;
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use gatecl_bitstreams::{Binary, Section};
-use gatecl_boards::{BoardSpec, Ecp5};
-use gatecl_client::{Output, Response, failure, pack};
+use gatecl_boards::{BoardSpec, Link};
+use gatecl_client::{Failure, Output, failure, pack};
 use gatecl_netlist::Netlist;
 
-use self::report::RouteReport;
+use self::progress::Steps;
+use self::report::{Miss, RouteReport};
+use self::shell::Part;
+use self::tools::run;
 
-const TOP: &str = include_str!("../../boards/ecp5/top.v");
-/// The lines with which nextpnr's steps begin, and what the user is told. No result depends on them.
-const STEPS: [(&str, &str); 2] = [("Device utilisation", "Placing"), ("Routing globals", "Routing")];
+const USUAL_SEEDS: u32 = 3;
+/// Of the board's clock, in percent: the lowest that is tried, and how far a try stays below what was reached.
+const LOWEST_CLOCK: u32 = 60;
+const CLOCK_MARGIN: f64 = 0.93;
+
+/// Why a binary got no bitstream.
+#[derive(Clone)]
+pub struct Unrouted {
+    pub failure: Failure,
+    pub is_too_large: bool,
+}
+
+impl From<Failure> for Unrouted {
+    fn from(failure: Failure) -> Self {
+        Unrouted { failure, is_too_large: false }
+    }
+}
+
+/// What a smaller design may escape.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct TooLarge(String);
+
+struct Routed {
+    bitstream: Vec<u8>,
+    clock_mhz: u32,
+    /// Lines for the report.
+    summary: String,
+}
 
 /// Adds a bitstream to a binary that has only a netlist, if its board is one that open tools route.
-pub fn complete(output: Output, board: &BoardSpec, progress: &mut dyn FnMut(&str)) -> Response {
-    let Some(part) = &board.ecp5 else { return Ok(output) };
+pub fn complete(
+    output: Output,
+    board: &BoardSpec,
+    progress: &mut dyn FnMut(&str),
+) -> Result<Output, Unrouted> {
+    if !board.is_routed() {
+        return Ok(output);
+    }
     let binary = Binary::parse(&output.bytes[..]).map_err(failure)?;
     let mut manifest = binary.manifest().clone();
     let hardware = manifest.hardware.as_mut().filter(|hardware| hardware.bitstream.is_none());
     let (Some(hardware), Some(netlist)) = (hardware, binary.section(Section::Netlist)) else {
         return Ok(output);
     };
-    let (bitstream, summary) =
-        route(netlist, board, part, progress).map_err(|cause| failure(cause).after(&output.log))?;
-    hardware.clock_mhz = Some(board.clock_mhz);
+    let Routed { bitstream, clock_mhz, summary } = route(netlist, board, progress).map_err(|cause| {
+        Unrouted { is_too_large: cause.is::<TooLarge>(), failure: failure(cause).after(&output.log) }
+    })?;
+    hardware.clock_mhz = Some(clock_mhz);
     let report = [binary.section(Section::Report).unwrap_or_default(), summary.as_bytes()].concat();
     let mut sections = vec![
         (Section::Netlist, netlist.to_vec()),
@@ -37,89 +74,96 @@ pub fn complete(output: Output, board: &BoardSpec, progress: &mut dyn FnMut(&str
         (Section::Report, report),
     ];
     sections.extend(binary.section(Section::ReportData).map(|data| (Section::ReportData, data.to_vec())));
-    pack(manifest, sections, output.log + &summary)
+    Ok(pack(manifest, sections, output.log + &summary)?)
 }
 
-/// Gives the bitstream, and lines for the report.
-fn route(
+/// At the board's clock, or else at one that the best seed has reached.
+fn route(design: &[u8], board: &BoardSpec, progress: &mut dyn FnMut(&str)) -> Result<Routed> {
+    let miss = match route_at_its_clock(design, board, progress)? {
+        Ok(routed) => return Ok(routed),
+        Err(miss) => miss,
+    };
+    let lower =
+        miss.is_of_design(board.clock_mhz).then(|| slower(board, (miss.reached * CLOCK_MARGIN) as u32));
+    let Some(lower) = lower.flatten() else { return Err(TooLarge(miss.to_string()).into()) };
+    progress(&format!("Trying again at {} MHz", lower.clock_mhz));
+    let mut routed = route_at_its_clock(design, &lower, progress)?.map_err(|_| TooLarge(miss.to_string()))?;
+    routed.summary.insert_str(0, &format!("warning: the clock is lowered, as {miss}\n"));
+    Ok(routed)
+}
+
+/// The board with the fastest clock up to this one that suits it.
+fn slower(board: &BoardSpec, most_mhz: u32) -> Option<BoardSpec> {
+    let clocks = (board.clock_mhz * LOWEST_CLOCK).div_ceil(100)..=most_mhz;
+    clocks.rev().map(|clock_mhz| BoardSpec { clock_mhz, ..board.clone() }).find(|it| it.check().is_ok())
+}
+
+/// Gives the nearest miss if no seed meets every clock.
+fn route_at_its_clock(
     design: &[u8],
     board: &BoardSpec,
-    part: &Ecp5,
     progress: &mut dyn FnMut(&str),
-) -> Result<(Vec<u8>, String)> {
-    let design = Netlist::from_bytes(design)?;
-    let verilog = gatecl_shell::enclose(design, board)?.to_verilog()?;
-    let unwritable = "cannot write the files to route";
-    let folder = tempfile::tempdir().context(unwritable)?;
+) -> Result<Result<Routed, Miss>> {
+    let folder = tempfile::tempdir().context("cannot write the files to route")?;
     let folder = folder.path();
-    for (name, text) in [("shell.v", &*verilog), ("top.v", TOP), ("pins.lpf", &constraints(part))] {
-        std::fs::write(folder.join(name), text).context(unwritable)?;
-    }
-
+    progress("Making the shell");
+    let part = shell::write(Netlist::from_bytes(design)?, board, folder)?;
     progress("Synthesising");
-    let [input, feedback, output] =
-        part.dividers(board.clock_mhz).context("the PLL cannot make the clock")?;
     let script = format!(
-        "read_verilog -DGATECL_RAM_STARTS_AT_ZERO shell.v top.v; \
-         chparam -set INPUT_DIVIDER {input} -set FEEDBACK_DIVIDER {feedback} -set OUTPUT_DIVIDER {output} top; \
-         synth_ecp5 -top top -json top.json"
+        "read_verilog -DGATECL_RAM_STARTS_AT_ZERO {}; synth_ecp5 -top top -json top.json",
+        part.sources.join(" ")
     );
     run(folder, "yosys", &["-q", "-p", &script], &mut |_| ())?;
 
-    let Ecp5 { device, package, speed, .. } = part;
+    let (seeds, mut misses) = (board.seeds.unwrap_or(USUAL_SEEDS), Vec::new());
+    for seed in 1..=seeds {
+        let report = place_and_route(folder, &part, &board.name, seed, progress)?;
+        let Some(miss) = report.miss()? else {
+            progress("Packing the bitstream");
+            run(folder, "ecppack", &["--compress", "top.config", "top.bit"], &mut |_| ())?;
+            let bitstream = std::fs::read(folder.join("top.bit")).context("ecppack left no bitstream")?;
+            let mut summary = report.summary(board.clock_mhz, seed);
+            if let Some(Link::Ethernet(link)) = &board.link {
+                summary += &format!("  the board answers at {}\n", shell::address(link));
+            }
+            return Ok(Ok(Routed { bitstream, clock_mhz: board.clock_mhz, summary }));
+        };
+        progress(&format!("Seed {seed} of {seeds} reaches {:.1} MHz of {:.0}", miss.reached, miss.wanted));
+        let is_hopeless = miss.is_hopeless();
+        misses.push(miss);
+        if is_hopeless {
+            break;
+        }
+    }
+    Ok(Err(misses.into_iter().max_by(|a, b| a.share().total_cmp(&b.share())).expect("a seed was tried")))
+}
+
+fn place_and_route(
+    folder: &Path,
+    part: &Part,
+    board: &str,
+    seed: u32,
+    progress: &mut dyn FnMut(&str),
+) -> Result<RouteReport> {
+    let Part { device, package, speed, .. } = part;
     let arguments = format!(
-        "--{device} --package {package} --speed {speed} --json top.json --lpf pins.lpf --report report.json \
-         --seed 1 --timing-allow-fail"
+        "--{device} --package {package} --speed {speed} --json top.json --lpf top.lpf --report report.json \
+         --seed {seed} --timing-allow-fail"
     );
     let nextpnr = |more: &[&str], hear: &mut dyn FnMut(&str)| {
         let arguments: Vec<_> = arguments.split(' ').chain(more.iter().copied()).collect();
         run(folder, "nextpnr-ecp5", &arguments, hear)?;
         RouteReport::read(&folder.join("report.json"))
     };
+    let mut steps = Steps::default();
     let routed = nextpnr(&["--textcfg", "top.config"], &mut |line| {
-        STEPS.iter().filter(|(start, _)| line.contains(start)).for_each(|(_, step)| progress(step));
+        steps.after(line).iter().for_each(|it| progress(it))
     });
     // A run that fails leaves no report, but one that only packs does, and tells whether the design fits.
-    if routed.is_err()
+    if let Err(cause) = &routed
         && let Ok(packed) = nextpnr(&["--pack-only"], &mut |_| ())
     {
-        packed.check_fit(&board.name)?;
+        return Err(TooLarge(packed.excess(board).unwrap_or_else(|| cause.to_string())).into());
     }
-    let summary = routed?.summary(board.clock_mhz)?;
-
-    progress("Packing the bitstream");
-    run(folder, "ecppack", &["--compress", "top.config", "top.bit"], &mut |_| ())?;
-    let bitstream = std::fs::read(folder.join("top.bit"));
-    Ok((bitstream.context("ecppack left no bitstream")?, summary))
-}
-
-fn constraints(Ecp5 { pins, oscillator_mhz, .. }: &Ecp5) -> String {
-    let pins = [("oscillator", &pins.oscillator), ("receive", &pins.receive), ("transmit", &pins.transmit)];
-    let place = |(port, site)| {
-        format!(
-            "LOCATE COMP \"{port}\" SITE \"{site}\";\nIOBUF PORT \"{port}\" IO_TYPE=LVCMOS33 PULLMODE=UP;\n"
-        )
-    };
-    pins.map(place).concat() + &format!("FREQUENCY PORT \"oscillator\" {oscillator_mhz} MHZ;\n")
-}
-
-/// Paths are relative to `folder`, since YoWASP's builds of the tools see no other.
-fn run(folder: &Path, tool: &str, arguments: &[&str], hear: &mut dyn FnMut(&str)) -> Result<()> {
-    let mut command = Command::new(gatecl_client::tool(tool));
-    command.args(arguments).current_dir(folder).stdout(Stdio::null()).stderr(Stdio::piped());
-    command.envs(gatecl_client::cache_folder().map(|cache| ("YOWASP_CACHE_DIR", cache.join("tools/yowasp"))));
-    let failed =
-        |error: io::Error| anyhow!("cannot run {tool}: {error}; put it on PATH, or run `make route-tools`");
-    let mut child = command.spawn().map_err(failed)?;
-    let mut complaints = Vec::new();
-    for line in
-        BufReader::new(child.stderr.take().expect("a pipe was asked for")).split(b'\n').map_while(Result::ok)
-    {
-        let line = String::from_utf8_lossy(&line);
-        hear(&line);
-        complaints.extend((!line.starts_with("Info:") && !line.trim().is_empty()).then(|| line.into_owned()));
-    }
-    let (status, last) = (child.wait().map_err(failed)?, &complaints[complaints.len().saturating_sub(5)..]);
-    ensure!(status.success(), "{tool} failed ({status}):\n{}", last.join("\n"));
-    Ok(())
+    routed
 }

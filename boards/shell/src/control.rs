@@ -3,7 +3,7 @@
 use gatecl_boards::frames::Operation;
 use gatecl_netlist::{Signal, counter, flag, later};
 
-use crate::request::Request;
+use crate::engine::Request;
 use crate::socket::Socket;
 
 /// The design has two to the power of this many cycles to answer.
@@ -22,7 +22,7 @@ pub fn master<'c>(socket: &Socket<'c>, request: &Request<'c>, reset: Signal<'c>)
     let drive = |name: &str, signal| socket.drive(&format!("s_axi_control_{name}"), signal);
     let [reads, writes] = [Operation::ReadRegister, Operation::WriteRegister].map(|it| request.is(it));
     let asked = request.start & (reads | writes);
-    let begin = asked & !request.repeated;
+    let begin = asked & request.is_first;
 
     let waiting = circuit.wire(1);
     let is_late = counter(PATIENCE_BITS + 1, waiting, !waiting).at(PATIENCE_BITS);
@@ -43,7 +43,7 @@ pub fn master<'c>(socket: &Socket<'c>, request: &Request<'c>, reset: Signal<'c>)
     drive("bready", yes);
     let failed = reads.mux(output("rresp", 2), output("bresp", 2)).at(1);
     Outcome {
-        done: later(over | asked & request.repeated, 1),
+        done: later(over | asked & !request.is_first, 1),
         value: output("rdata", 32).held(over),
         refused: (!answered | failed).held(over),
     }

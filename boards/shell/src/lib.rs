@@ -1,19 +1,29 @@
-//! The serial shell: a UART link, a master for the control bus and block RAM, around a design.
-//! The result is one netlist with three pins. It knows no FPGA family, and nothing of kernels.
+//! The part of a board's shell that is gatecl's own: it carries out the host's requests, and keeps a design to the
+//! memory that it is granted. The result is one netlist. It knows no FPGA family, and nothing of kernels.
+//!
+//! ```text
+//! link ─► requests ─► engine ─► replies ─► link
+//!                      │   └─► control ─► design
+//!                      └─► arbiter ◄───────┘
+//!                            └─► DRAM's controller, or block RAM
+//! ```
 
+mod arbiter;
 mod control;
-mod memory;
+mod dram;
+mod engine;
+mod links;
+mod on_chip;
+mod packets;
 mod parts;
-mod reply;
-mod request;
+mod replies;
+mod requests;
 mod socket;
 mod uart;
 
-use gatecl_boards::frames::{HEADER_WORDS, Operation};
 use gatecl_boards::{BoardSpec, Link};
-use gatecl_netlist::{Circuit, Netlist, counter, flag, later, named};
+use gatecl_netlist::{Circuit, Netlist, counter, later, named};
 
-use crate::memory::Host;
 use crate::socket::Socket;
 
 /// The shell's Verilog module.
@@ -21,14 +31,24 @@ const NAME: &str = "gatecl_shell";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ShellError {
-    #[error("the board `{0}` has no serial link")]
-    NoSerialLink(String),
-    #[error("`{port}` has {bits} bits, and this board's memory has 32")]
-    DataWidth { port: String, bits: u32 },
+    #[error("the board `{0}` has neither a serial link nor Ethernet")]
+    NoLink(String),
+    #[error("`{port}` has {bits} bits, and this board's memory has {wanted}")]
+    DataWidth { port: String, bits: u32, wanted: u32 },
     #[error("`{0}` is of a second memory port, and this board has one")]
     SecondMemoryPort(String),
     #[error("the design and the shell do not form a netlist")]
     Netlist(#[source] gatecl_netlist::Error),
+}
+
+/// What holds global memory.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Storage {
+    OnChip,
+    /// Behind a native port of LiteDRAM's. Some boards ground the pins that mask bytes.
+    Dram {
+        has_byte_masks: bool,
+    },
 }
 
 /// Builds an instance of its own.
@@ -37,64 +57,48 @@ fn part<T>(circuit: &Circuit, name: &str, build: impl FnOnce() -> T) -> T {
     build()
 }
 
-/// The design in its shell, with the inputs `locked` (the clock is steady) and `receive`, and the
-/// output `transmit`.
-pub fn enclose(design: Netlist, board: &BoardSpec) -> Result<Netlist, ShellError> {
-    let Some(Link::Serial(serial)) = &board.link else {
-        return Err(ShellError::NoSerialLink(board.name.clone()));
-    };
+/// The design in its shell. Its ports are `locked`, which says that the clock is steady, and those of the link and the DRAM.
+pub fn enclose(design: Netlist, board: &BoardSpec, storage: Storage) -> Result<Netlist, ShellError> {
     let circuit = Circuit::from(design.within("design", "core"));
-    let socket = Socket::new(&circuit)?;
-    let rate = uart::Rate::new(serial.baud, board.clock_mhz);
+    let socket = Socket::new(&circuit, board.memory.data_bits)?;
 
     let age = circuit.wire(5);
     age.drive(counter(5, !age.at(4), !later(circuit.input("locked", 1), 2)));
     let reset = !age.at(4);
+    named!(age, reset);
 
-    let busy = circuit.wire(1);
-    named!(age, reset, busy);
-    let bytes = part(&circuit, "uart_receiver", || uart::receive(circuit.input("receive", 1), rate, reset));
-    let request = part(&circuit, "request_reader", || request::receive(bytes, busy, reset));
-    let is = |operation| request.is(operation);
-
-    // These operations take a cycle for each of their count.
-    let sweeps = [Operation::Reset, Operation::WriteMemory, Operation::ZeroMemory, Operation::Grant];
-    let (sweeps, sweeping) = (circuit.any(sweeps.map(is)), circuit.wire(1));
-    let step = counter(24, sweeping, request.start);
-    let swept = sweeping & step.equals(request.value.resize(24));
-    sweeping.drive(flag(request.start & sweeps, reset | swept));
-    let (stepping, index) = (later(sweeping & !swept, 1), later(request.address.resize(24) + step, 1));
-    request.word_index.drive(step.plus(HEADER_WORDS as u128).resize(request.word_index.width()));
-
-    let design_reset = later(reset | stepping & is(Operation::Reset), 1);
-    socket.drive("ap_rst_n", !design_reset);
-    let control = part(&circuit, "control_master", || control::master(&socket, &request, reset));
-
-    let (fetch, fetch_index) = (circuit.wire(1), circuit.wire(24));
-    let host = Host {
-        read: fetch,
-        read_index: fetch_index,
-        write: stepping & (is(Operation::WriteMemory) | is(Operation::ZeroMemory)),
-        grant: stepping & is(Operation::Grant),
-        index,
-        data: is(Operation::WriteMemory).mux(request.word, request.word.like(0)),
-        rights: request.rights,
+    let outgoing = links::Outgoing::new(&circuit);
+    let incoming = match &board.link {
+        Some(Link::Serial(serial)) => {
+            let rate = uart::Rate::new(serial.baud, board.clock_mhz);
+            part(&circuit, "serial", || links::serial(&outgoing, rate, reset))
+        }
+        Some(Link::Ethernet(_)) => part(&circuit, "ethernet", || links::ethernet(&outgoing, reset)),
+        _ => return Err(ShellError::NoLink(board.name.clone())),
     };
-    let memory = part(&circuit, "memory", || memory::serve(&socket, &host, board.memory.bytes, design_reset));
+    let waiting = part(&circuit, "requests", || requests::receive(&incoming, reset));
+
+    let port = arbiter::Port::new(&circuit, &board.memory);
+    let trouble = part(&circuit, "memory", || match storage {
+        Storage::OnChip => on_chip::serve(&port, reset),
+        Storage::Dram { has_byte_masks } => dram::serve(&port, has_byte_masks, reset),
+    });
+
+    let feedback = engine::Feedback::new(&circuit);
+    let request = part(&circuit, "engine", || engine::run(&waiting, &feedback, reset));
+    socket.drive("ap_rst_n", !request.design_reset);
+    let control = part(&circuit, "control_master", || control::master(&socket, &request, reset));
+    let served = part(&circuit, "arbiter", || arbiter::serve(&socket, &request, &port, board, reset));
 
     let interrupt = later(socket.output_or("interrupt", 1, 0), 1);
-    let status = circuit.concat(&[interrupt, memory.stray, memory.stray_write, control.refused]);
-    let at_once = request.start & (is(Operation::Status) | is(Operation::ReadMemory));
-    let contents =
-        reply::Contents { status, value: control.value, stray: memory.stray_address, word: memory.word };
-    let replies = at_once | swept | control.done;
-    let reply = part(&circuit, "reply_writer", || reply::send(replies, &request, &contents, rate, reset));
-    named!(step, sweeping, swept, stepping, index, design_reset, fetch, fetch_index, status, replies);
-    named!(request.start, request.value, request.address, request.word, request.rights, request.word_index);
-    fetch.drive(reply.fetch);
-    fetch_index.drive(reply.fetch_index);
-    busy.drive(flag(request.start, reset | reply.done));
-    circuit.output("transmit", reply.pin);
+    let contents = replies::Contents {
+        status: circuit.concat(&[interrupt, served.stray, served.stray_write, control.refused, trouble]),
+        value: control.value,
+        stray: served.stray_address,
+        word: served.word,
+    };
+    let reply = part(&circuit, "replies", || replies::send(&request, &contents, &outgoing, reset));
+    feedback.connect(&control, &served, &reply);
 
     socket.close();
     let mut netlist = circuit.finish(NAME);

@@ -16,7 +16,7 @@ pub struct Socket<'c> {
 }
 
 impl<'c> Socket<'c> {
-    pub fn new(circuit: &'c Circuit) -> Result<Self, ShellError> {
+    pub fn new(circuit: &'c Circuit, data_bits: u32) -> Result<Self, ShellError> {
         let inputs = take(&mut circuit.netlist().inputs);
         let outputs = take(&mut circuit.netlist().outputs);
         let by_name = |ports: Vec<Port>| {
@@ -26,8 +26,12 @@ impl<'c> Socket<'c> {
                 if let Some((_, last)) = key.rsplit_once('_').filter(|_| key.starts_with("m_axi")) {
                     key = format!("m_axi_{last}");
                 }
-                if ["m_axi_rdata", "m_axi_wdata"].contains(&&*key) && signal.width() != 32 {
-                    return Err(ShellError::DataWidth { port: name, bits: signal.width() });
+                if ["m_axi_rdata", "m_axi_wdata"].contains(&&*key) && signal.width() != data_bits {
+                    return Err(ShellError::DataWidth {
+                        port: name,
+                        bits: signal.width(),
+                        wanted: data_bits,
+                    });
                 }
                 if named.insert(key, signal).is_some() {
                     return Err(ShellError::SecondMemoryPort(name));

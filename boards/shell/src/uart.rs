@@ -2,18 +2,14 @@
 
 use gatecl_netlist::{Signal, later};
 
+use crate::parts::Flow;
+
 const PHASE_BITS: u32 = 24;
 const BITS: u128 = 10;
 
 /// The part of a bit that passes in a cycle, so that the clock need not be a multiple of the baud rate.
 #[derive(Clone, Copy)]
 pub struct Rate(u128);
-
-#[derive(Clone, Copy)]
-pub struct Byte<'c> {
-    pub valid: Signal<'c>,
-    pub data: Signal<'c>,
-}
 
 impl Rate {
     pub fn new(baud: u32, clock_mhz: u32) -> Self {
@@ -29,7 +25,7 @@ impl Rate {
     }
 }
 
-pub fn receive<'c>(pin: Signal<'c>, rate: Rate, reset: Signal<'c>) -> Byte<'c> {
+pub fn receive<'c>(pin: Signal<'c>, rate: Rate, reset: Signal<'c>) -> Flow<'c> {
     let (circuit, low) = (pin.circuit, later(!pin, 2));
     let (left, data) = (circuit.wire(4), circuit.wire(8));
     let (idle, is_stop) = (left.is(0), left.is(1));
@@ -37,11 +33,11 @@ pub fn receive<'c>(pin: Signal<'c>, rate: Rate, reset: Signal<'c>) -> Byte<'c> {
     let glitch = middle & left.is(BITS) & !low;
     left.latch(idle.mux(left.like(BITS), left - left.like(1)), begin | middle, reset | glitch);
     data.latch(circuit.concat(&[data.above(1), !low]), middle & !is_stop, reset);
-    Byte { valid: (middle & is_stop & !low).delayed(reset), data }
+    Flow { valid: (middle & is_stop & !low).delayed(reset), data }
 }
 
 /// Gives the pin, and whether it can take a byte.
-pub fn transmit<'c>(byte: Byte<'c>, rate: Rate, reset: Signal<'c>) -> (Signal<'c>, Signal<'c>) {
+pub fn transmit<'c>(byte: Flow<'c>, rate: Rate, reset: Signal<'c>) -> (Signal<'c>, Signal<'c>) {
     let circuit = reset.circuit;
     let (left, lows) = (circuit.wire(4), circuit.wire(9));
     let idle = left.is(0);

@@ -72,7 +72,7 @@ pub fn run(
     Ok(Results { bytes, cycles: (nanoseconds * u64::from(device.info().clock_mhz) + 500) / 1000 })
 }
 
-fn lend(
+pub fn lend(
     device: &Arc<dyn Device>,
     bytes: &mut [u8],
     work: impl FnOnce(HostBytes, Shape) -> Work,

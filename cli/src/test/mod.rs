@@ -28,6 +28,7 @@ use anyhow::{Error, Result, anyhow, bail};
 use self::case::{Ready, Verdict};
 use self::file::Case;
 use self::junit::{Entry, Status};
+pub use self::launch::lend;
 use self::node::{Node, Text, quoted_list};
 use self::programs::Programs;
 use self::report::Report;

@@ -56,7 +56,7 @@ impl Location {
         if let Some(setting) = std::env::var("GATECL_COMPILER").ok().filter(|it| !it.is_empty()) {
             let words = match (setting.strip_prefix("exec:"), setting.starts_with("ssh://")) {
                 (Some(command), _) => ["/bin/sh", "-c", command].to_vec(),
-                (None, true) => ["ssh", "-T", &setting, WORKER].to_vec(),
+                (None, true) => ["ssh", "-T", "-o", "ServerAliveInterval=5", &setting, WORKER].to_vec(),
                 _ => {
                     return Err(unavailable(format!(
                         "GATECL_COMPILER is `{setting}`, not ssh://HOST or exec:COMMAND"

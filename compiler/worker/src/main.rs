@@ -17,9 +17,8 @@ fn answer(request: Request, progress: &mut dyn FnMut(&str)) -> Response {
         Request::Model { input } => {
             gatecl_codegen::compile(&input).map(|bytes| Output { bytes, log: String::new() }).map_err(failure)
         }
-        Request::Pack(request) => {
-            rtl::pack(&request, progress).and_then(|it| route::complete(it, &request.board, progress))
-        }
+        Request::Pack(request) => rtl::pack(&request, progress)
+            .and_then(|it| route::complete(it, &request.board, progress).map_err(|it| it.failure)),
     }
 }
 

@@ -41,7 +41,7 @@ pub(super) fn admit(binary: &Binary, board: &BoardInfo) -> Result<(), Unsuitable
         }
         (_, _, Some(_)) => return Ok(()),
         _ if manifest.kernels.is_empty() || is_preloaded => return Ok(()),
-        (_, Section::Bitstream, None) if spec.ecp5.is_some() => Unsuitable::NotBuiltForBoard(name.clone()),
+        (_, Section::Bitstream, None) if spec.is_routed() => Unsuitable::NotBuiltForBoard(name.clone()),
         (_, Section::Bitstream, None) => Unsuitable::NotRouted(name.clone()),
         _ => Unsuitable::NoNetlist,
     })

@@ -258,7 +258,10 @@ impl Controller {
         if kernel.control == Control::ApCtrlChain {
             board.write_register(kernel.base + CONTROL, CONTINUE)?;
         }
-        let megahertz = u64::from(board.info().spec.clock_mhz);
+        // Place and route may have lowered the clock.
+        let hardware = self.designs.manifest().and_then(|it| it.hardware.as_ref());
+        let routed = hardware.and_then(|it| it.clock_mhz).filter(|_| board.info().spec.is_routed());
+        let megahertz = u64::from(routed.unwrap_or(board.info().spec.clock_mhz).max(1));
         let length =
             cycles.map(|cycles| cycles.saturating_mul(1000).saturating_add(megahertz / 2) / megahertz);
         let end = length.map_or(now, |length| flight.start.saturating_add(length));

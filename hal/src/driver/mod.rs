@@ -106,6 +106,7 @@ impl Driver {
             unified_memory: false,
         };
         let placement = if facts.memory.size >= ROOMY_BYTES { alignment.max(PAGE_BYTES) } else { alignment };
+        let placement = placement.max(spec.block_bytes());
         let controller = Controller::new(board, placement, watchdog);
         let state = Mutex::new(State { controller, turns: Turns::default(), driven: false });
         let (changed, clock, has_clients) = Default::default();

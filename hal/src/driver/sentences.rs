@@ -35,6 +35,9 @@ pub(super) fn fault(kernel: &Kernel, buffers: &[(String, AddressRange)], code: u
         }
         FaultKind::Deadlock | FaultKind::ChannelEmpty | FaultKind::ChannelFull => "is deadlocked".into(),
         FaultKind::Unreachable => "reached code whose behaviour is undefined".into(),
+        FaultKind::BusError => {
+            "got an error from the memory bus: check the addresses that its port reaches".into()
+        }
         FaultKind::Stopped => "was stopped".into(),
     };
     match (&fault.file, fault.line) {

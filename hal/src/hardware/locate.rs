@@ -1,19 +1,33 @@
 //! Finds a board's device on this machine, without touching it.
 
+use std::net::SocketAddrV4;
 use std::path::{Path, PathBuf};
 
-use gatecl_boards::{Link, Serial, Uio, Vfio};
+use gatecl_boards::{Ethernet, Link, Serial, Uio, Vfio};
 
 use super::{read_number, read_text, unavailable};
 use crate::Result;
 
-/// The device's folder in sysfs, or a serial port.
-pub fn device(link: &Link) -> Result<PathBuf> {
-    match link {
+/// The device's folder in sysfs, its serial port, or its address.
+pub fn place(link: &Link) -> Result<String> {
+    let path = match link {
         Link::Vfio(link) => card(link),
         Link::Uio(link) => uio(link),
         Link::Serial(link) => port(link),
-    }
+        Link::Ethernet(link) => return address(link).map(|it| it.to_string()),
+    };
+    path.map(|it| it.to_string_lossy().into_owned())
+}
+
+/// Only ever the one that the user gave.
+pub(super) fn address(link: &Ethernet) -> Result<SocketAddrV4> {
+    let unknown = || {
+        unavailable(format!(
+            "it has no address: put one after its name, as in `@{}`",
+            Ethernet::USUAL_ADDRESS
+        ))
+    };
+    link.address.map(|it| SocketAddrV4::new(it, link.port)).ok_or_else(unknown)
 }
 
 /// Where a link in a device's folder leads: its `driver` or its `iommu_group`.

@@ -157,7 +157,7 @@ impl<A: Attachment> Board for Mapped<A> {
     }
 
     /// Without a shell to ask, a read of an empty FPGA can hang an SoC's bus.
-    fn starts_configured(&self) -> bool {
+    fn starts_configured(&mut self) -> bool {
         self.shell.as_ref().is_some_and(|shell| self.status(shell).is_ok_and(|it| it & card::CONFIGURED != 0))
     }
 

@@ -1,11 +1,15 @@
 //! The back ends that reach real boards.
 
+mod connection;
+mod deferred;
+mod ethernet;
 mod loading;
 pub mod locate;
 mod mapped;
 mod memory;
 mod serial;
-mod serial_link;
+mod session;
+mod shelled;
 mod uio;
 mod vfio;
 mod window;
@@ -27,14 +31,26 @@ use crate::{AddressRange, Board, BoardInfo, DeviceAddress, Error, ErrorKind, Res
 
 /// Opens a board through its link.
 pub fn open(spec: BoardSpec) -> Result<Box<dyn Board>> {
-    let name = spec.name.clone();
+    let refusal = cannot(format!("open the board `{}`", spec.name));
     let opened = match spec.link.clone() {
         Some(Link::Vfio(link)) => vfio::open(spec, &link).map(|board| Box::new(board) as _),
         Some(Link::Uio(link)) => uio::open(spec, &link).map(|board| Box::new(board) as _),
-        Some(Link::Serial(link)) => serial::open(spec, &link).map(|board| Box::new(board) as _),
+        Some(link) => shelled::open(spec, &link).map(|board| Box::new(board) as _),
         None => Err(unavailable("its file has no [link] table")),
     };
-    opened.map_err(|error| unavailable(format!("cannot open the board `{name}`: {error}")))
+    opened.map_err(refusal)
+}
+
+/// The same, but until it is used it is only found: not opened, locked, reset or spoken to.
+pub fn find(spec: BoardSpec) -> Result<Box<dyn Board>> {
+    let (refusal, memory) = (cannot(format!("open the board `{}`", spec.name)), from_zero(spec.memory.bytes));
+    let info = match spec.link.clone() {
+        Some(Link::Vfio(link)) => vfio::usable_card(&spec, &link).map(|_| describe(spec, memory)),
+        Some(Link::Uio(link)) => uio::info(spec, &link),
+        Some(link) => locate::place(&link).map(|_| shelled::info(spec, &link)),
+        None => return open(spec),
+    };
+    info.map(|it| Box::new(deferred::Deferred::new(it)) as _).map_err(refusal)
 }
 
 fn describe(spec: BoardSpec, memory: AddressRange) -> BoardInfo {

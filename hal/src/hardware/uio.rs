@@ -31,44 +31,61 @@ pub(super) struct Device {
     cached: Option<PathBuf>,
 }
 
-/// Gives the window's physical address too.
-fn window(file: &File, folder: &Path, Place { region, offset }: Place) -> Result<(Window, u64)> {
-    let fact = |name| read_number(&folder.join(format!("maps/map{region}/{name}")));
-    let page = page_bytes();
-    let (start, what) = (fact("offset")? + u64::from(offset), format!("map {region}"));
-    let window = Window::map(file.as_raw_fd(), u64::from(region) * page, fact("size")?, start, &what)?;
-    Ok((window, fact("addr")? / page * page + start))
+fn fact(folder: &Path, region: u32, name: &str) -> Result<u64> {
+    read_number(&folder.join(format!("maps/map{region}/{name}")))
+}
+
+fn window(file: &File, folder: &Path, Place { region, offset }: Place) -> Result<Window> {
+    let (start, what) = (fact(folder, region, "offset")? + u64::from(offset), format!("map {region}"));
+    Window::map(
+        file.as_raw_fd(),
+        u64::from(region) * page_bytes(),
+        fact(folder, region, "size")?,
+        start,
+        &what,
+    )
+}
+
+/// From sysfs alone.
+pub(super) fn info(spec: BoardSpec, link: &Uio) -> Result<BoardInfo> {
+    let (folder, page) = (locate::uio(link)?, page_bytes());
+    let (address, size) = match &link.memory {
+        &UioMemory::Window { region, address } => {
+            let fact = |name| fact(&folder, region, name);
+            let physical = fact("addr")? / page * page + fact("offset")?;
+            (address.unwrap_or(physical), fact("size")?.saturating_sub(fact("offset")?))
+        }
+        UioMemory::UDmaBuf(name) => {
+            let fact = |file| read_number(&locate::dma_buffer(name).0.join(file));
+            (fact("phys_addr")?, fact("size")?)
+        }
+    };
+    let range = AddressRange { start: DeviceAddress(address), size: spec.memory.bytes.min(size) };
+    if u128::from(address) + u128::from(range.size) > 1 << spec.memory.address_bits.min(63) {
+        return Err(unavailable(format!("its memory at {address:#x} lies beyond its `address_bits`")));
+    }
+    // Only the shell's own port is known to spare the memory behind a window.
+    let configure_wipes_memory = matches!(link.memory, UioMemory::Window { .. })
+        && matches!(link.load, Load::Command(_) | Load::FpgaManager(_));
+    Ok(BoardInfo { enforces_ranges: false, configure_wipes_memory, ..describe(spec, range) })
 }
 
 pub(super) fn open(spec: BoardSpec, link: &Uio) -> Result<Mapped<Device>> {
     let folder = locate::uio(link)?;
     let file = lock(open_file(&Path::new("/dev").join(folder.file_name().unwrap_or_default()))?)?;
-    let (memory, address, cached) = match &link.memory {
-        &UioMemory::Window { region, address } => {
-            let (memory, physical) = window(&file, &folder, Place { region, offset: 0 })?;
-            (memory, address.unwrap_or(physical), None)
-        }
+    let (memory, cached) = match &link.memory {
+        &UioMemory::Window { region, .. } => (window(&file, &folder, Place { region, offset: 0 })?, None),
         UioMemory::UDmaBuf(name) => {
             let (folder, device) = locate::dma_buffer(name);
-            let memory =
-                Window::map(open_file(&device)?.as_raw_fd(), 0, read_number(&folder.join("size"))?, 0, name)?;
-            (memory, read_number(&folder.join("phys_addr"))?, Some(folder))
+            let size = read_number(&folder.join("size"))?;
+            (Window::map(open_file(&device)?.as_raw_fd(), 0, size, 0, name)?, Some(folder))
         }
     };
-    let range =
-        AddressRange { start: DeviceAddress(address), size: spec.memory.bytes.min(memory.size() as u64) };
-    if u128::from(address) + u128::from(range.size) > 1 << spec.memory.address_bits.min(63) {
-        return Err(unavailable(format!("its memory at {address:#x} lies beyond its `address_bits`")));
-    }
-    let control = window(&file, &folder, link.control)?.0;
-    let shell = link.shell.map(|place| window(&file, &folder, place)).transpose()?.map(|it| it.0);
+    let control = window(&file, &folder, link.control)?;
+    let shell = link.shell.map(|place| window(&file, &folder, place)).transpose()?;
     let is_pci = locate::linked(&folder, "device/driver").as_deref() == Some("uio_pci_generic");
     let pci_config = is_pci.then(|| open_file(&folder.join("device/config"))).transpose()?;
-    // Only the shell's own port is known to spare the memory behind a window.
-    let configure_wipes_memory =
-        cached.is_none() && matches!(link.load, Load::Command(_) | Load::FpgaManager(_));
-    let info = BoardInfo { enforces_ranges: false, configure_wipes_memory, ..describe(spec, range) };
-    Mapped::new(info, control, shell, Device { file, pci_config, memory, cached }, &link.load)
+    Mapped::new(info(spec, link)?, control, shell, Device { file, pci_config, memory, cached }, &link.load)
 }
 
 impl Device {

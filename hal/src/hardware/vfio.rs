@@ -27,7 +27,8 @@ pub(super) struct Card {
     memory: HostMemory,
 }
 
-pub(super) fn open(spec: BoardSpec, link: &Vfio) -> Result<Mapped<Card>> {
+/// The card's folder in sysfs, if nothing that shows from outside keeps it from being opened.
+pub(super) fn usable_card(spec: &BoardSpec, link: &Vfio) -> Result<std::path::PathBuf> {
     let path = locate::card(link)?;
     if locate::linked(&path, "driver").as_deref() != Some("vfio-pci") {
         return Err(unavailable("the card is not bound to vfio-pci"));
@@ -36,6 +37,11 @@ pub(super) fn open(spec: BoardSpec, link: &Vfio) -> Result<Mapped<Card>> {
     if page > spec.memory.page_bytes.into() {
         return Err(unavailable(format!("its file needs `page_bytes = {page}` on this machine")));
     }
+    Ok(path)
+}
+
+pub(super) fn open(spec: BoardSpec, link: &Vfio) -> Result<Mapped<Card>> {
+    let path = usable_card(&spec, link)?;
     // The kernel lets a group be open once.
     let group = format!("/dev/vfio/{}", locate::linked(&path, "iommu_group").unwrap_or_default());
     match std::fs::File::open(&group).map(drop) {

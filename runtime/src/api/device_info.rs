@@ -42,16 +42,19 @@ pub fn info(device: Handle<Device>, name: cl_device_info) -> Result<Info> {
         .ok_or_else(|| unknown_query(name))
 }
 
+fn is_full(device: &Device) -> bool {
+    device.info().local_memory_bytes >= FULL_PROFILE.0 && device.info().max_allocation >= FULL_PROFILE.1
+}
+
 fn identity(device: &Device, name: cl_device_info) -> Option<Info> {
     let info = device.info();
-    let is_full = info.local_memory_bytes >= FULL_PROFILE.0 && info.max_allocation >= FULL_PROFILE.1;
     Some(match name {
         CL_DEVICE_TYPE => Info::ulong(device.kind()),
         CL_DEVICE_NAME => Info::text(&info.name),
         CL_DEVICE_VENDOR => Info::text("gatecl"),
         CL_DEVICE_VENDOR_ID => Info::uint(0),
         CL_DEVICE_PLATFORM => Info::of(Platform::get()),
-        CL_DEVICE_PROFILE => Info::text(if is_full { "FULL_PROFILE" } else { "EMBEDDED_PROFILE" }),
+        CL_DEVICE_PROFILE => Info::text(if is_full(device) { "FULL_PROFILE" } else { "EMBEDDED_PROFILE" }),
         CL_DEVICE_VERSION => Info::text(VERSION),
         CL_DEVICE_NUMERIC_VERSION => Info::uint(make_version(3, 0, 0)),
         CL_DRIVER_VERSION => Info::text(env!("CARGO_PKG_VERSION")),
@@ -111,6 +114,8 @@ fn limits(device: &Device, name: cl_device_info) -> Option<Info> {
 fn language(device: &Device, name: cl_device_info) -> Option<Info> {
     let has_images = |_: &&str| device.info().images;
     let extensions = EXTENSIONS.into_iter().chain(IMAGE_EXTENSIONS.into_iter().filter(has_images));
+    // In the embedded profile `long` is an extension.
+    let extensions = extensions.chain((!is_full(device)).then_some("cles_khr_int64"));
     let features = FEATURES.into_iter().chain(IMAGE_FEATURES.into_iter().filter(has_images));
     let versions =
         [(1, 0), (1, 1), (1, 2), (3, 0)].map(|(major, minor)| ("OpenCL C", make_version(major, minor, 0)));

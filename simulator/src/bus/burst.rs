@@ -18,6 +18,8 @@ pub struct Burst {
     pub id: u64,
     /// The first cycle in which its data or its response may come.
     pub due: u64,
+    /// The cycles from each of a read's beats to the next, if the bus alone does not set that.
+    pub pace: u64,
     beat_bytes: u64,
     /// The bits of the address that move from beat to beat.
     moving: u64,
@@ -48,7 +50,7 @@ impl Burst {
         if let Some(address) = memory.first_forbidden(start, size, write) {
             return Err(Fault::Stray { address, write });
         }
-        Ok(Burst { address, beats_left: beats as u32, id: pins.id, due: 0, beat_bytes, moving })
+        Ok(Burst { address, beats_left: beats as u32, id: pins.id, due: 0, pace: 0, beat_bytes, moving })
     }
 
     /// The byte lanes that the next beat uses.

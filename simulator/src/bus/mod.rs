@@ -3,6 +3,7 @@
 
 mod burst;
 mod control;
+mod dram;
 mod port;
 mod rules;
 mod stalls;
@@ -12,6 +13,7 @@ use gatecl_hal::{DeviceAddress, Wake};
 use gatecl_plan::Interface;
 
 pub use self::control::{Control, Transfer};
+use self::dram::Dram;
 use self::port::Port;
 use self::rules::Breach;
 pub use self::stalls::Stalls;
@@ -36,6 +38,7 @@ struct Shared {
     timing: Timing,
     reads: Bandwidth,
     writes: Bandwidth,
+    dram: Option<Dram>,
     stalls: Option<Stalls>,
 }
 
@@ -62,8 +65,13 @@ impl Buses {
     pub fn new(interface: &Interface, timing: Timing, state: &mut State) -> Buses {
         let control = Control::new(state.bus(0));
         let ports = (1..).zip(&interface.buses[1..]).map(|(at, bus)| Port::new(bus, state.bus(at))).collect();
-        let shared =
-            Shared { timing, reads: Bandwidth::default(), writes: Bandwidth::default(), stalls: None };
+        let shared = Shared {
+            timing,
+            reads: Bandwidth::default(),
+            writes: Bandwidth::default(),
+            dram: timing.dram.map(Dram::new),
+            stalls: None,
+        };
         Buses { control, ports, shared, idle_until: 0 }
     }
 
@@ -75,6 +83,7 @@ impl Buses {
             (self.shared.reads, self.shared.writes) = Default::default();
             self.ports.iter_mut().for_each(|port| port.last_read = 0);
         }
+        self.shared.dram = self.shared.timing.dram.map(Dram::new);
         is_idle
     }
 

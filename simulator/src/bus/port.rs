@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use gatecl_plan::{AddressPins, Bus, BusPins};
 
 use super::burst::Burst;
+use super::dram::{Dram, RESPONSE_CYCLES};
 use super::rules::{Watch, WriteBeat, breach};
 use super::stalls::{Channel, may_move};
 use super::{Fault, Shared};
@@ -72,7 +73,9 @@ impl Port {
         }
         if self.ar.sees(pins.ar.valid, pins.ar.ready, || pins.ar)? {
             let mut burst = Burst::accept(&pins.ar, self.bytes, false, memory)?;
-            burst.due = due;
+            let served =
+                shared.dram.as_mut().map(|it| it.read(cycle, burst.address, burst.beats_left.into()));
+            (burst.due, burst.pace) = served.map_or((due, 0), |(wait, each)| (due + wait, each));
             self.reads.push_back(burst);
         }
         if self.aw.sees(pins.aw.valid, pins.aw.ready, || pins.aw)? {
@@ -82,11 +85,12 @@ impl Port {
             shared.writes.take(cycle, self.bytes, &shared.timing);
             self.beats.push_back((0, WriteBeat::on(pins)));
         }
-        if self.placed < self.beats.len() { self.place_beats(due) } else { Ok(()) }
+        let due = if shared.dram.is_some() { cycle + RESPONSE_CYCLES } else { due };
+        if self.placed < self.beats.len() { self.place_beats(cycle, due, &mut shared.dram) } else { Ok(()) }
     }
 
     /// Matches data with addresses, either of which may come first.
-    fn place_beats(&mut self, due: u64) -> Result<(), Fault> {
+    fn place_beats(&mut self, cycle: u64, due: u64, dram: &mut Option<Dram>) -> Result<(), Fault> {
         while let (Some(burst), Some((address, beat))) =
             (self.open.front_mut(), self.beats.get_mut(self.placed))
         {
@@ -101,6 +105,8 @@ impl Port {
                 breach("W", "STRB", rule)?
             }
             (*address, beat.last) = (burst.address - lanes.start as u64, is_last);
+            let part = (beat.strobe != 0, (beat.strobe.count_ones() as usize) < self.bytes);
+            dram.iter_mut().for_each(|it| it.write(cycle, *address, part, is_last));
             self.placed += 1;
             burst.advance();
             burst.due = due;
@@ -118,13 +124,14 @@ impl Port {
         memory: &mut Memory,
         shared: &mut Shared,
     ) -> u64 {
-        let Shared { timing, reads, writes, stalls } = shared;
+        let Shared { timing, reads, writes, dram, stalls } = shared;
         if pins.rvalid == 0
             && let Some(burst) = self.reads.front_mut().filter(|burst| burst.due <= cycle)
             && reads.is_free(cycle, timing)
             && may_move(stalls, Channel::ReadData)
         {
             reads.take(cycle, self.bytes, timing);
+            burst.due += burst.pace;
             memory.read(burst.address & !(self.bytes as u64 - 1), &mut pins.rdata[..self.bytes]);
             burst.advance();
             (pins.rvalid, pins.rlast, pins.rid) = (1, (burst.beats_left == 0).into(), burst.id);
@@ -138,14 +145,16 @@ impl Port {
             self.land_burst(memory);
         }
         let limit = timing.bursts_in_flight as usize;
-        let ar = self.reads.len() < limit && may_move(stalls, Channel::ReadAddress);
+        let [takes_reads, takes_writes] = dram.as_ref().map_or([true; 2], |it| it.takes(cycle));
+        let ar = self.reads.len() < limit && takes_reads && may_move(stalls, Channel::ReadAddress);
         let aw = self.open.len() + self.complete.len() < limit && may_move(stalls, Channel::WriteAddress);
         let w = self.beats.len() - self.placed < MAX_EARLY_BEATS
             && writes.is_free(cycle, timing)
+            && takes_writes
             && may_move(stalls, Channel::WriteData);
         (pins.ar.ready, pins.aw.ready, pins.wready) = (ar.into(), aw.into(), w.into());
         let waiting = self.ar.is_waiting() || self.aw.is_waiting() || self.w.is_waiting();
-        if waiting || !w || stalls.is_some() || pins.rvalid | pins.bvalid != 0 {
+        if waiting || !w || !takes_reads || stalls.is_some() || pins.rvalid | pins.bvalid != 0 {
             return cycle;
         }
         let before = |burst: Option<&Burst>| burst.map_or(u64::MAX, |burst| burst.due - 1);

@@ -128,7 +128,7 @@ impl Card {
             (_, card::BITSTREAM, _) => self.bitstream.extend(value.to_be_bytes()),
             (_, card::COMMAND, card::BEGIN_LOAD) => (self.status, self.bitstream) = Default::default(),
             (_, card::COMMAND, card::END_LOAD) => {
-                if let Some(binary) = self.designs.load(&self.bitstream) {
+                if let Some((_, binary)) = self.designs.load(&self.bitstream) {
                     self.simulator.configure(&binary)?;
                     (self.status, self.is_fatal) =
                         (card::CONFIGURED, binary.manifest().kernel(FATAL).is_some());

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use gatecl_bitstreams::{Binary, Bitfile, Section};
+use gatecl_boards::BoardSpec;
+use gatecl_netlist::Netlist;
 
 /// A folder of binaries.
 #[derive(Clone)]
@@ -21,16 +23,22 @@ pub fn attach(path: &Path, bitstream: &Path) -> Result<()> {
     Ok(std::fs::write(path, Binary::new(binary.manifest().clone(), sections)?.bytes())?)
 }
 
+pub fn enclose(path: &Path, board: &BoardSpec, folder: &Path) -> Result<()> {
+    let design =
+        Netlist::from_bytes(read(path)?.section(Section::Netlist).context("the binary has no netlist")?)?;
+    gatecl_toolchain::route::shell::write(design, board, folder).map(drop)
+}
+
 impl Designs {
     /// Also tells the test, on standard output.
-    pub fn load(&self, payload: &[u8]) -> Option<Arc<Binary>> {
+    pub fn load(&self, payload: &[u8]) -> Option<(PathBuf, Arc<Binary>)> {
         self.0.read_dir().ok()?.flatten().map(|entry| entry.path()).find_map(|path| {
             path.extension().filter(|extension| *extension == "gclbin")?;
             let binary = read(&path).ok()?;
             let file = Bitfile::parse(binary.section(Section::Bitstream)?).ok()?;
             binary.section(Section::Netlist).filter(|_| file.payload == payload)?;
             println!("loaded {}", path.file_stem()?.display());
-            Some(binary)
+            Some((path, binary))
         })
     }
 }

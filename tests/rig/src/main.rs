@@ -29,6 +29,8 @@ enum Command {
         #[arg(long)]
         noise: Option<u32>,
     },
+    /// Write a binary's design in its board's whole shell into FOLDER
+    Shell { board: String, binary: PathBuf, folder: PathBuf },
     /// Put a stand-in bitstream into a binary, beside its netlist
     Attach { binary: PathBuf, bitstream: PathBuf },
     /// Load a bitstream into that FPGA
@@ -41,6 +43,9 @@ fn main() -> Result<()> {
     match Command::parse() {
         Command::Contract { board, add, xor } => contract::check(&board, [&add, &xor]),
         Command::Serial { board, folder, noise } => serial::serve(&BoardSpec::find(&board)?, &folder, noise),
+        Command::Shell { board, binary, folder } => {
+            designs::enclose(&binary, &BoardSpec::find(&board)?, &folder)
+        }
         Command::Attach { binary, bitstream } => designs::attach(&binary, &bitstream),
         Command::Load { folder, bitstream } => serial::load(&folder, &bitstream),
         Command::Cards { folder, boards } => {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 
@@ -64,6 +64,22 @@ impl Adapter {
     }
 }
 
+/// A loader takes the USB adapter from Linux, which hangs its port up and later makes another.
+struct Terminal {
+    port: File,
+    /// Without it the port would hang up whenever no host has it open.
+    _other_end: OwnedFd,
+}
+
+impl Terminal {
+    fn appear(folder: &Path) -> Result<Self> {
+        let (ends, link) = (nix::pty::openpty(None, None)?, folder.join("port"));
+        _ = std::fs::remove_file(&link);
+        std::os::unix::fs::symlink(nix::unistd::ttyname(&ends.slave)?, link)?;
+        Ok(Terminal { port: ends.master.into(), _other_end: ends.slave })
+    }
+}
+
 struct Noise(Option<u32>, fastrand::Rng);
 
 impl Noise {
@@ -82,9 +98,14 @@ impl Noise {
 
 fn configure(board: &BoardSpec, folder: &Path, bitstream: &[u8]) -> Result<Line> {
     let payload = Bitfile::parse(bitstream)?.payload;
-    let binary = Designs(folder.into()).load(payload).context("the bitstream is of no known design")?;
+    let (path, binary) =
+        Designs(folder.into()).load(payload).context("the bitstream is of no known design")?;
     let design = Netlist::from_bytes(binary.section(Section::Netlist).context("no netlist")?)?;
-    let mut shell = gatecl_shell::enclose(design, board)?;
+    // An earlier release's shell is kept whole, with its design.
+    let mut shell = match std::fs::read(path.with_extension("shell")) {
+        Ok(kept) => Netlist::from_bytes(&kept)?,
+        Err(_) => gatecl_shell::enclose(design, board, gatecl_shell::Storage::OnChip)?,
+    };
     let locked = shell.inputs.extract_if(.., |port| port.name == "locked").next().context("no `locked`")?;
     let circuit = Circuit::from(shell);
     circuit.signal(locked.net).drive(circuit.bit(true));
@@ -93,9 +114,8 @@ fn configure(board: &BoardSpec, folder: &Path, bitstream: &[u8]) -> Result<Line>
 
 pub fn serve(board: &BoardSpec, folder: &Path, noise: Option<u32>) -> Result<()> {
     let Some(Link::Serial(link)) = &board.link else { bail!("the board has no serial link") };
-    let (terminal, loader) = (nix::pty::openpty(None, None)?, UnixListener::bind(folder.join("loader"))?);
-    std::os::unix::fs::symlink(nix::unistd::ttyname(&terminal.slave)?, folder.join("port"))?;
-    let (mut port, mut noise) = (File::from(terminal.master), Noise(noise, fastrand::Rng::with_seed(1)));
+    let (mut terminal, loader) = (Terminal::appear(folder)?, UnixListener::bind(folder.join("loader"))?);
+    let mut noise = Noise(noise, fastrand::Rng::with_seed(1));
     let cycles_per_bit = f64::from(board.clock_mhz) * 1e6 / f64::from(link.baud) * BAUD_ERROR;
     let mut adapter =
         Adapter { cycles_per_bit, cycle: 0, last_traffic: 0, arriving: None, received: Vec::new() };
@@ -103,7 +123,8 @@ pub fn serve(board: &BoardSpec, folder: &Path, noise: Option<u32>) -> Result<()>
     println!("ready");
     loop {
         let is_quiet = fpga.is_none() || adapter.cycle - adapter.last_traffic > QUIET_CYCLES;
-        let mut files = [port.as_fd(), loader.as_fd()].map(|file| PollFd::new(file, PollFlags::POLLIN));
+        let mut files =
+            [terminal.port.as_fd(), loader.as_fd()].map(|file| PollFd::new(file, PollFlags::POLLIN));
         poll(&mut files, if is_quiet { PollTimeout::NONE } else { PollTimeout::ZERO })?;
         let [has_bytes, has_bitstream] = files.map(|file| file.any() == Some(true));
         if has_bitstream {
@@ -112,11 +133,12 @@ pub fn serve(board: &BoardSpec, folder: &Path, noise: Option<u32>) -> Result<()>
             fpga = configure(board, folder, &bitstream).map_err(|error| write!(stream, "{error:#}")).ok();
             (adapter.arriving, adapter.last_traffic) = (None, adapter.cycle);
             to_send.clear();
+            terminal = Terminal::appear(folder)?;
             fpga.iter_mut().for_each(|line| adapter.run(line, None));
         }
-        if has_bytes {
+        if has_bytes && !has_bitstream {
             let mut bytes = [0; 4096];
-            let count = port.read(&mut bytes)?;
+            let count = terminal.port.read(&mut bytes)?;
             to_send.extend(
                 bytes[..count].iter().filter(|_| fpga.is_some()).filter_map(|&byte| noise.pass(byte)),
             );
@@ -124,7 +146,7 @@ pub fn serve(board: &BoardSpec, folder: &Path, noise: Option<u32>) -> Result<()>
         let Some(line) = &mut fpga else { continue };
         (0..8).for_each(|_| adapter.run(line, to_send.pop_front()));
         if adapter.received.len() >= 64 || adapter.received.contains(&frames::END) {
-            port.write_all(
+            terminal.port.write_all(
                 &adapter.received.drain(..).filter_map(|byte| noise.pass(byte)).collect::<Vec<_>>(),
             )?;
         }

@@ -1,9 +1,10 @@
 //! The JSON that nextpnr's `--report` writes: utilisation, Fmax and critical paths.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 /// nextpnr's names for what a design most often runs out of.
@@ -14,6 +15,8 @@ const RESOURCES: [(&str, &str); 5] = [
     ("TRELLIS_COMB", "LUTs"),
     ("TRELLIS_RAMW", "LUT RAMs"),
 ];
+/// Another seed seldom gains more than what this share of a clock lacks.
+const WITHIN_LUCK: f64 = 0.8;
 /// How much of a net's name a message quotes.
 const NET_CHARACTERS: usize = 80;
 
@@ -33,8 +36,48 @@ struct Usage {
 
 #[derive(Deserialize)]
 struct Fmax {
-    /// In MHz.
+    /// Both in MHz.
     achieved: f64,
+    constraint: f64,
+}
+
+/// The clock that is furthest from its constraint.
+pub struct Miss {
+    pub reached: f64,
+    pub wanted: f64,
+    ends: Vec<String>,
+}
+
+impl Miss {
+    pub fn share(&self) -> f64 {
+        self.reached / self.wanted
+    }
+
+    pub fn is_hopeless(&self) -> bool {
+        self.share() < WITHIN_LUCK
+    }
+
+    /// Any other clock is the Ethernet's or the DRAM's.
+    pub fn is_of_design(&self, clock_mhz: u32) -> bool {
+        is_near(self.wanted, clock_mhz)
+    }
+}
+
+impl fmt::Display for Miss {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Miss { reached, wanted, ends } = self;
+        write!(
+            f,
+            "the design misses timing: it reaches {reached:.1} MHz of {wanted:.0}, as the path from {} is {:.2} ns too long",
+            ends.join(" to "),
+            1000.0 / reached - 1000.0 / wanted,
+        )
+    }
+}
+
+/// A PLL comes within a percent or so of what it is asked for.
+fn is_near(constraint: f64, clock_mhz: u32) -> bool {
+    (constraint / f64::from(clock_mhz) - 1.0).abs() < 0.02
 }
 
 /// Each end is a clock's edge and net, as in `posedge clock`, or else `<async>`.
@@ -62,7 +105,8 @@ impl RouteReport {
         RESOURCES.iter().filter_map(|(cell, name)| Some((*name, self.utilization.get(*cell)?)))
     }
 
-    pub fn check_fit(&self, board: &str) -> Result<()> {
+    /// What the design has too much of, if anything.
+    pub fn excess(&self, board: &str) -> Option<String> {
         let all = self.utilization.iter().map(|(cell, usage)| (cell.as_str(), usage));
         let others = all.filter(|(cell, _)| RESOURCES.iter().all(|(known, _)| known != cell));
         let over: Vec<_> = (self.named_usage().chain(others))
@@ -71,26 +115,33 @@ impl RouteReport {
                 format!("{used} {name} of {available}, {} too many", used - available)
             })
             .collect();
-        ensure!(over.is_empty(), "the design does not fit {board}: it needs {}", over.join("; "));
-        Ok(())
+        (!over.is_empty()).then(|| format!("the design does not fit {board}: it needs {}", over.join("; ")))
     }
 
-    /// The lines for the build's report, if the design meets its clock.
-    pub fn summary(&self, clock_mhz: u32) -> Result<String> {
-        let slowest = self.fmax.iter().min_by(|(_, a), (_, b)| a.achieved.total_cmp(&b.achieved));
-        let (clock, fmax) = slowest.context("nextpnr did not report a clock")?;
-        let (reached, wanted) = (fmax.achieved, f64::from(clock_mhz));
-        if reached < wanted {
-            bail!(
-                "the design misses timing: it reaches {reached:.1} MHz of {clock_mhz}, as the path from {} is \
-                 {:.2} ns too long; lower `clock_mhz` or `logic_depth` in a copy of the board file",
-                self.ends_of_critical_path(clock).join(" to "),
-                1000.0 / reached - 1000.0 / wanted,
-            );
-        }
+    pub fn miss(&self) -> Result<Option<Miss>> {
+        ensure!(!self.fmax.is_empty(), "nextpnr did not report a clock");
+        let misses = self.fmax.iter().filter(|it| it.1.achieved < it.1.constraint).map(|(clock, it)| Miss {
+            reached: it.achieved,
+            wanted: it.constraint,
+            ends: self.ends_of_critical_path(clock),
+        });
+        Ok(misses.min_by(|a, b| a.share().total_cmp(&b.share())))
+    }
+
+    /// The lines for the build's report.
+    pub fn summary(&self, clock_mhz: u32, seed: u32) -> String {
+        let (own, others): (Vec<&Fmax>, Vec<_>) =
+            self.fmax.values().partition(|it| is_near(it.constraint, clock_mhz));
+        let reached = own.iter().map(|it| it.achieved).fold(f64::INFINITY, f64::min);
+        let others = others.iter().map(|it| {
+            format!("  the shell's clock of {:.0} MHz reaches {:.1}\n", it.constraint, it.achieved)
+        });
         let usage = self.named_usage().map(|(name, it)| format!("{} of {} {name}", it.used, it.available));
-        let usage = usage.collect::<Vec<_>>().join(", ");
-        Ok(format!("routed for {clock_mhz} MHz, and reaches {reached:.1} MHz\n  with the shell: {usage}\n"))
+        format!(
+            "routed for {clock_mhz} MHz with seed {seed}, and reaches {reached:.1} MHz\n{}  with the shell: {}\n",
+            others.collect::<String>(),
+            usage.collect::<Vec<_>>().join(", ")
+        )
     }
 
     /// The first net and the last.
@@ -107,14 +158,17 @@ impl RouteReport {
 mod tests {
     use super::RouteReport;
 
-    fn report(block_rams: u32) -> RouteReport {
+    fn report(block_rams: u32, clock_mhz: u32) -> RouteReport {
         let report = serde_json::json!({
             "utilization": {
                 "DCCA": { "used": 1, "available": 56 },
                 "DP16KD": { "used": block_rams, "available": 56 },
                 "TRELLIS_COMB": { "used": 900, "available": 24288 },
             },
-            "fmax": { "$glbnet$clock": { "achieved": 62.5, "constraint": 50 } },
+            "fmax": {
+                "$glbnet$clock": { "achieved": 62.5, "constraint": clock_mhz },
+                "$glbnet$ethernet": { "achieved": 130.0, "constraint": 125 },
+            },
             "critical_paths": [
                 { "from": "<async>", "to": "posedge $glbnet$clock", "path": [{ "net": "receive" }] },
                 {
@@ -129,18 +183,20 @@ mod tests {
 
     #[test]
     fn a_design_that_fits_and_meets_its_clock_is_summed_up() {
-        report(56).check_fit("board").unwrap();
+        let report = report(56, 50);
+        assert!(report.excess("board").is_none() && report.miss().unwrap().is_none());
         assert_eq!(
-            report(56).summary(50).unwrap(),
-            "routed for 50 MHz, and reaches 62.5 MHz\n  with the shell: 56 of 56 block RAMs, 900 of 24288 LUTs\n"
+            report.summary(50, 2),
+            "routed for 50 MHz with seed 2, and reaches 62.5 MHz\n  the shell's clock of 125 MHz reaches 130.0\n  \
+             with the shell: 56 of 56 block RAMs, 900 of 24288 LUTs\n"
         );
     }
 
     #[test]
     fn a_design_that_is_over_is_told_by_how_much() {
-        let error = report(60).check_fit("board").unwrap_err().to_string();
+        let error = report(60, 50).excess("board").unwrap();
         assert_eq!(error, "the design does not fit board: it needs 60 block RAMs of 56, 4 too many");
-        let error = report(1).summary(100).unwrap_err().to_string();
+        let error = report(1, 100).miss().unwrap().unwrap().to_string();
         assert!(error.contains("62.5 MHz of 100, as the path from a to c is 6.00 ns too long"), "{error}");
     }
 }

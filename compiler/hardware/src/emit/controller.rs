@@ -117,8 +117,11 @@ impl<'c> Controller<'c> {
         let mut sets = activity.faults;
         let causes = activity.barriers.into_iter().chain([(circuit.bit(true), plain(FaultKind::Deadlock))]);
         sets.push((stuck, causes.collect()));
+        let bursts = readers.iter().map(|it| it.burst).chain(writers.iter().map(|it| it.burst));
+        let has_bus_error = flag(circuit.any(bursts.map(|it| it.fails)), clear).named("has_bus_error");
         let stop = window.pulse(STOP);
         sets.push((stop, vec![(circuit.bit(true), plain(FaultKind::Stopped))]));
+        sets.push((has_bus_error, vec![(circuit.bit(true), plain(FaultKind::BusError))]));
         let mut faults = Vec::new();
         let (faulted, code) = encode(&sets, &mut faults);
         if !activity.waits.is_empty() {
@@ -139,7 +142,7 @@ impl<'c> Controller<'c> {
         }
         halting.drive(halts);
         draining.drive(ended | flushing);
-        self.ends.drive(self.active & quiet & (halting | ended & drained));
+        self.ends.drive(self.active & quiet & (halting | ended & drained & !has_bus_error));
         let cycles = counter(64, self.active, start | reset);
         window.show(FAULT, code);
         window.show(CYCLES, cycles.slice(0, 32));

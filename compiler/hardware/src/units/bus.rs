@@ -17,6 +17,8 @@ pub struct Burst<'c> {
     pub granted: Signal<'c>,
     /// The last beat of a read arrives, or a write is acknowledged.
     pub done: Signal<'c>,
+    /// The memory answers a beat or a write with an error.
+    pub fails: Signal<'c>,
 }
 
 /// It always has room for what it asked for. The bus drives `arrives` and `data`.
@@ -38,11 +40,12 @@ pub struct Writer<'c> {
 
 impl<'c> Burst<'c> {
     pub fn new(wanted: Signal<'c>, beat: Signal<'c>, length: Signal<'c>) -> Self {
-        Burst { wanted, beat, length, granted: beat.circuit.wire(1), done: beat.circuit.wire(1) }
+        let [granted, done, fails] = [(); 3].map(|()| beat.circuit.wire(1));
+        Burst { wanted, beat, length, granted, done, fails }
     }
 
     fn name_signals(&self, prefix: &str, more: [(&str, Signal<'c>); 2]) {
-        let Burst { wanted, beat, length, granted, done } = *self;
+        let Burst { wanted, beat, length, granted, done, .. } = *self;
         let own =
             [("wanted", wanted), ("beat", beat), ("length", length), ("granted", granted), ("done", done)];
         own.into_iter().chain(more).for_each(|(name, wire)| _ = wire.named(&format!("{prefix}_{name}")));
@@ -139,6 +142,7 @@ impl<'c> Bus<'c> {
         let valid = self.input("RVALID", 1);
         let (arrives, last) = (valid.delayed(self.reset), self.input("RLAST", 1).held(valid));
         let data = self.input("RDATA", self.memory.data_bits).held(valid);
+        let is_error = self.input("RRESP", 2).at(1).held(valid);
         askers.pop.drive(arrives & last);
         named!(arrives, last, data, turn.granted, turn.index);
         readers.iter().enumerate().for_each(|(index, it)| it.name_signals(&format!("reader{index}")));
@@ -146,6 +150,7 @@ impl<'c> Bus<'c> {
             reader.arrives.drive(mine);
             reader.data.drive(data);
             reader.burst.done.drive(mine & last);
+            reader.burst.fails.drive(mine & is_error);
         }
     }
 
@@ -177,6 +182,7 @@ impl<'c> Bus<'c> {
 
         self.output("BREADY", circuit.bit(true));
         let acknowledged = self.input("BVALID", 1).delayed(self.reset);
+        let is_error = self.input("BRESP", 2).at(1).delayed(self.reset);
         waiting.pop.drive(acknowledged);
         named!(send, sender, last, acknowledged, turn.granted, turn.index);
         let events = addressed(send, sender, writers.len()).into_iter().zip(addressed(
@@ -187,6 +193,7 @@ impl<'c> Bus<'c> {
         for (writer, (taken, done)) in writers.iter().zip(events) {
             writer.taken.drive(taken);
             writer.burst.done.drive(done);
+            writer.burst.fails.drive(done & is_error);
         }
     }
 }

@@ -1,4 +1,6 @@
-//! `gatecl doctor`. It only looks: it opens no board, and changes nothing.
+//! `gatecl doctor`. Without `--test` it only looks: it opens no board, and changes nothing.
+
+mod trial;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -17,6 +19,9 @@ pub struct Doctor {
     /// A board's name or file [default: GATECL_BOARD, or else the board that is attached]
     #[arg(long)]
     board: Option<String>,
+    /// Also load a design, and test the link and all of the memory
+    #[arg(long)]
+    test: bool,
 }
 
 /// Lines for the user, and how many of them are problems.
@@ -42,7 +47,10 @@ impl Doctor {
                     None => findings.problem(&cause, "correct GATECL_COMPILER, or install gatecl again"),
                 },
             }
-            for tool in ["yosys", "nextpnr-ecp5", "ecppack"].into_iter().filter(|_| board.ecp5.is_some()) {
+            let litex = board.litex.iter().flat_map(|_| ["litex-python", "riscv64-unknown-elf-gcc"]);
+            for tool in
+                ["yosys", "nextpnr-ecp5", "ecppack"].into_iter().filter(|_| board.is_routed()).chain(litex)
+            {
                 let mend = "make route-tools  # in gatecl's checkout; or put your own on PATH";
                 findings.program(&gatecl_client::tool(tool), mend);
             }
@@ -51,7 +59,10 @@ impl Doctor {
                 "there is no compiler here, so only binaries run; GATECL_COMPILER can name one elsewhere",
             );
         }
-        write!(std::io::stdout(), "{}", findings.text)?;
+        findings.show()?;
+        if self.test {
+            trial::run(self.board.as_deref(), &board, &mut findings)?;
+        }
         ensure!(
             findings.problems == 0,
             "the set-up has {} to mend",
@@ -74,6 +85,10 @@ fn last_name(path: &Path) -> String {
 }
 
 impl Findings {
+    fn show(&mut self) -> std::io::Result<()> {
+        write!(std::io::stdout(), "{}", std::mem::take(&mut self.text))
+    }
+
     fn fine(&mut self, what: &str) {
         self.text += &format!("ok       {what}\n");
     }
@@ -115,7 +130,7 @@ impl Findings {
         let Some(link) = &board.link else {
             return self.fine(&format!("the board `{}` is simulated", board.name));
         };
-        let device = locate::device(link);
+        let device = locate::place(link).map(PathBuf::from);
         match (&device, link) {
             (Ok(device), _) => self.fine(&format!("the board `{}` is at {}", board.name, device.display())),
             (Err(error), Link::Vfio(_)) => {
@@ -124,6 +139,10 @@ impl Findings {
             (Err(error), Link::Uio(_)) => self.problem(
                 &error.message,
                 "sudo modprobe uio_pdrv_genirq of_id=generic-uio  # once the device tree has the node",
+            ),
+            (Err(error), Link::Ethernet(_)) => self.problem(
+                &error.message,
+                &format!("export GATECL_BOARD={}@ADDRESS", for_shell(Path::new(&board.name))),
             ),
             (Err(error), Link::Serial(_)) => self.problem(
                 &error.message,
@@ -134,7 +153,7 @@ impl Findings {
             (Ok(card), Link::Vfio(_)) => self.card(card, board),
             (Ok(folder), Link::Uio(link)) => self.uio(folder, link),
             (Ok(port), Link::Serial(_)) => self.port(port),
-            (Err(_), _) => {}
+            (Ok(_), Link::Ethernet(_)) | (Err(_), _) => {}
         }
         match link.load() {
             Load::Command(words) if words[0] == "openFPGALoader" => {
