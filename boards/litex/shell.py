@@ -17,7 +17,7 @@ from typing import Any
 import litex
 from litedram.gen import LiteDRAMCoreControl
 from liteeth.core import LiteEthUDPIPCore
-from litex.build.lattice import LatticeECP5Platform
+from litex.build.generic_platform import ConstraintError
 from litex.soc.integration.builder import Builder
 from litex.soc.integration.common import get_mem_data
 from migen import Cat, ClockSignal, Instance, ResetSignal
@@ -47,7 +47,8 @@ class Shell:
         if "has_byte_masks" not in self.facts:
             raise Refusal("the target has no DRAM")
         if settings["address"] is None:
-            pins = self.platform.request("serial")
+            if (pins := self.platform.request("serial", loose=True)) is None:
+                raise Refusal("the target has no serial port")
             self.ports |= {"i_receive": pins.rx, "o_transmit": pins.tx}
         elif "i_udp_rx_valid" not in self.ports:
             raise Refusal("the target has no Ethernet")
@@ -129,7 +130,9 @@ def options_for(target: Any, settings: dict[str, Any]) -> dict[str, Any]:
         options[name] = json.loads(text) if isinstance(known[name].default, int | float) else text
     # The soft CPU only starts the DRAM.
     processor = {"cpu_type": "serv", "integrated_rom_size": ROM_BYTES, "integrated_sram_size": RAM_BYTES}
-    return options | processor | {"with_uart": False, "with_timer": False, "with_ctrl": False, "bus_timeout": None}
+    # Some targets read the UART's name, though there is none.
+    rest = {"with_uart": False, "uart_name": "serial", "with_timer": False, "with_ctrl": False, "bus_timeout": None}
+    return options | processor | rest
 
 
 def build(settings: dict[str, Any], shell: type[Shell] = Shell) -> Any:
@@ -140,7 +143,7 @@ def build(settings: dict[str, Any], shell: type[Shell] = Shell) -> Any:
     except ModuleNotFoundError as error:
         raise Refusal(f"LiteX cannot load the target: {error}") from None
     soc = type("SoC", (shell, target.BaseSoC), {})(settings, **options_for(target, settings))
-    if not isinstance(soc.platform, LatticeECP5Platform):
+    if not soc.platform.device.startswith("LFE5"):
         raise Refusal(f"its FPGA is the {soc.platform.device}, and only the ECP5 is routed")
     soc.add_constant("SDRAM_TEST_DISABLE")
     soc.add_constant("MAIN_RAM_BASE", 0)
@@ -180,5 +183,5 @@ def write(soc: Any) -> None:
 if __name__ == "__main__":
     try:
         write(build(json.loads(Path("settings.json").read_text())))
-    except Refusal as refusal:
+    except (Refusal, ConstraintError) as refusal:
         sys.exit(str(refusal))
