@@ -98,13 +98,18 @@ def test_buffers_move_at_60_megabytes_a_second(board):
     power.switch_on(board.folder)
     script = """
         queue, sent = open_queue("accelerator"), np.random.default_rng(1).integers(0, 256, 1 << 17, np.uint8)
-        back = np.zeros_like(sent)
-        cl.enqueue_copy(queue, back, cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=sent))
-        assert (back == sent).all()
+        program = cl.Program(queue.context, [queue.device], [open(sys.argv[1], "rb").read()]).build()
+        buffer, back = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=sent), np.zeros_like(sent)
+        program.spread(queue, (1,), None, cl.Buffer(queue.context, 0, 4), buffer)
+        cl.enqueue_copy(queue, back, buffer)
+        assert back[0] == 1 and (back == sent)[1:].all()
     """
-    python(script, GATECL_BOARD=board.file, timeout=1800)
+    python(script, board.binary, GATECL_BOARD=board.file, timeout=1800)
     written, read = ([it["ns"] for it in board.events(kind) if it["bytes"] > 100] for kind in ["request", "reply"])
-    asked = min(it["ns"] for it in board.events("request") if it["ns"] > written[-1] + 100_000)
-    rates = [(1 << 17) * 1000 / it for it in [asked - written[0], read[-1] - asked]]
+    requests = [it["ns"] for it in board.events("request")]
+    # The host asks for nothing else until all of a buffer's frames are answered.
+    writing = min(it for it in requests if it > written[-1]) - written[0]
+    reading = read[-1] - max(it for it in requests if it < read[0])
+    rates = [(1 << 17) * 1000 / it for it in [writing, reading]]
     print(f"{rates[0]:.0f} MB/s to the board, {rates[1]:.0f} MB/s from it")
     assert min(rates) >= 60
