@@ -25,8 +25,9 @@ pub const FLIP: u8 = 0x20;
 pub const HEADER_WORDS: usize = 4;
 /// A frame with so many fills an Ethernet packet.
 pub const MAX_DATA_WORDS: usize = 360;
-/// The words of requests that the shell can hold until it gets to them.
-pub const WAITING_WORDS: usize = 2048;
+/// The words of requests that the shell can hold until it gets to them. A host has no more in flight.
+pub const SERIAL_WAITING_WORDS: usize = 2048;
+pub const ETHERNET_WAITING_WORDS: usize = 8192;
 /// The design has its rights by blocks, of this size or more, and a memory has no more than so many.
 pub const BLOCK_BYTES: u64 = 128;
 pub const MOST_BLOCKS: u64 = 1 << 14;

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import rigs
-from tests.helpers.commands import gatecl, python, run
+from tests.helpers.commands import acceptance, gatecl, python, run
 from tests.shells import power
 
 pytestmark = [pytest.mark.slow, pytest.mark.long]
@@ -17,6 +17,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.long]
 HERE = Path(__file__).parent
 # Each with its part's identity, and a UDP port if it has Ethernet.
 BOARDS = {"ulx3s-85f": (0x41113043, None), "colorlight-i9": (0x41112043, 26501), "ecpix5-85f": (0x81113043, 26502)}
+# Whole frames, so that each is known by its size.
+MOVED_BYTES = 96 * 1440
 ON_ETHERNET = [name for name, (_, port) in BOARDS.items() if port]
 
 
@@ -84,6 +86,11 @@ def test_workloads_are_right_in_about_the_simulator_s_cycles(board, name):
     assert json.loads((board.folder / "facts.json").read_text())["has_byte_masks"] == (name != "colorlight-i9")
 
 
+@pytest.mark.parametrize("name", BOARDS)
+def test_all_workloads_are_right_on_the_simulated_board(name):
+    assert "12/12 right" in acceptance("measure.py", GATECL_BOARD=f"sim:{name}", timeout=1800).stdout
+
+
 @pytest.mark.parametrize("name", ON_ETHERNET)
 def test_packets_that_are_lost_doubled_and_reordered_change_nothing(board, name):
     board.connect(odds=0.05)
@@ -97,19 +104,23 @@ def test_buffers_move_at_60_megabytes_a_second(board):
     board.connect(load='"preloaded"', latency_us=50)
     power.switch_on(board.folder)
     script = """
-        queue, sent = open_queue("accelerator"), np.random.default_rng(1).integers(0, 256, 1 << 17, np.uint8)
+        queue, sent = open_queue("accelerator"), np.random.default_rng(1).integers(0, 256, int(sys.argv[2]), np.uint8)
         program = cl.Program(queue.context, [queue.device], [open(sys.argv[1], "rb").read()]).build()
-        buffer, back = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=sent), np.zeros_like(sent)
-        program.spread(queue, (1,), None, cl.Buffer(queue.context, 0, 4), buffer)
+        buffer, back = cl.Buffer(queue.context, 0, sent.size), np.zeros_like(sent)
+        spread, letter = program.spread, cl.Buffer(queue.context, 0, 4)
+        # The launches put the buffer on the board, and make that copy the only valid one.
+        spread(queue, (1,), None, letter, buffer)
+        cl.enqueue_copy(queue, buffer, sent)
+        spread(queue, (1,), None, letter, buffer)
         cl.enqueue_copy(queue, back, buffer)
         assert back[0] == 1 and (back == sent)[1:].all()
     """
-    python(script, board.binary, GATECL_BOARD=board.file, timeout=1800)
+    python(script, board.binary, MOVED_BYTES, GATECL_BOARD=board.file, timeout=1800)
     written, read = ([it["ns"] for it in board.events(kind) if it["bytes"] > 100] for kind in ["request", "reply"])
     requests = [it["ns"] for it in board.events("request")]
     # The host asks for nothing else until all of a buffer's frames are answered.
     writing = min(it for it in requests if it > written[-1]) - written[0]
     reading = read[-1] - max(it for it in requests if it < read[0])
-    rates = [(1 << 17) * 1000 / it for it in [writing, reading]]
+    rates = [MOVED_BYTES * 1000 / it for it in [writing, reading]]
     print(f"{rates[0]:.0f} MB/s to the board, {rates[1]:.0f} MB/s from it")
     assert min(rates) >= 60

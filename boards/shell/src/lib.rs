@@ -21,6 +21,7 @@ mod requests;
 mod socket;
 mod uart;
 
+use gatecl_boards::frames::{ETHERNET_WAITING_WORDS, SERIAL_WAITING_WORDS};
 use gatecl_boards::{BoardSpec, Link};
 use gatecl_netlist::{Circuit, Netlist, counter, later, named};
 
@@ -68,15 +69,17 @@ pub fn enclose(design: Netlist, board: &BoardSpec, storage: Storage) -> Result<N
     named!(age, reset);
 
     let outgoing = links::Outgoing::new(&circuit);
-    let incoming = match &board.link {
+    let (incoming, depth) = match &board.link {
         Some(Link::Serial(serial)) => {
             let rate = uart::Rate::new(serial.baud, board.clock_mhz);
-            part(&circuit, "serial", || links::serial(&outgoing, rate, reset))
+            (part(&circuit, "serial", || links::serial(&outgoing, rate, reset)), SERIAL_WAITING_WORDS)
         }
-        Some(Link::Ethernet(_)) => part(&circuit, "ethernet", || links::ethernet(&outgoing, reset)),
+        Some(Link::Ethernet(_)) => {
+            (part(&circuit, "ethernet", || links::ethernet(&outgoing, reset)), ETHERNET_WAITING_WORDS)
+        }
         _ => return Err(ShellError::NoLink(board.name.clone())),
     };
-    let waiting = part(&circuit, "requests", || requests::receive(&incoming, reset));
+    let waiting = part(&circuit, "requests", || requests::receive(&incoming, depth, reset));
 
     let port = arbiter::Port::new(&circuit, &board.memory);
     let trouble = part(&circuit, "memory", || match storage {

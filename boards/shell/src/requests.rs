@@ -1,6 +1,6 @@
 //! Queues the requests that arrive whole, without their checksums. One that finds no room is dropped.
 
-use gatecl_boards::frames::{HEADER_WORDS, MAX_DATA_WORDS, Operation, WAITING_WORDS};
+use gatecl_boards::frames::{HEADER_WORDS, MAX_DATA_WORDS, Operation};
 use gatecl_netlist::{Queue, Signal, counter, flag, later};
 
 use crate::links::Incoming;
@@ -13,7 +13,11 @@ const INDEX_BITS: u32 = 9;
 /// The ring's count of its words is late by less than this.
 const MARGIN: usize = 8;
 
-pub fn receive<'c>(&Incoming { word, end, is_kept }: &Incoming<'c>, reset: Signal<'c>) -> Queue<'c> {
+pub fn receive<'c>(
+    &Incoming { word, end, is_kept }: &Incoming<'c>,
+    depth: usize,
+    reset: Signal<'c>,
+) -> Queue<'c> {
     let (circuit, clear) = (reset.circuit, reset | end);
     let index = counter(INDEX_BITS + 1, word.valid, clear);
     let field = |at: u128| word.data.held(word.valid & index.is(at));
@@ -33,7 +37,7 @@ pub fn receive<'c>(&Incoming { word, end, is_kept }: &Incoming<'c>, reset: Signa
 
     let queued =
         Flow { valid: (word.valid & !is_sum & !is_crowded).delayed(reset), data: later(word.data, 1) };
-    let packets = ring("requests", WAITING_WORDS as u32, queued, verdict, reset);
-    is_crowded.drive(later(packets.used.like((WAITING_WORDS - MARGIN) as u128).below(packets.used), 1));
+    let packets = ring("requests", depth as u32, queued, verdict, reset);
+    is_crowded.drive(later(packets.used.like((depth - MARGIN) as u128).below(packets.used), 1));
     packets.words
 }

@@ -5,12 +5,15 @@ use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
 use std::os::fd::AsFd;
 use std::time::Duration;
 
+use gatecl_boards::frames::{ETHERNET_WAITING_WORDS, HEADER_WORDS, MAX_DATA_WORDS};
+
 use super::session::Wire;
 use super::{cannot, is_readable};
 use crate::Result;
 
 /// At a gigabit, they last a fifth of a millisecond.
 const WINDOW: usize = 16;
+const _: () = assert!(WINDOW * (HEADER_WORDS + MAX_DATA_WORDS) < ETHERNET_WAITING_WORDS);
 const LEAST_WAIT: Duration = Duration::from_millis(4);
 
 pub(super) struct Datagrams(UdpSocket);

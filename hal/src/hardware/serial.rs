@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, FromRawFd, IntoRawFd};
 use std::path::Path;
 use std::time::Duration;
 
-use gatecl_boards::frames::{END, ESCAPE, FLIP, HEADER_WORDS, MAX_DATA_WORDS, WAITING_WORDS};
+use gatecl_boards::frames::{END, ESCAPE, FLIP, HEADER_WORDS, MAX_DATA_WORDS, SERIAL_WAITING_WORDS};
 use serialport::{ClearBuffer, SerialPort};
 
 use super::session::Wire;
@@ -76,7 +76,7 @@ impl Wire for SerialLine {
     }
 
     fn window(&self) -> usize {
-        WAITING_WORDS * 4 / LONGEST_FRAME - 1
+        SERIAL_WAITING_WORDS * 4 / LONGEST_FRAME - 1
     }
 }
 

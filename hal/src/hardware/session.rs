@@ -9,6 +9,7 @@ use super::unavailable;
 use crate::Result;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
+const ROUND_TRIPS_WAITED: u32 = 3;
 /// A request is lost once one that was sent more than so many after it is answered.
 const OVERTAKEN_BY: u64 = 3;
 /// No two requests of an epoch have one number.
@@ -63,7 +64,8 @@ struct Unanswered {
     frame: Vec<u8>,
     /// Counts all that has been sent.
     turn: u64,
-    is_repeated: bool,
+    /// `None` once it is repeated, as the answer may then be to either copy.
+    sent: Option<Instant>,
 }
 
 pub(super) struct Session {
@@ -73,7 +75,7 @@ pub(super) struct Session {
     epoch: u32,
     number: u16,
     turn: u64,
-    /// Grows after each silence, and shrinks after each answer that needed no repeat.
+    /// Grows after each silence, and else follows the round trip.
     wait: Duration,
 }
 
@@ -126,7 +128,7 @@ impl Session {
                     number: self.number,
                     frame: self.encode(request),
                     turn: 0,
-                    is_repeated: false,
+                    sent: Some(Instant::now()),
                 })?);
             }
             if waiting.is_empty() || heard.elapsed() >= patience {
@@ -141,19 +143,16 @@ impl Session {
                 Some((reply, place)) if self.is_current(&requests[waiting[place].index], &reply)? => {
                     let answered = waiting.remove(place).expect("it was found");
                     replies[answered.index] = reply;
-                    if !answered.is_repeated {
-                        let enough = (self.wait / 2).max(heard.elapsed() * 2);
-                        self.wait = self.wait.min(enough).max(self.wire.least_wait());
-                    }
                     (heard, retried) = (Instant::now(), Instant::now());
+                    let Some(sent) = answered.sent else { continue };
+                    let enough = (self.wait / 2).max(sent.elapsed() * ROUND_TRIPS_WAITED);
+                    self.wait = enough.min(LONGEST_WAIT).max(self.wire.least_wait());
                     while let Some(lost) = waiting.pop_front_if(|it| it.turn + OVERTAKEN_BY < answered.turn) {
                         waiting.push_back(self.send_again(lost)?);
                     }
                 }
                 _ if retried.elapsed() >= self.wait => {
                     (self.wait, retried) = ((self.wait * 3 / 2).min(LONGEST_WAIT), Instant::now());
-                    // Its answer then shows all the others to be lost too.
-                    self.turn += OVERTAKEN_BY;
                     let oldest = waiting.pop_front().expect("one is waiting");
                     waiting.push_back(self.send_again(oldest)?);
                 }
@@ -179,7 +178,7 @@ impl Session {
 
     fn send_again(&mut self, request: Unanswered) -> Result<Unanswered> {
         tracing::debug!("the link repeats a request");
-        self.send(Unanswered { is_repeated: true, ..request })
+        self.send(Unanswered { sent: None, ..request })
     }
 
     fn encode(&self, Request { operation, flags, address, value, data }: &Request) -> Vec<u8> {
