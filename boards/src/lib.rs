@@ -100,6 +100,19 @@ pub struct Dram {
     pub merge_cycles: u32,
 }
 
+impl Dram {
+    /// One port with no rows to open, as the shell of an `[ecp5]` board has.
+    const BLOCK_RAM: Self = Self {
+        row_bytes: 1024,
+        banks: 1,
+        beat_cycles: 1,
+        turn_cycles: 0,
+        bank_cycles: 0,
+        row_cycles: 0,
+        merge_cycles: 0,
+    };
+}
+
 /// The cycles that each operator takes.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -199,6 +212,9 @@ impl BoardSpec {
         let mut board: Self = gatecl_textfile::parse(text, FORMAT)?;
         let usual = if board.is_routed() { Family::Ecp5 } else { Family::Ultrascale };
         board.family.get_or_insert(usual);
+        if board.ecp5.is_some() {
+            board.memory.dram.get_or_insert(Dram::BLOCK_RAM);
+        }
         board.check().map(|()| board)
     }
 

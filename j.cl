@@ -1,1 +1,0 @@
-kernel void k(global float*o,global const float*a,int w,int h){int x=get_global_id(0),y=get_global_id(1);if(x==0||y==0||x==w-1||y==h-1){o[y*w+x]=a[y*w+x];return;}o[y*w+x]=.2f*(a[y*w+x]+a[y*w+x-1]+a[y*w+x+1]+a[(y-1)*w+x]+a[(y+1)*w+x]);}
