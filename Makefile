@@ -53,11 +53,12 @@ deb-tools:
 
 .PHONY: test-vm test-route test-shells route-tools vm-tools
 
-test-shells: build route-tools
+test-shells: build route-tools vm-tools test-tools
 	@$(call once,cocotb,$(shell cat scripts/cocotb_requirements.txt),$(VENV) --clear "$(TOOLS)/cocotb" \
 		&& "$(TOOLS)/cocotb/bin/pip" install -q -r scripts/cocotb_requirements.txt)
 	@$(APT) libpython3-dev
-	$(PYTHON) -m pytest -q -m long -rP tests/shells
+	@$(call once,kria,6.1,scripts/kria_tree.sh "$(TOOLS)/kria")
+	$(PYTHON) -m pytest -q -m long -rP tests/shells tests/cards
 
 test-vm: build python vm-tools
 	$(PYTHON) -m pytest -q tests/boards/test_vm.py
@@ -166,7 +167,7 @@ vm-tools: python
 	@$(call once,linux,6.1,scripts/guest_kernel.sh "$(TOOLS)/linux")
 
 test-tools: eda
-	@$(APT) clinfo gdb libegl1 openssh-client openssh-server procps systemd tcl
+	@$(APT) clinfo device-tree-compiler gdb libegl1 libxrt-dev libxrt1 openssh-client openssh-server procps systemd tcl uuid-dev
 	@$(call once,piglit,cl,tests/piglit/install.sh "$(TOOLS)/piglit")
 
 # Intel's runtime needs the C++ library that comes with it, whichever peer is loaded first.

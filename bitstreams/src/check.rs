@@ -6,7 +6,7 @@ use std::fmt;
 use gatecl_textfile::{Mistake, line_at};
 use toml::de::{DeTable, DeValue};
 
-use crate::{Arg, ArgKind, Channel, DataType, FORMAT, Kernel, Manifest, Stage};
+use crate::{Arg, ArgKind, Bank, Channel, DataType, FORMAT, Kernel, Manifest, Stage, Stripes};
 
 /// The largest value that a kernel takes by copy.
 const MAX_VALUE_BYTES: u32 = 1 << 16;
@@ -103,6 +103,13 @@ impl Manifest {
             check_channel(channel, &Key::new("channel").at(index), &names)?;
         }
         let hardware = self.hardware.as_ref();
+        if let Some(Stripes { ports, bytes, distance }) = hardware.and_then(|it| it.stripes) {
+            let beat = u64::from(ports) * u64::from(bytes);
+            if !beat.is_power_of_two() || beat > 4096 || !distance.is_power_of_two() || distance > 1 << 48 {
+                let cause = "`stripes` has powers of two, with at most 4096 bytes for all of its ports";
+                return Err(Key::new("hardware").at("stripes").error(cause));
+            }
+        }
         for (name, offset, what) in [
             ("hash_offset", hardware.and_then(|it| it.hash_offset), "the design's hash"),
             ("occupied_offset", hardware.and_then(|it| it.occupied_offset), "`occupied_offset`"),
@@ -151,6 +158,12 @@ fn check_arg(arg: &Arg, key: &Key) -> Result<(), ManifestError> {
     let (name, ty) = (&arg.name, &arg.ty);
     if arg.kind() != ArgKind::Buffer && arg.size_offset.or(arg.overlap_offset).is_some() {
         return Err(key.error(format!("`{name}` is no buffer, so it has no size or overlap register")));
+    }
+    let is_sound = |bank: &Bank| bank.bytes > 0 && bank.start.checked_add(bank.bytes).is_some();
+    if !arg.banks.iter().all(|bank| arg.kind() == ArgKind::Buffer && is_sound(bank)) {
+        return Err(key
+            .at("banks")
+            .error(format!("only a buffer has `banks`, each a range of addresses: see `{name}`")));
     }
     if let Some(Err(cause)) = arg.holds.as_ref().map(DataType::check) {
         return Err(key.at("holds").error(format!("in what `{name}` holds, {cause}")));

@@ -32,10 +32,12 @@ pub enum Section {
     ReportData = 6,
     /// Of a program with several designs: a whole binary for each, one after the other.
     Designs = 7,
+    /// A whole one, for a board that XRT loads.
+    Xclbin = 8,
 }
 
 impl Section {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Manifest,
         Self::Netlist,
         Self::Object,
@@ -44,6 +46,7 @@ impl Section {
         Self::Bitcode,
         Self::ReportData,
         Self::Designs,
+        Self::Xclbin,
     ];
 }
 

@@ -23,7 +23,8 @@ pub use cpu::{CpuEntry, CpuImage, CpuKernel, CpuTarget, CpuTile, CpuTransfer, Tr
 pub use data_type::DataType;
 pub use kernel_xml::{KernelXmlError, XmlMistake, read_kernel_xml};
 pub use manifest::{
-    Arg, Channel, Control, FORMAT, Fault, FaultKind, Hardware, Kernel, LARGEST_GROUP, Manifest, Stage,
+    Arg, Bank, Channel, Control, FORMAT, Fault, FaultKind, Hardware, Kernel, LARGEST_GROUP, Manifest, Stage,
+    Stripes,
 };
 pub use printf::PrintfBuffer;
-pub use xclbin::{Xclbin, XclbinError};
+pub use xclbin::{Instance, Xclbin, XclbinError};

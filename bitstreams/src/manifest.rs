@@ -95,6 +95,30 @@ pub struct Hardware {
     /// A register that reads 0 while the design keeps nothing that a later launch relies on. It counts
     /// from the start of the control port.
     pub occupied_offset: Option<u32>,
+    /// How the design wants each buffer spread over the memory's banks.
+    pub stripes: Option<Stripes>,
+    /// Whether the bitstream has gatecl's top around the design, with a shell's registers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shell: bool,
+}
+
+/// A buffer's bytes go to each port in turn. A pointer's register holds `ports` times its offset in a port's part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Stripes {
+    pub ports: u32,
+    /// In each turn.
+    pub bytes: u32,
+    /// From one port's part of the memory to the next one's.
+    pub distance: u64,
+}
+
+/// Addresses on the memory's bus.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Bank {
+    pub start: u64,
+    pub bytes: u64,
 }
 
 /// One kernel. Registers are 32 bits wide unless stated, and their offsets count from `base`.
@@ -186,6 +210,9 @@ pub struct Arg {
     pub max_size: Option<u32>,
     /// What the value is, or the pointer points at, where `ty` names no built-in type.
     pub holds: Option<DataType>,
+    /// Where a buffer must lie for its port to reach it. With none, it may lie anywhere.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub banks: Vec<Bank>,
 }
 
 impl Arg {

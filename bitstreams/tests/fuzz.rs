@@ -158,7 +158,8 @@ fn xclbin_files() {
     fuzz(|random| {
         let bytes = damaged_in_parts([AMD, METADATA.as_bytes(), &layout], xclbin, random);
         let control_address = random.bool().then_some(0xa000_0000);
-        let Ok(binary) = Xclbin::parse(&bytes).and_then(|it| it.to_binary("sim", control_address)) else {
+        let Ok(binary) = Xclbin::parse(&bytes).and_then(|it| it.to_binary("sim", control_address, false))
+        else {
             return false;
         };
         assert_eq!(Binary::parse(binary.bytes()).as_ref().map(Binary::manifest), Ok(binary.manifest()));

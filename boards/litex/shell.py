@@ -11,8 +11,9 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import litex
 from litedram.gen import LiteDRAMCoreControl
@@ -22,7 +23,6 @@ from litex.soc.integration.builder import Builder
 from litex.soc.integration.common import get_mem_data
 from migen import Cat, ClockSignal, Instance, ResetSignal
 
-ROM_BYTES, RAM_BYTES = 0x2000, 0x800
 # A locally administered address. The IPv4 address is its lower four bytes.
 MAC_PREFIX = 0x0267_0000_0000
 COMPILER = "riscv64-unknown-elf-gcc"
@@ -37,6 +37,13 @@ class Refusal(Exception):
 class Shell:
     """Takes the place of a target's own ways to DRAM and Ethernet. It stands before the target's `BaseSoC`."""
 
+    # The soft CPU only starts the DRAM.
+    processor: ClassVar[dict[str, Any]] = {
+        "cpu_type": "serv",
+        "integrated_rom_size": 0x2000,
+        "integrated_sram_size": 0x800,
+    }
+    family = "LFE5", "only the ECP5 is routed"
     settings: dict[str, Any]
     ports: dict[str, Any]
     facts: dict[str, Any]
@@ -44,9 +51,18 @@ class Shell:
     def __init__(self: Any, settings: dict[str, Any], **options: Any) -> None:
         self.settings, self.ports, self.facts = settings, {}, {}
         super().__init__(**options)
+        if not self.platform.device.startswith(self.family[0]):
+            raise Refusal(f"its FPGA is the {self.platform.device}, and {self.family[1]}")
         if "has_byte_masks" not in self.facts:
             raise Refusal("the target has no DRAM")
-        if settings["address"] is None:
+        self.add_design()
+
+    @staticmethod
+    def link_options(settings: dict[str, Any]) -> dict[str, Any]:
+        return {} if settings["address"] is None else {"with_etherbone": True}
+
+    def add_design(self: Any) -> None:
+        if self.settings["address"] is None:
             if (pins := self.platform.request("serial", loose=True)) is None:
                 raise Refusal("the target has no serial port")
             self.ports |= {"i_receive": pins.rx, "o_transmit": pins.tx}
@@ -68,8 +84,12 @@ class Shell:
         port = self.sdram.crossbar.get_port(data_width=bits)
         if self.settings["bytes"] > (size := bits // 8 << port.address_width):
             raise Refusal(f"`bytes` is {self.settings['bytes']}, and its DRAM has {size}")
-        self.comb += port.rdata.ready.eq(1)
         self.facts["has_byte_masks"] = self.has_byte_masks()
+        self.connect_memory(port)
+
+    def connect_memory(self: Any, port: Any) -> None:
+        bits = self.settings["data_bits"]
+        self.comb += port.rdata.ready.eq(1)
         self.connect("dram", {
             "i_ready": self.ddrctrl.init_done.storage,
             "i_failed": self.ddrctrl.init_error.storage,
@@ -119,20 +139,18 @@ class Shell:
         self.ports |= {f"{name[:2]}{prefix}_{name[2:]}": signal for name, signal in signals.items()}
 
 
-def options_for(target: Any, settings: dict[str, Any]) -> dict[str, Any]:
+def options_for(target: Any, settings: dict[str, Any], shell: type[Shell]) -> dict[str, Any]:
     known = inspect.signature(target.BaseSoC).parameters
     options = {"sys_clk_freq": settings["clock_mhz"] * 1_000_000}
-    options |= {"with_etherbone": True} if settings["address"] is not None else {}
+    options |= shell.link_options(settings)
     options |= {"with_led_chaser": False} if "with_led_chaser" in known else {}
     for name, text in settings["options"].items():
         if name not in known or name in options:
             raise Refusal(f"`{name}` is not among the target's options: {', '.join(set(known) - set(options))}")
         options[name] = json.loads(text) if isinstance(known[name].default, int | float) else text
-    # The soft CPU only starts the DRAM.
-    processor = {"cpu_type": "serv", "integrated_rom_size": ROM_BYTES, "integrated_sram_size": RAM_BYTES}
     # Some targets read the UART's name, though there is none.
     rest = {"with_uart": False, "uart_name": "serial", "with_timer": False, "with_ctrl": False, "bus_timeout": None}
-    return options | processor | rest
+    return options | rest | shell.processor
 
 
 def build(settings: dict[str, Any], shell: type[Shell] = Shell) -> Any:
@@ -142,25 +160,24 @@ def build(settings: dict[str, Any], shell: type[Shell] = Shell) -> Any:
         target = importlib.import_module(f"litex_boards.targets.{settings['target']}")
     except ModuleNotFoundError as error:
         raise Refusal(f"LiteX cannot load the target: {error}") from None
-    soc = type("SoC", (shell, target.BaseSoC), {})(settings, **options_for(target, settings))
-    if not soc.platform.device.startswith("LFE5"):
-        raise Refusal(f"its FPGA is the {soc.platform.device}, and only the ECP5 is routed")
+    soc = type("SoC", (shell, target.BaseSoC), {})(settings, **options_for(target, settings, shell))
     soc.add_constant("SDRAM_TEST_DISABLE")
     soc.add_constant("MAIN_RAM_BASE", 0)
     builder = Builder(soc, output_dir="litex", compile_software=False, compile_gateware=False)
     soc.finalize()
     builder._generate_includes(with_bios=True)
-    soc.rom.mem.init = get_mem_data(str(compile_firmware(Path(builder.include_dir))), endianness="little")
+    firmware = compile_firmware(Path(builder.include_dir), shell.processor["cpu_type"])
+    soc.rom.mem.init = get_mem_data(str(firmware), endianness="little")
     return soc
 
 
-def compile_firmware(generated: Path) -> Path:
-    folders = [generated, SOFTWARE, SOFTWARE / "include", SOFTWARE.parent / "cores/cpu/serv"]
+def compile_firmware(generated: Path, processor: str) -> Path:
+    folders = [generated, SOFTWARE, SOFTWARE / "include", SOFTWARE.parent / "cores/cpu" / processor]
     sources = [Path(__file__).with_name("firmware.c"), *(SOFTWARE / f"liblitedram/{it}.c" for it in LIBRARY)]
-    flags = "--specs=picolibc.specs -march=rv32i -mabi=ilp32 -Os -flto -w -nostartfiles -D__serv__ -Wl,--gc-sections"
+    flags = "--specs=picolibc.specs -march=rv32i -mabi=ilp32 -Os -flto -w -nostartfiles -Wl,--gc-sections"
     layout = ["-L", generated, "-T", Path(__file__).with_name("firmware.ld")]
     try:
-        arguments = [*flags.split(), *(f"-I{it}" for it in folders), *layout, *sources]
+        arguments = [*flags.split(), f"-D__{processor}__", *(f"-I{it}" for it in folders), *layout, *sources]
         subprocess.run([COMPILER, *map(str, arguments), "-o", "firmware.elf"], check=True)
     except FileNotFoundError:
         sys.exit(f"there is no {COMPILER}; install gcc-riscv64-unknown-elf and picolibc-riscv64-unknown-elf")
@@ -168,20 +185,29 @@ def compile_firmware(generated: Path) -> Path:
     return Path("firmware.bin")
 
 
-def write(soc: Any) -> None:
+def write_sources(soc: Any) -> list[Path]:
+    """Copies them all here, as the tools may see no other folder. Gives where they came from."""
     here = os.getcwd()
     soc.platform.build(soc, build_dir=here, build_name="top", run=False)
-    # YoWASP's builds of the tools see no other folder.
     sources = [Path(it[0]) for it in soc.platform.sources]
     for source in (it for it in sources if str(it.parent) != here):
         shutil.copy(source, here)
+    return sources
+
+
+def write(soc: Any) -> None:
+    sources = write_sources(soc)
     tools = soc.platform.toolchain
     part = {"device": tools._architecture, "package": tools._package, "speed": int(tools._speed_grade)}
     Path("facts.json").write_text(json.dumps(soc.facts | part | {"sources": sorted(it.name for it in sources)}))
 
 
-if __name__ == "__main__":
+def main(shell: type[Shell], finish: Callable[[Any], None]) -> None:
     try:
-        write(build(json.loads(Path("settings.json").read_text())))
+        finish(build(json.loads(Path("settings.json").read_text()), shell))
     except (Refusal, ConstraintError) as refusal:
         sys.exit(str(refusal))
+
+
+if __name__ == "__main__":
+    main(Shell, write)

@@ -37,6 +37,8 @@ pub enum BoardMistake {
     PackageOrPin(String),
     #[error("`{0}` is not the name of a target of LiteX, or of one of its options")]
     TargetOrOption(String),
+    #[error("`{0}` is not a name that AMD's tools or LiteX know: it has letters, digits, `_`, `-` and `.`")]
+    ProjectName(String),
     #[error("the PLL cannot make {clock_mhz} MHz from {oscillator_mhz} MHz")]
     Clock { clock_mhz: u32, oscillator_mhz: u32 },
     /// A rule that ties several keys together, as the user is told it.

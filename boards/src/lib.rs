@@ -6,6 +6,8 @@ pub mod card;
 mod error;
 pub mod frames;
 mod link;
+mod memory;
+mod project;
 mod shell;
 
 use std::path::Path;
@@ -13,18 +15,22 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use crate::error::{BoardError, BoardMistake};
-pub use crate::link::{Ethernet, Link, Load, Place, Serial, Uio, UioMemory, Vfio};
+pub use crate::link::{Ethernet, Link, Load, Place, Serial, Uio, UioMemory, Vfio, Xrt};
+pub use crate::memory::{Banks, Dram, Memory};
+pub use crate::project::Project;
 pub use crate::shell::{Ecp5, Litex, Pins};
 
 const FORMAT: u32 = 1;
 /// A part that is much fuller than this percentage seldom routes at its clock.
 pub const USUAL_BUDGET: u32 = 80;
-const BUILT_IN: [(&str, &str); 6] = [
+const BUILT_IN: [(&str, &str); 8] = [
     ("sim", include_str!("../sim.toml")),
     ("ulx3s-85f", include_str!("../ulx3s-85f.toml")),
     ("colorlight-i9", include_str!("../colorlight-i9.toml")),
     ("ecpix5-85f", include_str!("../ecpix5-85f.toml")),
     ("kv260", include_str!("../kv260.toml")),
+    ("alveo-u55c", include_str!("../alveo-u55c.toml")),
+    ("alveo-u200", include_str!("../alveo-u200.toml")),
     ("pcie", include_str!("../pcie.toml")),
 ];
 
@@ -42,6 +48,8 @@ pub struct BoardSpec {
     /// With either, a build ends in a bitstream.
     pub litex: Option<Litex>,
     pub ecp5: Option<Ecp5>,
+    /// What `gatecl build` writes for AMD's tools.
+    pub project: Option<Project>,
     /// Whose delays the scheduler counts with. Reading a file fills it in.
     pub family: Option<Family>,
     /// The percentage of each resource that a design may take.
@@ -62,55 +70,6 @@ pub struct BoardSpec {
 pub enum Family {
     Ultrascale,
     Ecp5,
-}
-
-/// Global memory, behind one AXI4 port.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Memory {
-    pub bytes: u64,
-    /// The unit in which an IOMMU protects it, if one does.
-    #[serde(default)]
-    pub page_bytes: u32,
-    pub address_bits: u32,
-    pub data_bits: u32,
-    /// Cycles from a request to its first beat.
-    pub latency: u32,
-    pub bursts_in_flight: u32,
-    /// Generated hardware reads whole, aligned bursts of this many beats.
-    pub burst_beats: u32,
-    /// Without it, a beat can go each way in every cycle.
-    pub dram: Option<Dram>,
-}
-
-/// What the simulator needs of a DRAM and its controller. Reads and writes take turns at it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Dram {
-    /// Addresses go along a row, then through the banks, and then to the next row.
-    pub row_bytes: u32,
-    pub banks: u32,
-    /// For each beat, and what is added when it changes the direction, the bank, or its bank's open row.
-    pub beat_cycles: u32,
-    pub turn_cycles: u32,
-    pub bank_cycles: u32,
-    pub row_cycles: u32,
-    /// What is added for a write of part of a beat.
-    #[serde(default)]
-    pub merge_cycles: u32,
-}
-
-impl Dram {
-    /// One port with no rows to open, as the shell of an `[ecp5]` board has.
-    const BLOCK_RAM: Self = Self {
-        row_bytes: 1024,
-        banks: 1,
-        beat_cycles: 1,
-        turn_cycles: 0,
-        bank_cycles: 0,
-        row_cycles: 0,
-        merge_cycles: 0,
-    };
 }
 
 /// The cycles that each operator takes.
@@ -146,21 +105,6 @@ pub struct Room {
     pub uram: u32,
 }
 
-impl Memory {
-    pub fn beat_bytes(&self) -> u64 {
-        u64::from(self.data_bits / 8)
-    }
-
-    pub fn burst_bytes(&self) -> u64 {
-        self.beat_bytes() * u64::from(self.burst_beats)
-    }
-
-    /// Buffers start at a multiple of this and are padded to one, so no burst touches two of them.
-    pub fn alignment(&self) -> u64 {
-        self.burst_bytes().max(frames::BLOCK_BYTES).max(self.page_bytes.into())
-    }
-}
-
 impl BoardSpec {
     /// The board `sim`.
     pub fn reference() -> Self {
@@ -173,12 +117,17 @@ impl BoardSpec {
 
     /// The same figures, with no hardware to reach or to route for.
     pub fn simulated(self) -> Self {
-        Self { link: None, litex: None, ecp5: None, ..self }
+        Self { link: None, litex: None, ecp5: None, project: None, ..self }
     }
 
     /// Whether open tools make its bitstreams.
     pub fn is_routed(&self) -> bool {
         self.litex.is_some() || self.ecp5.is_some()
+    }
+
+    /// Whether it is loaded with a whole xclbin.
+    pub fn takes_xclbin(&self) -> bool {
+        matches!(self.link, Some(Link::Xrt(_)))
     }
 
     /// The unit in which its shell grants memory, if that is one of gatecl's.
@@ -218,6 +167,10 @@ impl BoardSpec {
         board.check().map(|()| board)
     }
 
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).expect("a board holds only what TOML can")
+    }
+
     pub fn check(&self) -> Result<(), BoardMistake> {
         if self.name.is_empty() || self.name.contains(char::is_control) {
             return Err(BoardMistake::Name(self.name.clone()));
@@ -237,6 +190,12 @@ impl BoardSpec {
             ("int_multiply", depths.int_multiply, 1..=256),
             ("ram_read", depths.ram_read, 1..=8),
         ];
+        if let Some(banks) = memory.banks {
+            limits.extend([
+                ("count", banks.count, 1..=32),
+                ("bytes_per_cycle", banks.bytes_per_cycle, 1..=1024),
+            ]);
+        }
         if let Some(dram) = memory.dram {
             limits.extend([
                 ("row_bytes", dram.row_bytes, 128..=1 << 20),
@@ -256,18 +215,8 @@ impl BoardSpec {
         {
             return Err(BoardMistake::OutOfRange { key, value, range });
         }
-        let burst = memory.burst_bytes();
-        if !memory.data_bits.is_power_of_two() || !burst.is_power_of_two() || burst > 4096 {
-            return Err(BoardMistake::Rule(
-                "`data_bits` and `burst_beats` must be powers of two, for bursts of 4 KiB at most",
-            ));
-        }
-        if memory.bytes < 4096 || u128::from(memory.bytes) > 1 << memory.address_bits.min(48) {
-            return Err(BoardMistake::MemoryBytes(memory.bytes));
-        }
-        if memory.page_bytes != 0 && !memory.page_bytes.is_power_of_two() {
-            return Err(BoardMistake::PageBytes(memory.page_bytes));
-        }
+        memory.check()?;
+        self.project.iter().try_for_each(|project| project.check(self))?;
         self.link.iter().try_for_each(|link| link.check(self))?;
         self.litex.iter().try_for_each(|shell| shell.check(self))?;
         self.ecp5.iter().try_for_each(|part| part.check(self))

@@ -16,6 +16,7 @@ pub enum Link {
     Uio(Uio),
     Serial(Serial),
     Ethernet(Ethernet),
+    Xrt(Xrt),
 }
 
 /// A PCIe card. Its regions are its BARs.
@@ -28,7 +29,21 @@ pub struct Vfio {
     pub slot: Option<String>,
     pub shell: Place,
     pub control: Place,
+    /// The registers that move bytes to and from the card's own memory. Without them it works in the host's.
+    pub dma: Option<Place>,
     pub load: Load,
+}
+
+/// A card that AMD's runtime drives and loads.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Xrt {
+    /// Of the card's user function.
+    pub vendor: u16,
+    pub device: u16,
+    pub slot: Option<String>,
+    /// XRT's own number for the card, in place of a search by the above.
+    pub index: Option<u32>,
 }
 
 /// A UIO device. Its regions are its maps.
@@ -40,6 +55,9 @@ pub struct Uio {
     pub control: Place,
     pub memory: UioMemory,
     pub load: Load,
+    /// Names in the `compatible` of a machine's device tree. Such a machine has the board, ready or not.
+    #[serde(default)]
+    pub machines: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,30 +122,37 @@ pub enum Load {
 }
 
 impl Link {
-    pub fn load(&self) -> &Load {
+    /// XRT has a way of its own.
+    pub fn load(&self) -> Option<&Load> {
         match self {
             Link::Vfio(Vfio { load, .. })
             | Link::Uio(Uio { load, .. })
             | Link::Serial(Serial { load, .. })
-            | Link::Ethernet(Ethernet { load, .. }) => load,
+            | Link::Ethernet(Ethernet { load, .. }) => Some(load),
+            Link::Xrt(_) => None,
         }
     }
 
     pub(crate) fn check(&self, board: &BoardSpec) -> Result<(), BoardMistake> {
         let memory = &board.memory;
-        let (shell, control) = match self {
-            Link::Vfio(vfio) => (Some(vfio.shell), Some(vfio.control)),
-            Link::Uio(uio) => (uio.shell, Some(uio.control)),
-            Link::Serial(_) | Link::Ethernet(_) => (None, None),
+        let [shell, control, dma] = match self {
+            Link::Vfio(vfio) => [Some(vfio.shell), Some(vfio.control), vfio.dma],
+            Link::Uio(uio) => [uio.shell, Some(uio.control), None],
+            Link::Serial(_) | Link::Ethernet(_) | Link::Xrt(_) => [None; 3],
         };
-        if shell.iter().chain(&control).any(|place| place.offset % 4 != 0 || place.region > 5) {
+        if [shell, control, dma].iter().flatten().any(|place| place.offset % 4 != 0 || place.region > 5) {
             return Err(BoardMistake::Rule("a `region` is from 0 to 5, and an `offset` is a multiple of 4"));
         }
         Err(BoardMistake::Rule(match (self, self.load()) {
-            (_, Load::Command(words)) if words.is_empty() => "`command` needs a program's name",
-            (_, Load::Port) if shell.is_none() => "`load = \"port\"` needs a `shell`, which holds the port",
-            (Link::Vfio(_), _) if memory.page_bytes < 4096 => {
+            (_, Some(Load::Command(words))) if words.is_empty() => "`command` needs a program's name",
+            (_, Some(Load::Port)) if shell.is_none() => {
+                "`load = \"port\"` needs a `shell`, which holds the port"
+            }
+            (Link::Vfio(_), _) if dma.is_none() && memory.page_bytes < 4096 => {
                 "the IOMMU maps whole pages, so [memory] needs `page_bytes` of 4096 or more"
+            }
+            (Link::Vfio(_), _) if dma.is_some() && memory.bytes > 1 << 32 => {
+                "with `dma`, `bytes` is 4 GiB at most"
             }
             (Link::Serial(_) | Link::Ethernet(_), _)
                 if !memory.bytes.is_power_of_two() || memory.bytes > 1 << 31 =>

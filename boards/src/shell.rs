@@ -37,6 +37,10 @@ pub struct Pins {
 }
 
 impl Litex {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        self.options.keys().chain([&self.target])
+    }
+
     pub(crate) fn check(&self, board: &BoardSpec) -> Result<(), BoardMistake> {
         let is_name = |word: &&String| {
             !word.is_empty() && word.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_')
@@ -45,7 +49,7 @@ impl Litex {
             BoardMistake::Rule("[litex] needs [link.serial] or [link.ethernet]")
         } else if board.ecp5.is_some() {
             BoardMistake::Rule("[litex] and [ecp5] are two shells, and a board has one")
-        } else if let Some(word) = self.options.keys().chain([&self.target]).find(|word| !is_name(word)) {
+        } else if let Some(word) = self.names().find(|word| !is_name(word)) {
             BoardMistake::TargetOrOption(word.clone())
         } else {
             return Ok(());

@@ -37,12 +37,14 @@ fn mistakes_are_named() {
 fn built_in_boards_go_by_their_names() {
     for board in BoardSpec::built_in() {
         assert_eq!(BoardSpec::find(&board.name).unwrap(), board);
+        assert_eq!(BoardSpec::parse(&board.to_toml()).unwrap(), board);
     }
 }
 
 #[test]
 fn mistakes_in_a_link_are_named() {
     let (ulx3s, pcie) = (include_str!("../../tests/stored/1/ulx3s-85f.toml"), include_str!("../pcie.toml"));
+    let (alveo, kria) = (include_str!("../alveo-u55c.toml"), include_str!("../kv260.toml"));
     let i9 = include_str!("../colorlight-i9.toml");
     for (text, right, wrong, cause) in [
         (ulx3s, "link.serial", "link.usb", "unknown variant `usb`"),
@@ -56,6 +58,11 @@ fn mistakes_in_a_link_are_named() {
         (i9, "[link.ethernet]", "[link.ethernet]\naddress = \"board.lab\"", "IPv4"),
         (i9, "banks = 4", "banks = 0", "`banks` is 0"),
         (i9, "0x80_0000", "0x60_0000", "a power of two"),
+        (alveo, "count = 32", "count = 24", "powers of two"),
+        (alveo, "count = 32", "count = 0", "`count` is 0"),
+        (alveo, "\"HBM\"", "\"HBM]; exit\"", "not a name that AMD's tools"),
+        (kria, "\"xck26", "\"$(reboot) xck26", "not a name that AMD's tools"),
+        (kria, "control_address = 0xa000_0000", "", "needs `control_address`"),
         (pcie, "page_bytes = 4096", "", "needs `page_bytes`"),
         (pcie, "\"port\"", "{ command = [] }", "needs a program"),
         (pcie, "offset = 0x1_0000", "offset = 2", "a multiple of 4"),

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use gatecl_bitstreams::{CpuTarget, Stage, refuse_aocx};
 use gatecl_client::{Built, Failure, Link, Request, Source, Target, Vendor};
 
-use crate::{files, output};
+use crate::{files, output, project};
 
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
 
@@ -52,8 +52,12 @@ impl Build {
             .map(|(flag, value)| format!("{flag} {} ", quoted(value)));
         let options = &(flags.collect::<String>() + &self.options);
         let sources = Sources { paths: &self.sources, directory: "".into(), options, vendor: self.vendor };
-        let built = show_log(sources.build(self.target()?)?)?;
-        output::write_binary(&self.output, &built.binary)
+        let target = self.target()?;
+        let built = show_log(sources.build(target.clone())?)?;
+        match &target {
+            Target::Board(board) => project::finish(&built.binary, board, &self.output, &self.sources),
+            Target::Cpu(_) => output::write_binary(&self.output, &built.binary),
+        }
     }
 
     fn target(&self) -> Result<Target> {

@@ -7,8 +7,9 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use gatecl_bitstreams::{Binary, Section};
 use gatecl_netlist::Netlist;
+use gatecl_toolchain::amd::{self, Files};
 
-use crate::{files, output, vivado};
+use crate::{files, output};
 
 /// Has a line for each file that was written, with its hash, by which an edit shows.
 const RECORD: &str = ".gatecl-extracted";
@@ -24,18 +25,26 @@ fn record_line(name: &str, bytes: &[u8]) -> String {
     format!("{}  {name}\n", blake3::hash(bytes))
 }
 
-/// Writes all or, if a file of the user's is in the way, nothing.
 pub fn extract(binary: &Binary, read_from: &Path, folder: &Path) -> Result<()> {
-    let (parts, record) = (parts(binary)?, folder.join(RECORD));
+    let parts = parts(binary)?;
+    write_all(&parts, &[read_from], folder)?;
+    Ok(parts
+        .iter()
+        .try_for_each(|(name, _)| writeln!(std::io::stdout(), "{}", folder.join(name).display()))?)
+}
+
+/// Writes all or, if a file of the user's is in the way, nothing.
+pub fn write_all(parts: &Files, inputs: &[impl AsRef<Path>], folder: &Path) -> Result<()> {
+    let record = folder.join(RECORD);
     // Only then does a path such as `new/..` lead anywhere.
     files::create_folder(folder)?;
     let earlier = if record.exists() { files::read_text(&record)? } else { String::new() };
     let earlier: BTreeSet<_> = earlier.lines().map(|line| format!("{line}\n")).collect();
     let is_rewritten = |line: &String| parts.iter().any(|(name, _)| line.ends_with(&format!("  {name}\n")));
     let mut lines: BTreeSet<_> = earlier.iter().filter(|line| !is_rewritten(line)).cloned().collect();
-    for (name, bytes) in &parts {
+    for (name, bytes) in parts {
         let path = folder.join(name);
-        output::keep_apart(&path, [read_from])?;
+        output::keep_apart(&path, inputs)?;
         if path.is_file() {
             let present = files::read(&path)?;
             let line = record_line(name, &present);
@@ -50,17 +59,15 @@ pub fn extract(binary: &Binary, read_from: &Path, folder: &Path) -> Result<()> {
         lines.insert(record_line(name, bytes));
     }
     files::write(&record, String::from_iter(lines).as_bytes())?;
-    for (name, bytes) in &parts {
+    for (name, bytes) in parts {
         let path = folder.join(name);
         path.parent().into_iter().try_for_each(files::create_folder)?;
         files::write(&path, bytes)?;
     }
-    Ok(parts
-        .iter()
-        .try_for_each(|(name, _)| writeln!(std::io::stdout(), "{}", folder.join(name).display()))?)
+    Ok(())
 }
 
-fn parts(binary: &Binary) -> Result<Vec<(String, Vec<u8>)>> {
+fn parts(binary: &Binary) -> Result<Files> {
     let mut parts = Vec::new();
     for section in Section::ALL {
         let Some(bytes) = binary.section(section) else { continue };
@@ -68,8 +75,7 @@ fn parts(binary: &Binary) -> Result<Vec<(String, Vec<u8>)>> {
             Section::Manifest => MANIFEST,
             Section::Netlist => {
                 let netlist = Netlist::from_bytes(bytes)?;
-                let for_vivado = vivado::files(binary.manifest(), &netlist)?;
-                parts.extend(for_vivado.into_iter().map(|(name, text)| (name.into(), text.into_bytes())));
+                parts.extend(amd::kernel::bare_files(binary.manifest(), &netlist)?);
                 parts.push(("design.v".into(), netlist.to_verilog()?.into_bytes()));
                 continue;
             }
@@ -85,6 +91,7 @@ fn parts(binary: &Binary) -> Result<Vec<(String, Vec<u8>)>> {
             }
             Section::Object => "program.o",
             Section::Bitstream => "design.bit",
+            Section::Xclbin => "design.xclbin",
             Section::Report => "report.txt",
             Section::ReportData => "report.json",
             Section::Bitcode => "program.bc",

@@ -94,3 +94,11 @@ pub fn size(bytes: u64) -> String {
 pub fn for_shell(word: impl AsRef<Path>) -> String {
     shlex::try_quote(&word.as_ref().to_string_lossy()).unwrap_or_default().into_owned()
 }
+
+/// As a shell would.
+pub fn find_program(program: &Path) -> Option<PathBuf> {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let places = std::env::split_paths(&folders).map(|folder| folder.join(program));
+    let mut places = places.chain((program.components().count() > 1).then(|| program.into()));
+    places.find(|path| nix::unistd::access(path, nix::unistd::AccessFlags::X_OK).is_ok())
+}

@@ -11,9 +11,9 @@ mod install;
 mod new;
 mod output;
 mod pack;
+mod project;
 mod status;
 mod test;
-mod vivado;
 
 use std::io::Write;
 use std::process::ExitCode;

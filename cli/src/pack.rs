@@ -11,7 +11,7 @@ use gatecl_boards::BoardSpec;
 use gatecl_client::{Built, Failure, Request};
 
 use crate::extract::{MANIFEST, design_folder};
-use crate::{build, files, output};
+use crate::{build, files, output, project};
 
 #[derive(clap::Args)]
 pub struct Pack {
@@ -36,22 +36,23 @@ impl Pack {
     pub fn run(self) -> Result<()> {
         let path = &self.manifest;
         output::keep_apart(&self.output, [path])?;
-        let binary = if Xclbin::is_one(&files::read(path)?) {
-            read_binary(path, || Ok(gatecl_devices::board_to_build_for(self.board.as_deref())?))?
-        } else {
-            ensure!(self.board.is_none(), "--board goes with an xclbin: a manifest names its own board");
-            from_manifest(path, None, build::show_log)?
-        };
-        output::write_binary(&self.output, &binary)
+        if Xclbin::is_one(&files::read(path)?) {
+            let binary =
+                read_binary(path, || Ok(gatecl_devices::board_to_build_for(self.board.as_deref())?))?;
+            return output::write_binary(&self.output, &binary);
+        }
+        ensure!(self.board.is_none(), "--board goes with an xclbin: a manifest names its own board");
+        let (binary, board) = from_manifest(path, None, build::show_log)?;
+        project::finish(&binary, &board, &self.output, std::slice::from_ref(path))
     }
 }
 
-/// RTL that comes without a bitstream is packed for `for_board`, if that is given.
+/// RTL that comes without a bitstream is packed for `for_board`, if that is given. Also gives the board.
 pub fn from_manifest(
     path: &Path,
     for_board: Option<&BoardSpec>,
     show: fn(Result<Built, Failure>) -> Result<Built>,
-) -> Result<Binary> {
+) -> Result<(Binary, BoardSpec)> {
     let bytes = files::read(path)?;
     refuse_aocx(&bytes).with_context(|| path.display().to_string())?;
     let mut typed = Typed { path, text: files::text(bytes, path)?, folder: files::folder_of(path)? };
@@ -59,9 +60,10 @@ pub fn from_manifest(
     if let Some(last) = manifest.kernels.iter().filter_map(|it| it.design).max() {
         let of_design = |index| typed.folder.join(design_folder(index)).join(MANIFEST);
         let designs = (0..=last).map(|index| from_manifest(&of_design(index), for_board, show));
-        let designs = designs.collect::<Result<Vec<_>>>()?;
+        let (designs, mut boards): (Vec<_>, Vec<_>) = designs.collect::<Result<_>>()?;
         manifest.board = designs[0].manifest().board.clone();
-        return Binary::of_designs(manifest, &designs, []).map_err(|error| typed.mistake(error));
+        let whole = Binary::of_designs(manifest, &designs, []).map_err(|error| typed.mistake(error))?;
+        return Ok((whole, boards.swap_remove(0)));
     }
     let hardware = typed.hardware(&manifest)?;
     let board = for_board
@@ -71,7 +73,11 @@ pub fn from_manifest(
     if let Some(file) = &hardware.kernel_xml {
         manifest.kernels = typed.add_kernels_from(file)?.kernels;
     }
-    let bitstream = hardware.bitstream.as_ref().map(|file| typed.bitstream(file, &board)).transpose()?;
+    let add_bitstream = |manifest: &mut Manifest| {
+        hardware.bitstream.as_ref().map(|file| typed.bitstream(file, &board, manifest)).transpose()
+    };
+    // Before the RTL, which takes long.
+    add_bitstream(&mut manifest)?;
     let mut sections = Vec::new();
     if !hardware.rtl.is_empty() {
         let (text, directory, board) = (typed.text.clone(), typed.folder.clone(), Box::new(board.clone()));
@@ -79,12 +85,11 @@ pub fn from_manifest(
             show(build::ask(&Request::Pack(gatecl_client::Pack { manifest: text, directory, board })))
                 .with_context(|| path.display().to_string())?;
         manifest = built.binary.manifest().clone();
-        sections
-            .extend(Section::ALL.into_iter().filter_map(|it| Some((it, built.binary.section(it)?.to_vec()))));
+        sections.extend(project::sections(&built.binary));
     }
-    sections.extend(bitstream.map(|bytes| (Section::Bitstream, bytes)));
-    manifest.board = Some(board.name);
-    Binary::new(manifest, sections).map_err(|error| typed.mistake(error))
+    sections.extend(add_bitstream(&mut manifest)?);
+    manifest.board = Some(board.name.clone());
+    Ok((Binary::new(manifest, sections).map_err(|error| typed.mistake(error))?, board))
 }
 
 /// A `.gclbin`, or an xclbin, which does not say what board it is for.
@@ -101,22 +106,35 @@ pub fn read_binary(path: &Path, board: impl FnOnce() -> Result<BoardSpec>) -> Re
 fn from_xclbin(bytes: &[u8], board: &BoardSpec) -> Result<Binary> {
     let xclbin = Xclbin::parse(bytes)?;
     xclbin.bitstream.map(|bytes| check_part(bytes, board)).transpose()?;
-    Ok(xclbin.to_binary(&board.name, board.control_address)?)
+    Ok(xclbin.to_binary(&board.name, board.control_address, board.takes_xclbin())?)
 }
 
 fn check_part(bitstream: &[u8], board: &BoardSpec) -> Result<(), BitfileError> {
     Bitfile::parse(bitstream)?.check_part(&board.name, board.part.as_deref())
 }
 
+/// What the board is loaded with, from a bitstream or an xclbin. The manifest gains an xclbin's clock.
+pub fn bitstream(bytes: Vec<u8>, board: &BoardSpec, manifest: &mut Manifest) -> Result<(Section, Vec<u8>)> {
+    if !Xclbin::is_one(&bytes) {
+        ensure!(!board.takes_xclbin(), "the board `{}` takes an xclbin, not a bare bitstream", board.name);
+        check_part(&bytes, board)?;
+        return Ok((Section::Bitstream, bytes));
+    }
+    let (xclbin, hardware) = (Xclbin::parse(&bytes)?, manifest.hardware.get_or_insert_default());
+    xclbin.bitstream.map(|bytes| check_part(bytes, board)).transpose()?;
+    hardware.clock_mhz = xclbin.clock_mhz.or(hardware.clock_mhz);
+    xclbin.section(board.takes_xclbin()).context("the xclbin holds no bitstream")
+}
+
 impl Typed<'_> {
-    fn bitstream(&self, file: &str, board: &BoardSpec) -> Result<Vec<u8>> {
-        let (mut bytes, key) = (files::read(&self.folder.join(file))?, Key::new("hardware").at("bitstream"));
-        let refuse = |cause: Error| self.mistake(key.error(format!("{cause:#}")));
-        if Xclbin::is_one(&bytes) {
-            let inside = Xclbin::parse(&bytes).map_err(|error| refuse(error.into()))?.bitstream;
-            bytes = inside.context("the xclbin holds no bitstream").map_err(refuse)?.to_vec();
-        }
-        check_part(&bytes, board).map(|()| bytes).map_err(|error| refuse(error.into()))
+    fn bitstream(
+        &self,
+        file: &str,
+        board: &BoardSpec,
+        manifest: &mut Manifest,
+    ) -> Result<(Section, Vec<u8>)> {
+        let (bytes, key) = (files::read(&self.folder.join(file))?, Key::new("hardware").at("bitstream"));
+        bitstream(bytes, board, manifest).map_err(|cause| self.mistake(key.error(format!("{cause:#}"))))
     }
 
     fn mistake(&self, error: ManifestError) -> Error {

@@ -72,11 +72,18 @@ impl Handles {
         (self.buffers.len(), self.buffer_bytes.iter().map(|bytes| bytes.load(Ordering::SeqCst)).sum())
     }
 
-    pub fn allocate(&mut self, handle: Handle, index: usize, device: &dyn Device, size: u64) -> Result<()> {
+    pub fn allocate(
+        &mut self,
+        handle: Handle,
+        index: usize,
+        device: &dyn Device,
+        size: u64,
+        bank: Option<u32>,
+    ) -> Result<()> {
         self.check_room()?;
         let limit = self.memory_limit.unwrap_or(u64::MAX).min(device.info().memory_bytes);
         let charge = Charge::new(&self.buffer_bytes[index], size, limit, "buffers")?;
-        self.buffers.insert(handle, Entry { device: index, thing: device.allocate(size)?, charge });
+        self.buffers.insert(handle, Entry { device: index, thing: device.allocate_in(size, bank)?, charge });
         Ok(())
     }
 

@@ -156,8 +156,8 @@ impl Session {
         };
         let mut answer = Vec::new();
         match call {
-            Call::Allocate { device: index, size } => {
-                self.handles.lock().allocate(handle, index, &**device(index)?, size)?;
+            Call::Allocate { device: index, size, bank } => {
+                self.handles.lock().allocate(handle, index, &**device(index)?, size, bank)?;
             }
             Call::Load { device: index } => {
                 self.handles.lock().load(handle, index, &**device(index)?, payload)?

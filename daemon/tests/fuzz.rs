@@ -26,7 +26,7 @@ fn calls() -> Vec<u8> {
         LaunchTask { program: 6, kernel: 0, range: NdRange::linear(9), args, printf: Some(part) }
     };
     let calls = [
-        Call::Allocate { device: 0, size: 4096 },
+        Call::Allocate { device: 0, size: 4096, bank: None },
         submit(Task::Write(Piece { extent: [4, 2, 2], ..piece(1, 0) })),
         submit(Task::Fill { to: part, pattern: vec![1, 2] }),
         Call::Submit { device: 0, after: vec![2, 3], task: Task::Read(piece(1, 300)) },

@@ -97,11 +97,11 @@ fn threads_share_a_link() {
 fn a_client_can_name_only_its_own_buffers() {
     let daemon = Daemon::start();
     let (owner, other) = (daemon.raw(), daemon.raw());
-    ask(&owner, 1, Call::Allocate { device: 0, size: 64 }).unwrap();
+    ask(&owner, 1, Call::Allocate { device: 0, size: 64, bank: None }).unwrap();
     wire::write_frame(&mut &other, &Request { release: vec![1], ..Request::default() }, &[]).unwrap();
     let refusal = ask(&other, 2, submit(Task::Read(piece(1, 64)))).unwrap_err();
     assert_eq!(refusal.message, "this client has no buffer 1 on device 0");
-    ask(&other, 3, Call::Allocate { device: 0, size: 64 }).unwrap();
+    ask(&other, 3, Call::Allocate { device: 0, size: 64, bank: None }).unwrap();
     assert!(
         ask(&other, 4, submit(Task::Read(piece(3, 65)))).unwrap_err().message.contains("exceeds 64 bytes")
     );

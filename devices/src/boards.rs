@@ -62,8 +62,7 @@ pub fn board_to_use(name: Option<&str>) -> Result<BoardSpec> {
 }
 
 fn attached() -> BoardSpec {
-    let is_attached =
-        |board: &BoardSpec| board.link.as_ref().is_some_and(|link| hardware::locate::place(link).is_ok());
+    let is_attached = |board: &BoardSpec| board.link.as_ref().is_some_and(hardware::locate::is_present);
     BoardSpec::built_in().find(is_attached).unwrap_or_else(BoardSpec::reference)
 }
 

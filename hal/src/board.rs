@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatecl_bitstreams::{Binary, Section};
+use gatecl_bitstreams::{Bank, Binary, Section};
 use gatecl_boards::BoardSpec;
 
 use crate::{ErrorKind, Result};
@@ -45,10 +45,16 @@ pub trait Board: Send + 'static {
     /// sees it, if it does: that address is good until `reclaim`, and needs no cache maintenance.
     fn provide(&mut self, range: AddressRange) -> Result<Option<NonNull<u8>>>;
 
-    /// Takes back a range that `provide` was given.
+    /// In place of `provide`, for a board that chooses its own addresses: a range of `size` bytes in `within`, with
+    /// any contents. `None` leaves the choice to the driver. Equal requests in equal banks get equal offsets.
+    fn find_room(&mut self, _within: AddressRange, _size: u64) -> Option<Result<DeviceAddress>> {
+        None
+    }
+
+    /// Takes back a range that `provide` was given, or that `find_room` gave.
     fn reclaim(&mut self, range: AddressRange);
 
-    /// Memory calls stay within one provided range, and need no design to be loaded.
+    /// Memory calls stay within one provided range.
     fn read_memory(&mut self, address: DeviceAddress, bytes: &mut [u8]) -> Result<()>;
 
     fn write_memory(&mut self, address: DeviceAddress, bytes: &[u8]) -> Result<()>;
@@ -79,7 +85,7 @@ pub struct BoardInfo {
     /// The device's name, which says so if the board is simulated.
     pub name: String,
     pub spec: BoardSpec,
-    /// `Section::Netlist` or `Section::Bitstream`.
+    /// `Section::Netlist`, `Section::Bitstream` or `Section::Xclbin`.
     pub takes: Section,
     /// The addresses that the driver may give to buffers.
     pub memory: AddressRange,
@@ -87,6 +93,15 @@ pub struct BoardInfo {
     pub enforces_ranges: bool,
     /// Whether `configure` loses the memory's contents, which the driver then saves and restores.
     pub configure_wipes_memory: bool,
+    /// Whether memory must be left alone until `configure`: it is not there, or an earlier program's kernel may run on.
+    pub memory_needs_design: bool,
+}
+
+impl BoardInfo {
+    /// Whether a buffer gets its addresses only when a launch shows where it is needed.
+    pub(crate) fn places_late(&self) -> bool {
+        self.memory_needs_design || self.spec.memory.banks.is_some()
+    }
 }
 
 /// Why a wait ended. After `Stray` and `Stuck` the driver resets the design.
@@ -143,6 +158,12 @@ impl fmt::Display for DeviceAddress {
     }
 }
 
+impl From<Bank> for AddressRange {
+    fn from(bank: Bank) -> Self {
+        Self { start: DeviceAddress(bank.start), size: bank.bytes }
+    }
+}
+
 impl AddressRange {
     pub fn end(&self) -> DeviceAddress {
         self.start + self.size
@@ -150,6 +171,16 @@ impl AddressRange {
 
     pub fn contains(&self, address: DeviceAddress) -> bool {
         (self.start..self.end()).contains(&address)
+    }
+
+    pub fn holds(&self, other: &Self) -> bool {
+        self.start <= other.start && other.end() <= self.end()
+    }
+
+    /// What both have, if anything.
+    pub fn common(&self, other: &Self) -> Option<Self> {
+        let (start, end) = (self.start.max(other.start), self.end().min(other.end()));
+        (start < end).then(|| Self { start, size: end.0 - start.0 })
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {

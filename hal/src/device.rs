@@ -31,6 +31,11 @@ pub trait Device: Send + Sync + 'static {
     /// Zeroed memory, which lives until the last clone of the buffer is dropped.
     fn allocate(&self, size: u64) -> Result<Buffer>;
 
+    /// The same, in this bank of the memory if the device has banks and the kernels allow it.
+    fn allocate_in(&self, size: u64, _bank: Option<u32>) -> Result<Buffer> {
+        self.allocate(size)
+    }
+
     /// A buffer that is the host's own bytes, if the device can work on them where they are.
     fn adopt(&self, _host: HostBytes) -> Option<Buffer> {
         None

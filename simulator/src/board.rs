@@ -85,6 +85,7 @@ impl Simulator {
             memory: AddressRange { start: DeviceAddress(0), size: spec.memory.bytes },
             enforces_ranges: true,
             configure_wipes_memory: false,
+            memory_needs_design: false,
             spec,
         };
         let (bench, spares, launches) = Default::default();

@@ -10,7 +10,7 @@ use fst_writer::{
     FstBodyWriter, FstFileType, FstInfo, FstScopeType, FstSignalId, FstSignalType, FstVarDirection,
     FstVarType,
 };
-use gatecl_netlist::{InstanceId, Name};
+use gatecl_netlist::Name;
 use gatecl_plan::Slot;
 
 use crate::bench::Bench;
@@ -30,15 +30,13 @@ pub struct Waves {
     picoseconds_a_cycle: u64,
 }
 
-/// Each signal's scopes and name. Without `inside`, only the buses' pins.
+/// Each signal's scopes and name. Without `inside`, only the ports.
 fn signals(design: &Design, inside: bool) -> Vec<(Vec<String>, Slot)> {
-    let is_pin = |it: &Name| {
-        it.instance == InstanceId::TOP && design.layout.interface.pins.iter().any(|pin| pin.name == it.name)
-    };
+    let ports = design.netlist.inputs.len() + design.netlist.outputs.len();
     let path = |it: &Name| {
         design.netlist.path(it.instance).into_iter().chain(it.name.split('.')).map(Into::into).collect()
     };
-    let named = design.layout.observed.iter().filter(|(_, name)| inside || is_pin(name));
+    let named = design.layout.observed.iter().take(if inside { usize::MAX } else { ports });
     let mut signals: Vec<(Vec<String>, Slot)> = named.map(|(slot, name)| (path(name), *slot)).collect();
     for (probe, slots) in design.netlist.probes.iter().zip(&design.layout.observed_probes).filter(|_| inside)
     {

@@ -87,6 +87,11 @@ step "soc files" grep -r . $manager/flags $buffer/sync_* /lib/firmware
 
 step "test file" ./gatecl test tests.toml --board vfio.toml --binary filters.gclbin --binary reference.bin
 
+# As on ARM, where the SMMU keeps some of the lowest addresses for MSIs.
+echo "0x0000000000001000 0x00000000001fffff msi" > reserved
+mount -o bind reserved /sys/bus/pci/devices/0000:01:00.0/iommu_group/reserved_regions
+step "reserved" env GATECL_BOARD=vfio.toml ./host vfio-unchecked.bin
+
 for kind in vfio uio; do
     step "$kind death" env GATECL_BOARD=$kind.toml ./host $kind-fatal.gclbin
 done

@@ -32,7 +32,8 @@ def pack(folder, board, bitstream, **options):
 @pytest.mark.parametrize(("board", "figures"), [
     ("ulx3s-85f", "50 33554432 EMBEDDED_PROFILE"), ("colorlight-i9", "50 8388608 EMBEDDED_PROFILE"),
     ("ecpix5-85f", "60 536870912 EMBEDDED_PROFILE"), ("kv260", "200 268435456 FULL_PROFILE"),
-    ("pcie", "250 1073741824 FULL_PROFILE"),
+    ("pcie", "250 1073741824 FULL_PROFILE"), ("alveo-u55c", "250 17179869184 FULL_PROFILE"),
+    ("alveo-u200", "125 2147483648 FULL_PROFILE"),
 ])
 def test_any_board_is_simulated_with_its_own_limits(board, figures):
     script = """
@@ -88,10 +89,11 @@ def test_an_xclbin_brings_its_kernels(tmp_path):
 
 @pytest.mark.parametrize(("content", "cause"), [
     (rigs.xclbin(METADATA, INSTANCES)[:-1], "and its header says"),
+    (rigs.xclbin(METADATA, INSTANCES, None, [None], [(0, 0, 0)]), "`data` of kernel `scale` to memory 0"),
     (rigs.xclbin(METADATA, {"other:one": 0}), "does not describe its kernel `other`"),
     (rigs.xclbin(METADATA.replace('"c"', '"clc"'), INSTANCES), "build its source with gatecl"),
     (rigs.xclbin('<kernel name="k">' * 20000 + "</kernel>" * 20000, INSTANCES), "lies inside another"),
-], ids=range(4))
+], ids=range(5))
 def test_a_wrong_xclbin_is_refused(content, cause, tmp_path):
     (tmp_path / "k.xclbin").write_bytes(content)
     assert cause in gatecl("inspect", tmp_path / "k.xclbin", ok=False).stderr
@@ -102,7 +104,7 @@ def test_the_export_for_vivado_names_the_design_s_own_ports_and_registers(tmp_pa
     gatecl("inspect", binary, "--extract", tmp_path)
     kernel, verilog = ElementTree.parse(tmp_path / "kernel.xml").find("kernel"), (tmp_path / "design.v").read_text()
     assert f"module {kernel.get('name')} (" in verilog
-    assert f"-kernel_name {kernel.get('name')} " in (tmp_path / "package.tcl").read_text()
+    assert f"set top {{{kernel.get('name')}}}" in (tmp_path / "package.tcl").read_text()
     for port in kernel.iter("port"):
         assert f"[{int(port.get('dataWidth')) - 1}:0] {port.get('name')}_RDATA" in verilog
     offsets = {arg.get("name"): int(arg.get("offset"), 16) for arg in kernel.iter("arg")}

@@ -37,7 +37,7 @@ def lines(*names):
 
 
 @pytest.mark.parametrize("board", [
-    "sim", "sim:ulx3s-85f", "sim:colorlight-i9", "sim:ecpix5-85f", "sim:kv260", "sim:pcie",
+    "sim", "sim:ulx3s-85f", "sim:colorlight-i9", "sim:ecpix5-85f", "sim:kv260", "sim:pcie", "sim:alveo-u200",
 ])
 def test_the_simulator_keeps_the_contract(board, tmp_path):
     designs = [rigs.build_step(board.removeprefix("sim:"), name, tmp_path / name) for name in ["add", "xor"]]

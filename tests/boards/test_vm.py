@@ -3,24 +3,17 @@
 The guest boots once and runs tests/boards/init.sh. The tests read what its steps printed.
 """
 
-import json
-import os
 import re
 import shutil
-import socket
-import subprocess
-import threading
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import rigs
+from tests.helpers import guests, rigs
 from tests.helpers.commands import gatecl, run
-from tests.helpers.paths import RELEASE
 
 pytestmark = pytest.mark.slow
 
-MODULES = "irqbypass vfio vfio_virqfd vfio_iommu_type1 vfio-pci-core vfio-pci uio uio_pci_generic".split()
 UIO_LINK = """[link.uio]
 name = "uio_pci_generic"
 shell = { region = 0 }
@@ -58,79 +51,17 @@ def fill_test_folder(folder):
     rigs.pack_unchecked(folder / "vfio-add.gclbin", vfio, folder / "vfio-unchecked.bin")
     rigs.build_example(vfio, folder, rigs.amd_bitfile, rigs.K26)
     gatecl("build", "reference.cl", "--target", "x86_64-unknown-linux-gnu", "-o", "reference.bin", cwd=folder)
-    programs = [shutil.copy(RELEASE / name, folder) for name in ["gatecl", "gatecld", "gatecl-rig", "libgatecl.so"]]
-    run("strip", *programs)
-    return [*programs, rigs.compile_host(folder)]
-
-
-def make_initramfs(root, kernel):
-    for folder in ["bin", "modules", "test"]:
-        (root / folder).mkdir(parents=True)
-    for library in set(re.findall(r"(/\S+) \(0x", run("ldd", *fill_test_folder(root / "test")).stdout)):
-        (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(library, root / library[1:])
-    for number, name in enumerate(MODULES):
-        shutil.copy(next(kernel.rglob(f"{name}.ko")), root / f"modules/{number}-{name}.ko")
-    shutil.copy("/bin/busybox", root / "bin")
-    Path(shutil.copy(rigs.FILES / "init.sh", root / "init")).chmod(0o755)
-    run("sh", "-c", "chmod -R a+rX . && find . | busybox cpio -o -H newc > ../initramfs", cwd=root)
-    return root.parent / "initramfs"
-
-
-def connect(path):
-    stream = socket.socket(socket.AF_UNIX)
-    stream.connect(str(path))
-    return stream
-
-
-def boot(folder, kernel, initramfs):
-    """QEMU takes such a card only through its monitor, so the cards go in before the processor starts."""
-    # The cards map this as soon as they are connected.
-    with open(folder / "memory", "wb") as memory:
-        memory.truncate(512 << 20)
-    cards, (monitor, theirs) = [connect(folder / f"card{number}") for number in range(2)], socket.socketpair()
-    command = [kernel.with_name("qemu") / "usr/bin/qemu-system-x86_64", "-L", "/usr/share/seabios"]
-    command += f"""-S -nodefaults -display none -serial stdio -no-reboot -accel tcg -cpu max -m 512
-        -machine q35,memory-backend=ram,kernel-irqchip=split -device intel-iommu,intremap=on
-        -object memory-backend-file,id=ram,size=512M,mem-path=memory,share=on
-        -device pcie-root-port,id=port0,chassis=1,addr=4 -device pcie-root-port,id=port1,chassis=2,addr=5
-        -qtest unix:qtest -qtest-log none -chardev socket,id=monitor,fd={theirs.fileno()}
-        -mon monitor,mode=control""".split()
-    command += ["-kernel", next(kernel.glob("boot/vmlinuz*")), "-initrd", initramfs,
-                "-append", "console=ttyS0 quiet loglevel=1 panic=-1 intel_iommu=on,sm_off no_timer_check "
-                           "iomem=relaxed"]
-    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True, "errors": "replace", "cwd": folder}
-    with rigs.running(*command, pass_fds=[it.fileno() for it in [theirs, *cards]], **options) as qemu:
-        theirs.close()
-        limit = threading.Timer(600, qemu.kill)
-        limit.start()
-        try:
-            replies = map(json.loads, monitor.makefile())
-            plugs = [("device_add", {"driver": "x-pci-proxy-dev", "bus": f"port{number}", "fd": str(card.fileno())})
-                     for number, card in enumerate(cards)]
-            for name, arguments in [("qmp_capabilities", {}), *plugs, ("cont", {})]:
-                monitor.sendall(json.dumps({"execute": name, "arguments": arguments}).encode())
-                reply = next(reply for reply in replies if "return" in reply or "error" in reply)
-                assert "return" in reply, reply
-            for line in qemu.stdout:
-                print(line, end="", flush=True)
-                yield line
-                if line == "== end\n":
-                    break
-        finally:
-            limit.cancel()
+    return [*guests.add_programs(folder, "gatecld", "gatecl-rig"), rigs.compile_host(folder)]
 
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
     """Each step's output by its name, and what the cards saw under `cards`."""
-    kernel, folder = Path(os.environ["XDG_CACHE_HOME"], "gatecl/tools/linux"), tmp_path_factory.mktemp("vm")
-    assert kernel.exists(), "`make vm-tools` fetches the guest's kernel"
-    initramfs, designs = make_initramfs(folder / "root", kernel), folder / "root/test"
-    with rigs.rig("cards", designs, designs / "vfio.toml", designs / "uio.toml") as rig:
-        console = "".join(boot(designs, kernel, initramfs))
-        assert console.endswith("== end\n"), console
-        return dict(step.split("\n", 1) for step in console.split("== ")[1:]) | {"cards": rig.events()}
+    folder = tmp_path_factory.mktemp("vm") / "root/test"
+    folder.mkdir(parents=True)
+    guests.pack(folder, fill_test_folder(folder), rigs.FILES / "init.sh")
+    with rigs.rig("cards", folder, folder / "vfio.toml", folder / "uio.toml") as rig:
+        return guests.steps(folder, 2) | {"cards": rig.events()}
 
 
 def results(kind, *names):
@@ -149,7 +80,7 @@ def test_a_host_program_runs_two_designs_in_turn(guest, kind):
 
 @pytest.mark.parametrize(("kind", "loads"), [
     ("vfio", {"contract": "add xor", "two designs": "add xor", "stray": "add add", "by command": "xor",
-              "users": "xor xor xor", "death": "fatal"}),
+              "users": "xor xor xor", "reserved": "add", "death": "fatal"}),
     ("uio", {"contract": "add xor", "two designs": "add xor", "by command": "add xor", "users": "xor xor",
              "soc": "add xor", "death": "fatal"}),
 ])
@@ -176,7 +107,7 @@ def test_a_board_with_no_shell_runs_through_the_files_of_an_soc(guest):
     assert guest["soc"].endswith(f"uio-unknown.bin: the launch failed\n{second}exit 0\n")
     written = dict(line.rpartition("/")[2].split(":") for line in guest["soc files"].splitlines()[:-1])
     assert written == {"flags": "0", "sync_direction": "0", "sync_for_cpu": "1", "sync_for_device": "1",
-                       "sync_offset": "256", "sync_size": "1024"}
+                       "sync_offset": "4096", "sync_size": "1024"}
 
 
 @pytest.mark.parametrize(("kind", "at_once"), [("vfio", True), ("uio", False)])
@@ -195,6 +126,10 @@ def test_the_example_test_file_passes_through_vfio(guest):
 
 def test_the_iommu_maps_only_a_launch_s_buffers(guest):
     assert {event for event in guest["cards"] if event.startswith("mapped")} == {"mapped 2 pages"}
+
+
+def test_buffers_lie_past_what_the_iommu_reserves(guest):
+    assert re.search("address 0x20[0-9a-f]{4}, at offset 4096", guest["reserved"])
 
 
 def test_a_stray_dma_is_stopped_and_the_next_launch_is_right(guest):

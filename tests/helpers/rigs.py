@@ -33,16 +33,32 @@ def ecp5_bitfile(identity, content):
     return b"\xff\0\xff\xff\xff\xbd\xb3\xe2\0\0\0" + struct.pack(">I", identity) + hashlib.sha256(content).digest()
 
 
-def xclbin(metadata, instances, bitstream=None):
-    """An xclbin as XRT's xclbin.h lays it out. `instances` maps `kernel:instance` to an address."""
-    records = [struct.pack("<IIQ64s", 1, 0, address, name.encode()) for name, address in instances.items()]
-    sections = {2: metadata.encode(), 8: struct.pack("<I4x", len(records)) + b"".join(records)}
-    sections |= {0: bitstream} if bitstream else {}
-    table, at = b"", 456 + 40 * len(sections)
+def xclbin(metadata, instances, bitstream=None, banks=(), connections=(), megahertz=None, platform=""):
+    """An xclbin as XRT's xclbin.h lays it out. `instances` maps `kernel:instance` to an address.
+
+    Each of `banks` is its start and its bytes, or None if it is unused. A connection is of an argument, an instance
+    and a bank, by their indices.
+    """
+    def listed(head, records):
+        return struct.pack(head, len(records)) + b"".join(records)
+
+    units = [struct.pack("<IIQ64s", 1, 0, address, name.encode()) for name, address in instances.items()]
+    sections = {2: metadata.encode(), 8: listed("<I4x", units)} | ({0: bitstream} if bitstream else {})
+    if banks:
+        sections[6] = listed("<I4x", [
+            struct.pack("<BB6xQQ16s", 6, bool(it), (it or (0, 0))[1] >> 10, (it or (0, 0))[0], f"HBM[{at}]".encode())
+            for at, it in enumerate(banks)
+        ])
+        sections[7] = listed("<I", [struct.pack("<III", *it) for it in connections])
+    if megahertz:
+        sections[11] = listed("<H", [struct.pack("<HB133x", *it) for it in [(500, 2), (megahertz, 1)]])
+    table, body, start = b"", b"", 456 + 40 * len(sections)
     for kind, content in sections.items():
-        table += struct.pack("<I20xQQ", kind, at, len(content))
-        at += len(content)
-    return struct.pack("<8s296xQ136xI4x", b"xclbin2", at, len(sections)) + table + b"".join(sections.values())
+        table += struct.pack("<I20xQQ", kind, start + len(body), len(content))
+        body += content + bytes(-len(content) % 8)
+    identity = hashlib.md5(body + platform.encode()).digest()
+    header = b"xclbin2", start + len(body), platform.encode(), identity, len(sections)
+    return struct.pack("<8s296xQ40x64s16s16xI4x", *header) + table + body
 
 
 def board_file(path, built_in, **lines):
@@ -97,8 +113,8 @@ def digests(*names):
     return results
 
 
-def compile_host(folder):
-    subprocess.run(["cc", "-Wall", "-o", folder / "host", FILES / "host.c", "-lOpenCL"], check=True)
+def compile_host(folder, source=FILES / "host.c"):
+    subprocess.run(["cc", "-Wall", "-o", folder / "host", source, "-lOpenCL"], check=True)
     return folder / "host"
 
 

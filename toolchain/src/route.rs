@@ -3,7 +3,7 @@
 mod progress;
 mod report;
 pub mod shell;
-mod tools;
+pub(crate) mod tools;
 
 use std::path::Path;
 

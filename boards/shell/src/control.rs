@@ -1,13 +1,22 @@
 //! The master of the design's AXI4-Lite port.
 
-use gatecl_boards::frames::Operation;
 use gatecl_netlist::{Signal, counter, flag, later};
 
-use crate::engine::Request;
 use crate::socket::Socket;
 
 /// The design has two to the power of this many cycles to answer.
 const PATIENCE_BITS: u32 = 16;
+
+/// All but the first two hold until it is done.
+pub struct Access<'c> {
+    pub asked: Signal<'c>,
+    /// It is no repeat of the last one.
+    pub is_first: Signal<'c>,
+    pub reads: Signal<'c>,
+    pub writes: Signal<'c>,
+    pub address: Signal<'c>,
+    pub value: Signal<'c>,
+}
 
 /// `value` and `refused` hold until the next access, for a reply that has to be sent again.
 pub struct Outcome<'c> {
@@ -16,12 +25,11 @@ pub struct Outcome<'c> {
     pub refused: Signal<'c>,
 }
 
-pub fn master<'c>(socket: &Socket<'c>, request: &Request<'c>, reset: Signal<'c>) -> Outcome<'c> {
+pub fn master<'c>(socket: &Socket<'c>, request: &Access<'c>, reset: Signal<'c>) -> Outcome<'c> {
     let circuit = socket.circuit;
     let output = |name: &str, width| socket.output_or(&format!("s_axi_control_{name}"), width, 0);
     let drive = |name: &str, signal| socket.drive(&format!("s_axi_control_{name}"), signal);
-    let [reads, writes] = [Operation::ReadRegister, Operation::WriteRegister].map(|it| request.is(it));
-    let asked = request.start & (reads | writes);
+    let Access { asked, reads, writes, .. } = *request;
     let begin = asked & request.is_first;
 
     let waiting = circuit.wire(1);

@@ -1,5 +1,6 @@
 //! The part of a board's shell that is gatecl's own: it carries out the host's requests, and keeps a design to the
 //! memory that it is granted. The result is one netlist. It knows no FPGA family, and nothing of kernels.
+//! Where the host has a bus of its own to the FPGA, [`top`] stands around the design instead.
 //!
 //! ```text
 //! link ─► requests ─► engine ─► replies ─► link
@@ -10,6 +11,7 @@
 
 mod arbiter;
 mod control;
+mod drain;
 mod dram;
 mod engine;
 mod links;
@@ -19,9 +21,10 @@ mod parts;
 mod replies;
 mod requests;
 mod socket;
+pub mod top;
 mod uart;
 
-use gatecl_boards::frames::{ETHERNET_WAITING_WORDS, SERIAL_WAITING_WORDS};
+use gatecl_boards::frames::{ETHERNET_WAITING_WORDS, Operation, SERIAL_WAITING_WORDS};
 use gatecl_boards::{BoardSpec, Link};
 use gatecl_netlist::{Circuit, Netlist, counter, later, named};
 
@@ -61,7 +64,7 @@ fn part<T>(circuit: &Circuit, name: &str, build: impl FnOnce() -> T) -> T {
 /// The design in its shell. Its ports are `locked`, which says that the clock is steady, and those of the link and the DRAM.
 pub fn enclose(design: Netlist, board: &BoardSpec, storage: Storage) -> Result<Netlist, ShellError> {
     let circuit = Circuit::from(design.within("design", "core"));
-    let socket = Socket::new(&circuit, board.memory.data_bits)?;
+    let socket = Socket::new(&circuit, Some(board.memory.data_bits))?;
 
     let age = circuit.wire(5);
     age.drive(counter(5, !age.at(4), !later(circuit.input("locked", 1), 2)));
@@ -90,7 +93,13 @@ pub fn enclose(design: Netlist, board: &BoardSpec, storage: Storage) -> Result<N
     let feedback = engine::Feedback::new(&circuit);
     let request = part(&circuit, "engine", || engine::run(&waiting, &feedback, reset));
     socket.drive("ap_rst_n", !request.design_reset);
-    let control = part(&circuit, "control_master", || control::master(&socket, &request, reset));
+    let control = part(&circuit, "control_master", || {
+        let [reads, writes] = [Operation::ReadRegister, Operation::WriteRegister].map(|it| request.is(it));
+        let engine::Request { start, is_first, address, value, .. } = request;
+        let access =
+            control::Access { asked: start & (reads | writes), is_first, reads, writes, address, value };
+        control::master(&socket, &access, reset)
+    });
     let served = part(&circuit, "arbiter", || arbiter::serve(&socket, &request, &port, board, reset));
 
     let interrupt = later(socket.output_or("interrupt", 1, 0), 1);

@@ -8,7 +8,7 @@ use gatecl_netlist::{Circuit, Port, Signal};
 
 use crate::ShellError;
 
-/// Ports go by their names in lower case, with the memory port's own name left out: `m_axi_araddr`.
+/// Ports go by their names in lower case.
 pub struct Socket<'c> {
     pub circuit: &'c Circuit,
     undriven: RefCell<BTreeMap<String, Signal<'c>>>,
@@ -16,22 +16,22 @@ pub struct Socket<'c> {
 }
 
 impl<'c> Socket<'c> {
-    pub fn new(circuit: &'c Circuit, data_bits: u32) -> Result<Self, ShellError> {
+    /// With `data_bits`, there is one memory port of that width, whose own name is left out: `m_axi_araddr`.
+    pub fn new(circuit: &'c Circuit, data_bits: Option<u32>) -> Result<Self, ShellError> {
         let inputs = take(&mut circuit.netlist().inputs);
         let outputs = take(&mut circuit.netlist().outputs);
         let by_name = |ports: Vec<Port>| {
             let mut named = BTreeMap::new();
             for Port { name, net } in ports {
                 let (mut key, signal) = (name.to_ascii_lowercase(), circuit.signal(net).named(&name));
-                if let Some((_, last)) = key.rsplit_once('_').filter(|_| key.starts_with("m_axi")) {
+                if let Some((_, last)) =
+                    key.rsplit_once('_').filter(|_| data_bits.is_some() && key.starts_with("m_axi"))
+                {
                     key = format!("m_axi_{last}");
                 }
-                if ["m_axi_rdata", "m_axi_wdata"].contains(&&*key) && signal.width() != data_bits {
-                    return Err(ShellError::DataWidth {
-                        port: name,
-                        bits: signal.width(),
-                        wanted: data_bits,
-                    });
+                let is_data = ["m_axi_rdata", "m_axi_wdata"].contains(&&*key);
+                if let Some(wanted) = data_bits.filter(|&it| is_data && signal.width() != it) {
+                    return Err(ShellError::DataWidth { port: name, bits: signal.width(), wanted });
                 }
                 if named.insert(key, signal).is_some() {
                     return Err(ShellError::SecondMemoryPort(name));
@@ -49,6 +49,16 @@ impl<'c> Socket<'c> {
 
     pub fn width(&self, output: &str) -> u32 {
         self.outputs.get(output).map_or(1, |it| it.width())
+    }
+
+    /// Each one's name, and the bits of its data.
+    pub fn memory_ports(&self) -> BTreeMap<String, u32> {
+        let undriven = self.undriven.borrow();
+        let data = undriven.iter().chain(&self.outputs).filter_map(|(name, signal)| {
+            let port = name.strip_suffix("_rdata").or(name.strip_suffix("_wdata"))?;
+            port.starts_with("m_axi").then(|| (port.to_owned(), signal.width()))
+        });
+        data.collect()
     }
 
     pub fn drive(&self, name: &str, signal: Signal<'c>) {

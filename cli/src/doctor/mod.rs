@@ -12,7 +12,7 @@ use gatecl_hal::hardware::locate;
 use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::{AccessFlags, access, geteuid};
 
-use crate::files::{for_shell, size};
+use crate::files::{find_program, for_shell, size};
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -99,10 +99,7 @@ impl Findings {
     }
 
     fn program(&mut self, program: &Path, mend: &str) {
-        let folders = std::env::var_os("PATH").unwrap_or_default();
-        let places = std::env::split_paths(&folders).map(|folder| folder.join(program));
-        let mut places = places.chain((program.components().count() > 1).then(|| program.into()));
-        match places.find(|path| access(path, AccessFlags::X_OK).is_ok()) {
+        match find_program(program) {
             Some(path) => self.fine(&format!("{} is there", path.display())),
             None => self.problem(&format!("{} is not installed", program.display()), mend),
         }
@@ -133,12 +130,12 @@ impl Findings {
         let device = locate::place(link).map(PathBuf::from);
         match (&device, link) {
             (Ok(device), _) => self.fine(&format!("the board `{}` is at {}", board.name, device.display())),
-            (Err(error), Link::Vfio(_)) => {
+            (Err(error), Link::Vfio(_) | Link::Xrt(_)) => {
                 self.problem(&error.message, "lspci -nn  # and put the card's IDs in the board file")
             }
             (Err(error), Link::Uio(_)) => self.problem(
                 &error.message,
-                "sudo modprobe uio_pdrv_genirq of_id=generic-uio  # once the device tree has the node",
+                "sudo modprobe uio_pdrv_genirq of_id=generic-uio  # once the device tree has the node, as by `xmutil loadapp gatecl`",
             ),
             (Err(error), Link::Ethernet(_)) => self.problem(
                 &error.message,
@@ -150,12 +147,19 @@ impl Findings {
             ),
         }
         match (&device, link) {
-            (Ok(card), Link::Vfio(_)) => self.card(card, board),
+            (Ok(card), Link::Vfio(link)) => self.card(card, link.dma.map_or(board.memory.bytes, |_| 1 << 20)),
+            (Ok(_), Link::Xrt(_)) => match gatecl_hal::hardware::find(board.clone()) {
+                Ok(_) => self.fine("XRT is there"),
+                Err(error) => {
+                    self.problem(&error.message, "source /opt/xilinx/xrt/setup.sh && xbutil examine")
+                }
+            },
             (Ok(folder), Link::Uio(link)) => self.uio(folder, link),
             (Ok(port), Link::Serial(_)) => self.port(port),
             (Ok(_), Link::Ethernet(_)) | (Err(_), _) => {}
         }
-        match link.load() {
+        let Some(load) = link.load() else { return };
+        match load {
             Load::Command(words) if words[0] == "openFPGALoader" => {
                 self.program(words[0].as_ref(), "sudo apt-get install openfpgaloader")
             }
@@ -173,7 +177,7 @@ impl Findings {
         }
     }
 
-    fn card(&mut self, card: &Path, board: &BoardSpec) {
+    fn card(&mut self, card: &Path, locked_bytes: u64) {
         let Some(group) = locate::linked(card, "iommu_group") else {
             let mend = "sudo sed -i '/^GRUB_CMDLINE_LINUX=/s/\"$/ intel_iommu=on\"/' /etc/default/grub && sudo update-grub  \
                         # then reboot, with VT-d or AMD-Vi on in the firmware";
@@ -207,15 +211,12 @@ impl Findings {
             }
         }
         let limit = getrlimit(Resource::RLIMIT_MEMLOCK).map_or(0, |(soft, _)| soft);
-        if geteuid().is_root() || limit >= board.memory.bytes {
+        if geteuid().is_root() || limit >= locked_bytes {
             self.fine("enough memory can be locked");
         } else {
-            let what = format!(
-                "only {} can be locked, and a launch may need {}",
-                size(limit),
-                size(board.memory.bytes)
-            );
-            let mend = format!("sudo prlimit --pid $$ --memlock={}", board.memory.bytes);
+            let what =
+                format!("only {} can be locked, and a launch may need {}", size(limit), size(locked_bytes));
+            let mend = format!("sudo prlimit --pid $$ --memlock={locked_bytes}");
             self.problem(&what, &mend);
         }
     }

@@ -82,7 +82,7 @@ fn make(side: &Side, target: Target) -> Result<Arc<Binary>> {
         }
         ("gclbin" | "xclbin", _) => return read(&first, &target),
         ("toml", Target::Board(board)) => {
-            return pack::from_manifest(&first, Some(board), show_warnings).map(Arc::new);
+            return pack::from_manifest(&first, Some(board), show_warnings).map(|it| Arc::new(it.0));
         }
         ("toml", Target::Cpu(_)) => {
             bail!("the CPU cannot run RTL, so the reference needs a source of its own")

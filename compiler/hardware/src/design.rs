@@ -51,6 +51,8 @@ pub fn compile(
     let joined = (channels != program.channels).then(|| Program { channels, ..program.clone() });
     let program = joined.as_ref().unwrap_or(program);
     let budget = Budget::new(board, options);
+    let ports = explore::ports(program, board, &budget)?;
+    let board = &BoardSpec { memory: board.memory.striped(ports), ..board.clone() };
     let (mut for_estimates, mut corrections) = (budget, 0..MOST_CORRECTIONS);
     loop {
         let groups = explore::designs(program, board, &for_estimates)?;
@@ -106,6 +108,8 @@ fn build(
         budget_percent: budget.percent,
         allowed_resources: budget.limits.into(),
         shortages: Vec::new(),
+        memory_ports: board.memory.ports,
+        available_memory_ports: board.memory.bank_count(),
         clock_mhz: board.clock_mhz,
         estimated_fmax_mhz: delays.megahertz(longest.logic),
         longest_path_ends_in: netlist.path(longest.ends_in).join("."),

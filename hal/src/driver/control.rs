@@ -6,18 +6,18 @@ use std::time::{Duration, Instant};
 use gatecl_bitstreams::Control;
 use gatecl_bitstreams::control::{CONTROL, GLOBAL_INTERRUPT_ENABLE, INTERRUPT_ENABLE, INTERRUPT_STATUS};
 
-use super::allocator::Allocator;
 use super::batch::BatchRun;
 use super::caches::hides_caches;
 use super::designs::Designs;
 use super::plan::Plan;
 use super::program::{Accepted, relies_on_state};
+use super::space::Space;
 use super::standstill::{Standstill, autorun_fault};
 use super::turns::Ticket;
 use super::{DriverStatus, sentences};
 use crate::channels::{GRACE, Referee, starved};
 use crate::pool::contain_panic;
-use crate::{Board, Error, ErrorKind, Job, Outcome, Result, Span, Wake};
+use crate::{Board, DeviceAddress, Error, ErrorKind, Job, Outcome, Result, Span, Wake};
 
 // The bits of `CONTROL`.
 const START: u32 = 1 << 0;
@@ -44,7 +44,7 @@ struct Flight {
 
 pub(super) struct Controller {
     pub board: Box<dyn Board>,
-    pub allocator: Allocator,
+    pub space: Space,
     watchdog: Option<Duration>,
     designs: Designs,
     flights: Vec<Flight>,
@@ -58,9 +58,9 @@ pub(super) struct Controller {
 
 impl Controller {
     pub fn new(board: Box<dyn Board>, alignment: u64, watchdog: Option<Duration>) -> Self {
-        let allocator = Allocator::new(board.info().memory, alignment);
+        let space = Space::new(board.info(), alignment);
         let (designs, flights, batch, outcomes, counts, standstill, referee) = Default::default();
-        Self { board, allocator, watchdog, designs, flights, batch, outcomes, counts, standstill, referee }
+        Self { board, space, watchdog, designs, flights, batch, outcomes, counts, standstill, referee }
     }
 
     pub fn status(&self) -> DriverStatus {
@@ -68,7 +68,7 @@ impl Controller {
         DriverStatus {
             design: kernels.map(|kernel| kernel.name.clone()).collect(),
             running: self.flights.iter().map(|flight| flight.plan.scope.name.clone()).collect(),
-            memory_used: self.allocator.taken().map(|range| range.size).sum(),
+            memory_used: self.space.allocator.taken().map(|range| range.size).sum(),
             configurations: self.designs.configurations,
             ..self.counts.clone()
         }
@@ -77,7 +77,7 @@ impl Controller {
     /// Has the board hold the program's design, with the state that the launches rely on.
     pub fn prepare(&mut self, program: &Accepted, plans: &[Plan]) -> Result<()> {
         if self.flights.is_empty()
-            && contain_panic(|| self.designs.load(&mut *self.board, &self.allocator, program))?
+            && contain_panic(|| self.designs.load(&mut *self.board, &mut self.space, program))?
         {
             self.referee = Referee::default();
         }
@@ -121,12 +121,20 @@ impl Controller {
 
     /// Writes a flight's registers, and tells it and the earlier ones whether they contend for a buffer.
     fn set_up(&mut self, index: usize) -> Result<()> {
+        if let Some(placement) = &mut self.space.placement {
+            let (earlier, rest) = self.flights.split_at_mut(index);
+            let running: Vec<_> = earlier.iter().flat_map(|it| &it.plan.needs).collect();
+            rest[0].plan.place(placement, &mut *self.board, &running)?;
+        }
         let (plan, earlier) = (&self.flights[index].plan, self.flights[..index].iter().map(|it| &it.plan));
         self.board.begin_launch(&plan.scope)?;
         let is_contended = earlier.clone().any(|other| plan.is_contended_by(other));
         let contended = plan.kernel().contended.map(|offset| (offset, is_contended.into()));
         let enables = [(GLOBAL_INTERRUPT_ENABLE, 1), (INTERRUPT_ENABLE, 1)];
-        for (offset, value) in plan.registers.iter().chain(&contended).chain(&enables) {
+        let halves =
+            |&(offset, at): &(u32, DeviceAddress)| [(offset, at.0 as u32), (offset + 4, (at.0 >> 32) as u32)];
+        let pointers: Vec<_> = plan.pointers.iter().flat_map(halves).collect();
+        for (offset, value) in pointers.iter().chain(&plan.registers).chain(&contended).chain(&enables) {
             self.board.write_register(plan.kernel().base + offset, *value)?;
         }
         for kernel in earlier.filter(|other| other.is_contended_by(plan)).map(Plan::kernel) {
@@ -185,6 +193,8 @@ impl Controller {
             Wake::BudgetSpent if !polled => {}
             Wake::Interrupt | Wake::BudgetSpent => self.answer_interrupt()?,
             Wake::Stray { address, write } => {
+                let needs = self.flights.iter().flat_map(|flight| &flight.plan.needs);
+                let address = self.space.placement.as_ref().map_or(address, |it| it.known_as(address, needs));
                 let error = sentences::stray(self.flights.iter().map(|flight| &flight.plan), address, write);
                 self.reset(|_| error.clone());
             }
@@ -260,7 +270,7 @@ impl Controller {
         }
         // Place and route may have lowered the clock.
         let hardware = self.designs.manifest().and_then(|it| it.hardware.as_ref());
-        let routed = hardware.and_then(|it| it.clock_mhz).filter(|_| board.info().spec.is_routed());
+        let routed = hardware.and_then(|it| it.clock_mhz).filter(|_| board.info().spec.link.is_some());
         let megahertz = u64::from(routed.unwrap_or(board.info().spec.clock_mhz).max(1));
         let length =
             cycles.map(|cycles| cycles.saturating_mul(1000).saturating_add(megahertz / 2) / megahertz);

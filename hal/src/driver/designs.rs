@@ -5,9 +5,9 @@ use std::sync::{Arc, Weak};
 
 use gatecl_bitstreams::{Binary, Kernel, Manifest};
 
-use super::allocator::Allocator;
 use super::program::{Accepted, Keep, is_stateful_rtl, relies_on_state};
 use super::sentences;
+use super::space::Space;
 use super::turns::Claim;
 use crate::{Board, Error, ErrorKind, Result};
 
@@ -55,7 +55,7 @@ impl Designs {
     }
 
     /// Has the idle board hold the program's design, and gives whether that took a change.
-    pub fn load(&mut self, board: &mut dyn Board, allocator: &Allocator, program: &Accepted) -> Result<bool> {
+    pub fn load(&mut self, board: &mut dyn Board, space: &mut Space, program: &Accepted) -> Result<bool> {
         let Accepted { binary, claim, keep, .. } = program;
         let weak = keep.as_ref().map_or_else(Weak::new, Arc::downgrade);
         let is_first = !std::mem::replace(&mut self.has_begun, true);
@@ -76,30 +76,15 @@ impl Designs {
         match suspended {
             Some(design) => board.resume(design)?,
             None if is_present => board.reset()?,
-            None => self.configure(board, allocator, binary)?,
+            None => self.configure(board, space, binary)?,
         }
         self.loaded = Some(Loaded { binary: binary.clone(), claim: *claim, keep: weak, is_used });
         Ok(true)
     }
 
-    fn configure(
-        &mut self,
-        board: &mut dyn Board,
-        allocator: &Allocator,
-        binary: &Arc<Binary>,
-    ) -> Result<()> {
-        let mut saved = Vec::new();
-        if board.info().configure_wipes_memory {
-            for range in allocator.taken() {
-                let mut bytes = vec![0; range.size as usize];
-                board.read_memory(range.start, &mut bytes)?;
-                saved.push((range.start, bytes));
-            }
-        }
+    fn configure(&mut self, board: &mut dyn Board, space: &mut Space, binary: &Arc<Binary>) -> Result<()> {
         self.configurations += 1;
-        let configured = board.configure(binary);
-        let restored = saved.iter().try_for_each(|(address, bytes)| board.write_memory(*address, bytes));
-        configured.and(restored)?;
+        space.keep_through(board, |board| board.configure(binary))?;
         if hash_matches(board, binary)? == Some(false) {
             let cause =
                 format!("{} does not answer with the hash of the design just loaded", board.info().name);

@@ -2,9 +2,9 @@
 
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use super::Shared;
+use super::control::Controller;
 use crate::transfer::copy_outwards;
 use crate::{AddressRange, Buffer, ErrorKind, Job, Memory, Result, Row, Work, downcast};
 
@@ -25,17 +25,9 @@ unsafe impl Send for Allocation {}
 unsafe impl Sync for Allocation {}
 
 impl Allocation {
-    pub fn new(shared: &Arc<Shared>, size: u64) -> Result<Self> {
-        let controller = &mut shared.state.lock().controller;
-        let range = controller.allocator.take(size).ok_or_else(|| {
-            let (name, free) = (&shared.info.name, controller.allocator.largest_free());
-            ErrorKind::OutOfMemory
-                .because(format!("{name} has room for a buffer of {free} bytes, not of {size}"))
-        })?;
-        let mapped =
-            controller.board.provide(range).inspect_err(|_| controller.allocator.give_back(range))?;
-        // Memory that a change of design wipes is touched only under the board's lock.
-        let mapped = mapped.filter(|_| !shared.board.configure_wipes_memory);
+    pub fn new(shared: &Arc<Shared>, size: u64, bank: Option<u32>) -> Result<Self> {
+        let Controller { board, space, .. } = &mut shared.state.lock().controller;
+        let (range, mapped) = space.take(&mut **board, size, bank)?;
         Ok(Self { shared: shared.clone(), range, size, mapped })
     }
 
@@ -54,9 +46,12 @@ impl Allocation {
         // SAFETY: the caller vouches for both ends.
         unsafe {
             let Some(mapped) = self.mapped else {
-                let board = &mut self.shared.state.lock().controller.board;
-                return board
-                    .read_memory(self.range.start + offset, std::slice::from_raw_parts_mut(to, size));
+                let Controller { board, space, .. } = &mut self.shared.state.lock().controller;
+                return space.read(
+                    &mut **board,
+                    self.range.start + offset,
+                    std::slice::from_raw_parts_mut(to, size),
+                );
             };
             to.copy_from(mapped.as_ptr().add(offset as usize), size);
         }
@@ -69,8 +64,12 @@ impl Allocation {
         // SAFETY: the caller vouches for both ends.
         unsafe {
             let Some(mapped) = self.mapped else {
-                let board = &mut self.shared.state.lock().controller.board;
-                return board.write_memory(self.range.start + offset, std::slice::from_raw_parts(from, size));
+                let Controller { board, space, .. } = &mut self.shared.state.lock().controller;
+                return space.write(
+                    &mut **board,
+                    self.range.start + offset,
+                    std::slice::from_raw_parts(from, size),
+                );
             };
             copy_outwards(from, mapped.as_ptr().add(offset as usize), size);
         }
@@ -90,13 +89,8 @@ impl Memory for Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let controller = &mut self.shared.state.lock().controller;
-        // Where any design can read any address, the next user must not find these bytes.
-        if !self.shared.board.enforces_ranges && self.shared.has_clients.load(Ordering::Relaxed) {
-            _ = controller.board.write_memory(self.range.start, &vec![0; self.range.size as usize]);
-        }
-        controller.board.reclaim(self.range);
-        controller.allocator.give_back(self.range);
+        let Controller { board, space, .. } = &mut self.shared.state.lock().controller;
+        space.give_back(&mut **board, self.range);
     }
 }
 

@@ -9,14 +9,17 @@ mod caches;
 mod control;
 mod designs;
 mod memory;
+mod placement;
 mod plan;
 mod program;
 mod sentences;
+mod space;
 mod standstill;
+mod stripes;
 mod turns;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::thread;
 use std::time::Duration;
@@ -58,7 +61,6 @@ struct Shared {
     changed: Condvar,
     /// The board's time when it was last asked.
     clock: AtomicU64,
-    has_clients: AtomicBool,
 }
 
 struct State {
@@ -109,15 +111,17 @@ impl Driver {
         let placement = placement.max(spec.block_bytes());
         let controller = Controller::new(board, placement, watchdog);
         let state = Mutex::new(State { controller, turns: Turns::default(), driven: false });
-        let (changed, clock, has_clients) = Default::default();
-        let shared = Shared { info, board: facts, state, changed, clock, has_clients };
+        let (changed, clock) = Default::default();
+        let shared = Shared { info, board: facts, state, changed, clock };
         Self { shared: Arc::new(shared), client: 0, keeps: Mutex::default() }
     }
 
     /// The same board for another client. Two clients' launches never overlap, and a design is
     /// loaded afresh between them, so that nothing stays behind in its RAMs.
     pub fn for_client(&self, client: u64) -> Self {
-        self.shared.has_clients.store(true, Ordering::Relaxed);
+        if !self.shared.board.enforces_ranges {
+            self.shared.state.lock().controller.space.scrub();
+        }
         Self { shared: self.shared.clone(), client, keeps: Mutex::default() }
     }
 
@@ -263,7 +267,11 @@ impl Device for Driver {
     }
 
     fn allocate(&self, size: u64) -> Result<Buffer> {
-        Ok(Arc::new(Allocation::new(&self.shared, size)?))
+        self.allocate_in(size, None)
+    }
+
+    fn allocate_in(&self, size: u64, bank: Option<u32>) -> Result<Buffer> {
+        Ok(Arc::new(Allocation::new(&self.shared, size, bank)?))
     }
 
     fn load(&self, binary: &Arc<Binary>) -> Result<Program> {

@@ -3,12 +3,16 @@
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use gatecl_bitstreams::{AddressSpace, ArgKind, Binary, Kernel, LARGEST_GROUP};
+use gatecl_bitstreams::{AddressSpace, ArgKind, Bank, Binary, Kernel, LARGEST_GROUP};
 
 use super::memory::Allocation;
+use super::placement::{Need, Placement};
 use super::program::Accepted;
 use super::{Shared, sentences};
-use crate::{AddressRange, Argument, ErrorKind, Grant, Launch, LaunchScope, NdRange, Result, Slice};
+use crate::{
+    AddressRange, Argument, Board, DeviceAddress, ErrorKind, Grant, Launch, LaunchScope, NdRange, Result,
+    Slice,
+};
 
 /// The group size to aim for when the caller gives none.
 const USUAL_GROUP_SIZE: u64 = 256;
@@ -18,6 +22,10 @@ pub(super) struct Plan {
     pub scope: LaunchScope,
     /// Offsets from the kernel's base, and their values.
     pub registers: Vec<(u32, u32)>,
+    /// The same for the 64-bit registers of buffers that are not NULL.
+    pub pointers: Vec<(u32, DeviceAddress)>,
+    /// One for each buffer, however many arguments share it.
+    pub needs: Vec<Need>,
     /// The name and exact bytes of each of the scope's grants.
     pub buffers: Vec<(String, AddressRange)>,
     /// The arguments that the kernel keeps in a write-back cache, and their grants.
@@ -30,8 +38,8 @@ impl Plan {
         let binary = &program.binary;
         let kernel = &binary.manifest().kernels[index];
         let scope = LaunchScope { kernel: index, name: kernel.name.clone(), grants: Vec::new() };
-        let (registers, buffers, cached) = Default::default();
-        let mut plan = Self { binary: binary.clone(), scope, registers, buffers, cached };
+        let (registers, pointers, needs, buffers, cached) = Default::default();
+        let mut plan = Self { binary: binary.clone(), scope, registers, pointers, needs, buffers, cached };
         plan.add_arguments(shared, kernel, &program.cached[index], launch)
             .and_then(|()| plan.add_range(kernel, &launch.range))
             .map_err(|cause| {
@@ -44,16 +52,40 @@ impl Plan {
         &self.binary.manifest().kernels[self.scope.kernel]
     }
 
+    /// Has the buffers where the kernel reaches them, and makes the pointers and the grants lead there.
+    pub fn place(
+        &mut self,
+        placement: &mut Placement,
+        board: &mut dyn Board,
+        running: &[&Need],
+    ) -> Result<()> {
+        let stripes = self.binary.manifest().hardware.as_ref().and_then(|it| it.stripes);
+        placement.arrange(board, stripes, &self.needs, running)?;
+        self.pointers.iter_mut().for_each(|(_, address)| *address = placement.pointer(*address));
+        self.scope.grants = self.scope.grants.iter().flat_map(|&it| placement.grants(it)).collect();
+        Ok(())
+    }
+
+    /// Whether it may have to move a buffer that the other launch uses.
+    fn displaces(&self, other: &Plan) -> bool {
+        let mut pairs = self.needs.iter().flat_map(|own| other.needs.iter().map(move |it| (own, it)));
+        pairs.any(|(own, it)| own.buffer == it.buffer && own.within != it.within)
+    }
+
     /// Whether the other launch reaches a buffer that this one caches.
     pub fn is_contended_by(&self, other: &Plan) -> bool {
         first_overlap(&self.cached, &other.buffers).is_some()
     }
 
-    /// Whether one of `running` caches the same bytes, with no means to keep them coherent. It is an error if
-    /// that one may be waiting for this: channels join both, or it is `stalled` on one.
+    /// Whether one of `running` has a buffer in other banks, or caches the same bytes with no means to keep them
+    /// coherent. The second is an error if that one may be waiting for this: channels join both, or it is `stalled` on one.
     pub fn must_wait_for<'a>(&self, running: impl Iterator<Item = &'a Plan>, stalled: bool) -> Result<bool> {
         let (manifest, kernel, mut waits) = (self.binary.manifest(), self.kernel(), false);
-        for other in running.filter(|other| kernel.contended.and(other.kernel().contended).is_none()) {
+        for other in running {
+            waits |= self.displaces(other);
+            if kernel.contended.and(other.kernel().contended).is_some() {
+                continue;
+            }
             let Some(argument) = first_overlap(&self.cached, &other.cached) else { continue };
             if manifest.uses_channels(other.kernel()) && (stalled || manifest.uses_channels(kernel)) {
                 return Err(sentences::incoherent(kernel, argument, other.kernel()));
@@ -95,7 +127,8 @@ impl Plan {
                     let read_only = arg.ty.is_const || arg.ty.space == AddressSpace::Constant;
                     let writable = self.is_generated() || !read_only;
                     let registers = [arg.offset, arg.size_offset];
-                    let range = self.add_buffer(shared, name, slice.as_ref(), writable, registers)?;
+                    let range =
+                        self.add_buffer(shared, name, slice.as_ref(), writable, registers, &arg.banks)?;
                     self.cached.extend(cached.contains(&index).then(|| (name.clone(), range)));
                     overlap_flags.push((arg.overlap_offset, range));
                 }
@@ -124,7 +157,7 @@ impl Plan {
         }
         if let Some(printf) = &kernel.printf {
             let registers = [printf.offset, printf.size_offset];
-            self.add_buffer(shared, "printf", launch.printf.as_ref(), true, registers)?;
+            self.add_buffer(shared, "printf", launch.printf.as_ref(), true, registers, &[])?;
         }
         Ok(())
     }
@@ -137,9 +170,10 @@ impl Plan {
         slice: Option<&Slice>,
         writable: bool,
         [offset, size_offset]: [Option<u32>; 2],
+        banks: &[Bank],
     ) -> anyhow::Result<AddressRange> {
         let alignment = shared.info.alignment;
-        let mut exact = AddressRange { start: crate::DeviceAddress(0), size: 0 };
+        let mut exact = AddressRange { start: DeviceAddress(0), size: 0 };
         if let Some(slice) = slice {
             let allocation = slice.check().and_then(|()| Allocation::of(shared, &slice.buffer));
             let allocation = allocation.with_context(|| format!("`{name}`"))?;
@@ -147,9 +181,12 @@ impl Plan {
                 bail!("`{name}` starts at {}, not at a multiple of {alignment}", slice.offset);
             }
             exact = AddressRange { start: allocation.range.start + slice.offset, size: slice.size };
+            self.add_need(shared, name, allocation.range, banks)?;
+            self.pointers.extend(offset.map(|it| (it, exact.start)));
+        } else {
+            self.set(offset, &0u64.to_le_bytes());
         }
         let size = u32::try_from(exact.size).ok().with_context(|| format!("`{name}` has 4 GiB or more"))?;
-        self.set(offset, &exact.start.0.to_le_bytes());
         self.set(size_offset, &size.to_le_bytes());
         let range = AddressRange { size: exact.size.next_multiple_of(alignment), ..exact };
         if size > 0 {
@@ -157,6 +194,38 @@ impl Plan {
             self.buffers.push((name.into(), exact));
         }
         Ok(range)
+    }
+
+    fn add_need(
+        &mut self,
+        shared: &Shared,
+        name: &str,
+        whole: AddressRange,
+        banks: &[Bank],
+    ) -> anyhow::Result<()> {
+        let board = &shared.board;
+        let mut within: Vec<_> = banks.iter().filter_map(|&it| board.memory.common(&it.into())).collect();
+        within.extend(banks.is_empty().then_some(board.memory));
+        if !within.iter().any(|it| board.places_late() || it.holds(&whole)) {
+            let (start, end) = (board.memory.start, board.memory.end());
+            bail!(
+                "`{name}` is connected to memory at {:#x}, and {} has its buffers from {start} to {end}",
+                banks[0].start,
+                board.name
+            );
+        }
+        let Some(need) = self.needs.iter_mut().find(|it| it.buffer == whole.start) else {
+            self.needs.push(Need { buffer: whole.start, within });
+            return Ok(());
+        };
+        need.within =
+            need.within.iter().flat_map(|own| within.iter().filter_map(|it| it.common(own))).collect();
+        if need.within.is_empty() {
+            bail!(
+                "`{name}` shares its buffer with an earlier argument, and they are connected to different banks"
+            );
+        }
+        Ok(())
     }
 
     fn add_range(&mut self, kernel: &Kernel, range: &NdRange) -> anyhow::Result<()> {

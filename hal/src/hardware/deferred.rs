@@ -55,6 +55,10 @@ impl Board for Deferred {
         self.board()?.provide(range)
     }
 
+    fn find_room(&mut self, within: AddressRange, size: u64) -> Option<Result<DeviceAddress>> {
+        self.board().map_or_else(|error| Some(Err(error)), |board| board.find_room(within, size))
+    }
+
     fn reclaim(&mut self, range: AddressRange) {
         self.opened.iter_mut().for_each(|it| it.reclaim(range));
     }

@@ -4,18 +4,19 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use gatecl_bitstreams::Binary;
+use gatecl_bitstreams::control::{CONTROL, GLOBAL_INTERRUPT_ENABLE};
+use gatecl_bitstreams::{Binary, Manifest};
 use gatecl_boards::{Load, card};
 
+use super::shell::{PATIENCE, Shell, await_some, lost};
 use super::window::Window;
 use super::{loading, offset_in, unavailable};
 use crate::{AddressRange, Board, BoardInfo, DeviceAddress, ErrorKind, LaunchScope, Result, Wake};
 
-/// How long the shell may take over a command.
-const PATIENCE: Duration = Duration::from_secs(10);
-const POLL: Duration = Duration::from_micros(100);
-/// Vitis's global interrupt enable, which has one bit, and so never reads as all ones.
-const KNOWN_REGISTER: u32 = 0x04;
+/// With no shell to ask, the kernels themselves are asked this often, in case an interrupt was lost.
+const LOOK_ANYWAY: Duration = Duration::from_millis(20);
+/// The bit of `CONTROL` that stays set while a kernel runs.
+const STARTED: u32 = 1;
 
 /// What differs between the two kinds: the interrupt and the memory. Offsets are checked by the caller.
 pub(super) trait Attachment: Send + 'static {
@@ -45,32 +46,57 @@ pub(super) trait Attachment: Send + 'static {
     }
 }
 
+pub(super) struct MappedShell {
+    pub registers: Window,
+    pub board: String,
+    /// Whether it is gatecl's top, which each bitstream must then bring along.
+    pub is_in_bitstream: bool,
+}
+
+impl Shell for MappedShell {
+    fn board(&self) -> &str {
+        &self.board
+    }
+
+    fn get(&self, offset: u32) -> Result<u32> {
+        let small = || unavailable(format!("its shell has no register at {offset:#x}"));
+        self.registers.holds_register(offset).then(|| self.registers.register(offset)).ok_or_else(small)
+    }
+
+    fn set(&self, offset: u32, value: u32) -> Result<()> {
+        self.registers.set_register(offset, value);
+        Ok(())
+    }
+}
+
 pub(super) struct Mapped<A> {
     info: BoardInfo,
     control: Window,
-    shell: Option<Window>,
+    shell: Option<MappedShell>,
     attachment: A,
     load: Load,
     /// For a board without a shell, which is reset by loading its design again.
     design: Option<Arc<Binary>>,
     opened: Instant,
+    /// When the driver was last told to look at its kernels.
+    looked: Instant,
 }
 
 impl<A: Attachment> Mapped<A> {
     pub fn new(
         info: BoardInfo,
         control: Window,
-        shell: Option<Window>,
+        shell: Option<MappedShell>,
         attachment: A,
         load: &Load,
     ) -> Result<Self> {
-        let identity = |shell: &Window| {
-            shell.holds_register(card::STRAY_ADDRESS + 4).then(|| shell.register(card::IDENTITY))
-        };
-        if let Some(found) = shell.as_ref().map(identity).filter(|&it| it != Some(card::MAGIC)) {
-            let (found, magic) = (found.unwrap_or(0), card::MAGIC);
-            return Err(unavailable(format!("its shell's first register reads {found:#x}, not {magic:#x}")));
+        if let Some(shell) = &shell {
+            shell.check_identity()?;
+            shell.get(card::STRAY_ADDRESS + 4)?;
+            // Linux stops no UIO device when its program dies, and a card may outlast a reset of its function.
+            shell.reset()?;
         }
+        let now = Instant::now();
         Ok(Self {
             info,
             control,
@@ -78,39 +104,19 @@ impl<A: Attachment> Mapped<A> {
             attachment,
             load: load.clone(),
             design: None,
-            opened: Instant::now(),
+            opened: now,
+            looked: now,
         })
     }
 
-    fn lost(&self) -> crate::Error {
-        unavailable(format!("the board `{}` is lost: its registers read all ones", self.info.spec.name))
-    }
-
-    fn status(&self, shell: &Window) -> Result<u32> {
-        Some(shell.register(card::STATUS)).filter(|&status| status != u32::MAX).ok_or_else(|| self.lost())
-    }
-
-    /// An absent device reads as all ones, which a design's register may also hold.
+    /// An absent device reads as all ones, which a design's register may also hold. The global enable has one bit.
     fn check_presence(&self) -> Result<()> {
         match &self.shell {
-            Some(shell) => self.status(shell).map(drop),
-            None if self.design.is_some() && self.control.register(KNOWN_REGISTER) == u32::MAX => {
-                Err(self.lost())
+            Some(shell) => shell.status().map(drop),
+            None if self.design.is_some() && self.control.register(GLOBAL_INTERRUPT_ENABLE) == u32::MAX => {
+                Err(lost(&self.info.spec.name))
             }
             None => Ok(()),
-        }
-    }
-
-    /// Gives the status once the command is done.
-    fn command(&self, shell: &Window, command: u32) -> Result<u32> {
-        let began = Instant::now();
-        shell.set_register(card::COMMAND, command);
-        loop {
-            match self.status(shell)? {
-                status if status & card::BUSY == 0 => return Ok(status),
-                _ if began.elapsed() > PATIENCE => return Err(unavailable("the board's shell stays busy")),
-                _ => std::thread::sleep(POLL),
-            }
         }
     }
 
@@ -123,14 +129,22 @@ impl<A: Attachment> Mapped<A> {
             .ok_or_else(|| ErrorKind::Fault.because(refusal()))
     }
 
-    fn pending(&self, shell: &Window) -> Result<Option<Wake>> {
-        let status = self.status(shell)?;
-        if status & card::STRAY != 0 {
-            let [low, high] = [0, 4].map(|at| u64::from(shell.register(card::STRAY_ADDRESS + at)));
-            let (address, write) = (DeviceAddress(high << 32 | low), status & card::STRAY_WRITE != 0);
-            return Ok(Some(Wake::Stray { address, write }));
+    /// Ends what an earlier program left running in a design that nothing can reset.
+    fn stop_kernels(&mut self, manifest: &Manifest) -> Result<()> {
+        let hash = manifest.hardware.as_ref().and_then(|it| it.hash_offset.zip(it.hash));
+        if hash.is_some_and(|(offset, hash)| self.read_register(offset) != Ok(hash)) {
+            return Ok(());
         }
-        Ok((status & card::INTERRUPT != 0).then_some(Wake::Interrupt))
+        for kernel in &manifest.kernels {
+            if self.read_register(kernel.base + CONTROL)? & STARTED != 0 {
+                kernel.stop.map(|offset| self.write_register(kernel.base + offset, 1)).transpose()?;
+                let ends = || Ok((self.read_register(kernel.base + CONTROL)? & STARTED == 0).then_some(()));
+                let runs_on =
+                    || unavailable(format!("an earlier program's launch of `{}` still runs", kernel.name));
+                await_some(PATIENCE, ends)?.ok_or_else(runs_on)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -140,30 +154,42 @@ impl<A: Attachment> Board for Mapped<A> {
     }
 
     fn configure(&mut self, binary: &Arc<Binary>) -> Result<()> {
+        let has_top = binary.manifest().hardware.as_ref().is_some_and(|it| it.shell);
+        if self.shell.as_ref().is_some_and(|it| it.is_in_bitstream)
+            && !has_top
+            && self.load != Load::Preloaded
+        {
+            return Err(ErrorKind::InvalidBinary.because(format!(
+                "`{}` is set up for gatecl's top, which this bitstream lacks: make it with `gatecl build`, \
+                 or load the bitstream's own overlay",
+                self.info.spec.name
+            )));
+        }
         self.design = None;
         match (&self.load, &self.shell) {
             (Load::Port, Some(shell)) => {
                 let words = loading::words(binary)?;
-                self.command(shell, card::BEGIN_LOAD)?;
-                words.for_each(|word| shell.set_register(card::BITSTREAM, word));
-                if self.command(shell, card::END_LOAD)? & card::CONFIGURED == 0 {
+                shell.command(card::BEGIN_LOAD)?;
+                words.for_each(|word| shell.registers.set_register(card::BITSTREAM, word));
+                if shell.command(card::END_LOAD)? & card::CONFIGURED == 0 {
                     return Err(unavailable("the board's configuration port refused the bitstream"));
                 }
             }
+            (Load::Preloaded, None) => self.stop_kernels(binary.manifest())?,
             (load, _) => loading::load(load, binary).and_then(|()| self.attachment.reattach())?,
         }
         self.design = Some(binary.clone());
-        self.shell.iter().try_for_each(|shell| self.command(shell, card::RESET).map(drop))
+        self.shell.iter().try_for_each(|shell| shell.check_identity().and_then(|()| shell.reset()))
     }
 
     /// Without a shell to ask, a read of an empty FPGA can hang an SoC's bus.
     fn starts_configured(&mut self) -> bool {
-        self.shell.as_ref().is_some_and(|shell| self.status(shell).is_ok_and(|it| it & card::CONFIGURED != 0))
+        self.shell.as_ref().is_some_and(|shell| shell.status().is_ok_and(|it| it & card::CONFIGURED != 0))
     }
 
     fn reset(&mut self) -> Result<()> {
         match (&self.shell, self.design.clone()) {
-            (Some(shell), _) => self.command(shell, card::RESET).map(drop),
+            (Some(shell), _) => shell.reset(),
             (None, _) if self.load == Load::Preloaded => {
                 Err(unavailable("a preloaded board with no shell cannot be reset"))
             }
@@ -211,13 +237,16 @@ impl<A: Attachment> Board for Mapped<A> {
 
     /// A message marks only the line's rise, so the shell's status has the last word.
     fn wait_interrupt(&mut self, budget: Duration) -> Result<Wake> {
-        if let Some(wake) = self.shell.as_ref().map(|shell| self.pending(shell)).transpose()?.flatten() {
+        if let Some(wake) = self.shell.as_ref().map(Shell::pending).transpose()?.flatten() {
             return Ok(wake);
         }
         let interrupted = self.attachment.wait(budget)?;
         match &self.shell {
-            Some(shell) => Ok(self.pending(shell)?.unwrap_or(Wake::BudgetSpent)),
-            None if interrupted => Ok(Wake::Interrupt),
+            Some(shell) => Ok(shell.pending()?.unwrap_or(Wake::BudgetSpent)),
+            None if interrupted || self.looked.elapsed() > LOOK_ANYWAY => {
+                self.looked = Instant::now();
+                Ok(Wake::Interrupt)
+            }
             None => self.check_presence().map(|()| Wake::BudgetSpent),
         }
     }

@@ -19,21 +19,47 @@ nix::ioctl_write_ptr_bad!(
     vfio::vfio_iommu_type1_dma_map
 );
 
-/// The card's address of a byte is its offset here.
 pub(super) struct HostMemory {
     container: Arc<VfioContainer>,
     pages: MmapRaw,
+    /// As the card sees them.
+    pub range: AddressRange,
     launches: Vec<LaunchScope>,
     /// What the IOMMU maps. None overlaps another.
     mapped: Vec<Grant>,
 }
 
+/// The lowest addresses of this many bytes and bits that the IOMMU can map for a card. `reserved` is its group's
+/// `reserved_regions`: a line for each, with its first and last address and its kind.
+pub(super) fn usable_range(reserved: &str, size: u64, bits: u32) -> Result<AddressRange> {
+    let number = |word: &str| u64::from_str_radix(word.trim_start_matches("0x"), 16).ok();
+    let region = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [first, last, kind] if kind != "direct-relaxable" => number(first).zip(number(last)),
+        _ => None,
+    };
+    let mut regions: Vec<_> = reserved.lines().filter_map(region).collect();
+    regions.sort();
+    let past =
+        |start: u64, (first, last): (u64, u64)| match first < start.saturating_add(size) && start <= last {
+            true => (last | 0xf_ffff).saturating_add(1),
+            false => start,
+        };
+    let start = regions.into_iter().fold(0, past);
+    if u128::from(start) + u128::from(size) > 1 << bits.min(63) {
+        return Err(unavailable(format!(
+            "the IOMMU has no {size} bytes in one piece within {bits} bits of address: lower `bytes` in the board's file"
+        )));
+    }
+    Ok(AddressRange { start: DeviceAddress(start), size })
+}
+
 impl HostMemory {
-    pub fn new(container: Arc<VfioContainer>, bytes: u64) -> Result<Self> {
+    pub fn new(container: Arc<VfioContainer>, range: AddressRange) -> Result<Self> {
+        let bytes = range.size;
         let pages = MmapOptions::new().len(bytes as usize).no_reserve_swap().map_anon();
         let pages = pages.and_then(|pages| pages.advise(Advice::DontFork).map(|()| pages.into()));
         let pages = pages.map_err(cannot(format!("reserve {bytes} bytes for the card")))?;
-        Ok(Self { container, pages, launches: Vec::new(), mapped: Vec::new() })
+        Ok(Self { container, pages, range, launches: Vec::new(), mapped: Vec::new() })
     }
 
     pub fn pointer(&self, offset: usize) -> NonNull<u8> {
@@ -86,9 +112,9 @@ impl HostMemory {
         Ok(())
     }
 
-    fn map(&mut self, grant: Grant) -> Result<()> {
+    pub fn map(&mut self, grant: Grant) -> Result<()> {
         let AddressRange { start, size } = grant.range;
-        let offset = super::offset_in(super::from_zero(self.pages.len() as u64), start, size)?;
+        let offset = super::offset_in(self.range, start, size)?;
         let request = vfio::vfio_iommu_type1_dma_map {
             argsz: size_of::<vfio::vfio_iommu_type1_dma_map>() as u32,
             flags: vfio::VFIO_DMA_MAP_FLAG_READ
@@ -104,5 +130,20 @@ impl HostMemory {
             ))),
             mapped => mapped.map(|_| self.mapped.push(grant)).map_err(cannot("map a buffer for the card")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::usable_range;
+
+    #[test]
+    fn the_card_s_addresses_avoid_what_the_iommu_reserves() {
+        let arm = "0x0000000008000000 0x00000000080fffff msi\n";
+        let x86 = "0x00000000fee00000 0x00000000feefffff msi\n0x000000003e2e0000 0x000000003e2fffff direct-relaxable\n";
+        let start = |reserved, size, bits| usable_range(reserved, size, bits).ok().map(|it| it.start.0);
+        assert_eq!([start(arm, 1 << 27, 32), start(arm, 1 << 30, 32)], [Some(0), Some(0x810_0000)]);
+        assert_eq!([start(x86, 1 << 30, 32), start(x86, 1 << 32, 34)], [Some(0), Some(0xfef0_0000)]);
+        assert_eq!(start(x86, 1 << 32, 32), None);
     }
 }

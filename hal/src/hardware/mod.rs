@@ -2,6 +2,7 @@
 
 mod connection;
 mod deferred;
+mod dma;
 mod ethernet;
 mod loading;
 pub mod locate;
@@ -9,10 +10,12 @@ mod mapped;
 mod memory;
 mod serial;
 mod session;
+mod shell;
 mod shelled;
 mod uio;
 mod vfio;
 mod window;
+mod xrt;
 
 use std::fmt::Display;
 use std::fs::File;
@@ -35,6 +38,7 @@ pub fn open(spec: BoardSpec) -> Result<Box<dyn Board>> {
     let opened = match spec.link.clone() {
         Some(Link::Vfio(link)) => vfio::open(spec, &link).map(|board| Box::new(board) as _),
         Some(Link::Uio(link)) => uio::open(spec, &link).map(|board| Box::new(board) as _),
+        Some(Link::Xrt(link)) => xrt::open(spec, &link).map(|board| Box::new(board) as _),
         Some(link) => shelled::open(spec, &link).map(|board| Box::new(board) as _),
         None => Err(unavailable("its file has no [link] table")),
     };
@@ -43,9 +47,10 @@ pub fn open(spec: BoardSpec) -> Result<Box<dyn Board>> {
 
 /// The same, but until it is used it is only found: not opened, locked, reset or spoken to.
 pub fn find(spec: BoardSpec) -> Result<Box<dyn Board>> {
-    let (refusal, memory) = (cannot(format!("open the board `{}`", spec.name)), from_zero(spec.memory.bytes));
+    let refusal = cannot(format!("open the board `{}`", spec.name));
     let info = match spec.link.clone() {
-        Some(Link::Vfio(link)) => vfio::usable_card(&spec, &link).map(|_| describe(spec, memory)),
+        Some(Link::Vfio(link)) => vfio::info(spec, &link),
+        Some(Link::Xrt(link)) => xrt::info(spec, &link),
         Some(Link::Uio(link)) => uio::info(spec, &link),
         Some(link) => locate::place(&link).map(|_| shelled::info(spec, &link)),
         None => return open(spec),
@@ -62,6 +67,7 @@ fn describe(spec: BoardSpec, memory: AddressRange) -> BoardInfo {
         memory,
         enforces_ranges: true,
         configure_wipes_memory: false,
+        memory_needs_design: false,
     }
 }
 

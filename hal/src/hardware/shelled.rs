@@ -41,11 +41,11 @@ pub(super) struct ShelledBoard {
 
 pub(super) fn info(spec: BoardSpec, link: &Link) -> BoardInfo {
     let memory = from_zero(spec.memory.bytes);
-    BoardInfo { configure_wipes_memory: *link.load() != Load::Preloaded, ..describe(spec, memory) }
+    BoardInfo { configure_wipes_memory: link.load() != Some(&Load::Preloaded), ..describe(spec, memory) }
 }
 
 pub(super) fn open(spec: BoardSpec, link: &Link) -> Result<ShelledBoard> {
-    let (connection, load) = (Connection::claim(link)?, link.load().clone());
+    let (connection, load) = (Connection::claim(link)?, link.load().expect("such a link has one").clone());
     let session = connection.greet(if load == Load::Preloaded { PATIENCE } else { GREETING })?;
     if session.is_none() && load == Load::Preloaded {
         return Err(unavailable(connection.silence()));

@@ -8,12 +8,15 @@ use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 use std::time::Duration;
 
-use gatecl_boards::{BoardSpec, Load, Place, Uio, UioMemory};
+use gatecl_boards::{BoardSpec, Load, Place, Uio, UioMemory, card};
+use nix::libc::EIO;
 
-use super::mapped::{Attachment, Mapped};
+use super::mapped::{Attachment, Mapped, MappedShell};
+use super::shell::POLL;
 use super::window::Window;
 use super::{
-    cannot, describe, is_readable, locate, lock, open_file, page_bytes, read_number, unavailable, write_text,
+    cannot, describe, is_readable, locate, lock, open_file, page_bytes, read_number, read_text, unavailable,
+    write_text,
 };
 use crate::{AddressRange, BoardInfo, DeviceAddress, Result};
 
@@ -46,6 +49,14 @@ fn window(file: &File, folder: &Path, Place { region, offset }: Place) -> Result
     )
 }
 
+/// The map that gatecl's overlay adds, if that is the one that is loaded.
+fn shell_of_overlay(folder: &Path) -> Option<Place> {
+    let name = |region: u32| read_text(&folder.join(format!("maps/map{region}/name")));
+    (0..5)
+        .find(|&it| name(it).is_ok_and(|name| name == card::SHELL_MAP))
+        .map(|region| Place { region, offset: 0 })
+}
+
 /// From sysfs alone.
 pub(super) fn info(spec: BoardSpec, link: &Uio) -> Result<BoardInfo> {
     let (folder, page) = (locate::uio(link)?, page_bytes());
@@ -67,7 +78,13 @@ pub(super) fn info(spec: BoardSpec, link: &Uio) -> Result<BoardInfo> {
     // Only the shell's own port is known to spare the memory behind a window.
     let configure_wipes_memory = matches!(link.memory, UioMemory::Window { .. })
         && matches!(link.load, Load::Command(_) | Load::FpgaManager(_));
-    Ok(BoardInfo { enforces_ranges: false, configure_wipes_memory, ..describe(spec, range) })
+    let memory_needs_design = link.shell.or(shell_of_overlay(&folder)).is_none();
+    Ok(BoardInfo {
+        enforces_ranges: false,
+        configure_wipes_memory,
+        memory_needs_design,
+        ..describe(spec, range)
+    })
 }
 
 pub(super) fn open(spec: BoardSpec, link: &Uio) -> Result<Mapped<Device>> {
@@ -82,7 +99,10 @@ pub(super) fn open(spec: BoardSpec, link: &Uio) -> Result<Mapped<Device>> {
         }
     };
     let control = window(&file, &folder, link.control)?;
-    let shell = link.shell.map(|place| window(&file, &folder, place)).transpose()?;
+    let shell =
+        link.shell.or(shell_of_overlay(&folder)).map(|place| window(&file, &folder, place)).transpose()?;
+    let (board, is_in_bitstream) = (spec.name.clone(), link.shell.is_none());
+    let shell = shell.map(|registers| MappedShell { registers, board, is_in_bitstream });
     let is_pci = locate::linked(&folder, "device/driver").as_deref() == Some("uio_pci_generic");
     let pci_config = is_pci.then(|| open_file(&folder.join("device/config"))).transpose()?;
     Mapped::new(info(spec, link)?, control, shell, Device { file, pci_config, memory, cached }, &link.load)
@@ -114,7 +134,14 @@ impl Device {
 
 impl Attachment for Device {
     fn wait(&mut self, limit: Duration) -> Result<bool> {
-        self.unmask().map_err(cannot("enable the board's interrupt"))?;
+        match self.unmask() {
+            // That is how Linux says that the device has no interrupt.
+            Err(error) if error.raw_os_error() == Some(EIO) => {
+                std::thread::sleep(limit.min(POLL));
+                return Ok(true);
+            }
+            unmasked => unmasked.map_err(cannot("enable the board's interrupt"))?,
+        }
         let came = is_readable(self.file.as_fd(), limit)?;
         if came {
             self.file.read_exact(&mut [0; 4]).map_err(cannot("take the board's interrupt"))?;

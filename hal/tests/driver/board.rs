@@ -44,6 +44,7 @@ pub struct Model {
 impl Model {
     pub fn new() -> Self {
         let info = BoardInfo {
+            memory_needs_design: false,
             name: "model".into(),
             spec: BoardSpec::reference(),
             takes: Section::Bitstream,

@@ -36,6 +36,7 @@ pub enum Call {
     Allocate {
         device: usize,
         size: u64,
+        bank: Option<u32>,
     },
     /// The payload is the binary.
     Load {

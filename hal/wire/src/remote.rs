@@ -124,7 +124,11 @@ impl Device for Remote {
     }
 
     fn allocate(&self, size: u64) -> Result<Buffer> {
-        let handle = self.link.call(Call::Allocate { device: self.index, size }, &[])?.handle;
+        self.allocate_in(size, None)
+    }
+
+    fn allocate_in(&self, size: u64, bank: Option<u32>) -> Result<Buffer> {
+        let handle = self.link.call(Call::Allocate { device: self.index, size, bank }, &[])?.handle;
         Ok(Arc::new(Held { link: self.link.clone(), handle, size }))
     }
 

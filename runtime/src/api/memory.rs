@@ -103,6 +103,7 @@ pub fn create_buffer_with_properties(
     let host = host_memory(flags, host)?;
     let mut storage = Storage::new(size, host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0))?;
     storage.slack = vendor::slack(size).min(largest - size);
+    storage.bank = plain.bank;
     if let Some(host) = host {
         storage.host().copy_from(host, size);
         storage.changed_on_host(0..size)?;

@@ -88,7 +88,7 @@ pub fn with_binary(
             bytes.ok_or_else(|| error!(CL_INVALID_VALUE, "the binary for {device} is null or empty"))?;
         let binary = match &device.info().kind {
             DeviceKind::Accelerator(board) if Xclbin::is_one(bytes) => Xclbin::parse(bytes)
-                .and_then(|it| it.to_binary(&board.name, board.control_address))
+                .and_then(|it| it.to_binary(&board.name, board.control_address, board.takes_xclbin()))
                 .map_err(|cause| ErrorKind::InvalidBinary.caused_by(cause))?,
             _ => Binary::parse(bytes).map_err(|cause| ErrorKind::InvalidBinary.caused_by(cause))?,
         };

@@ -17,6 +17,8 @@ use crate::error::Result;
 const INTEL_BANKS: cl_mem_flags = 0xf << 16;
 /// `CL_MEM_EXT_PTR_XILINX`. Xilinx's header makes it a negative `int`, which sets all the higher bits.
 const XILINX_POINTER: cl_mem_flags = !0 << 31;
+/// `XCL_MEM_TOPOLOGY`: the low bits are a bank's index. Without it, each of four bits names a bank.
+const XILINX_INDEX: u32 = 1 << 31;
 /// Flags of a [`XilinxPointer`] that ask for what only a card has.
 const CARD_FEATURES: [(u32, &str); 2] =
     [(1 << 30, "XCL_MEM_EXT_P2P_BUFFER"), (1 << 29, "XCL_MEM_EXT_HOST_ONLY")];
@@ -35,6 +37,7 @@ struct XilinxPointer {
 pub struct PlainBuffer {
     pub flags: cl_mem_flags,
     pub host: Out<u8>,
+    pub bank: Option<u32>,
     argument: Option<(Handle<Kernel>, cl_uint)>,
 }
 
@@ -88,7 +91,7 @@ pub fn slack(size: usize) -> usize {
     if chosen() == Some(Vendor::Xilinx) { size.next_multiple_of(4096) - size } else { 0 }
 }
 
-/// Drops the choice of a memory bank, as a board has one.
+/// Leaves the flags that the specification knows.
 pub fn without_bank(flags: cl_mem_flags) -> cl_mem_flags {
     if matches!(chosen(), Some(Vendor::Intel | Vendor::Altera)) { flags & !INTEL_BANKS } else { flags }
 }
@@ -96,7 +99,8 @@ pub fn without_bank(flags: cl_mem_flags) -> cl_mem_flags {
 impl PlainBuffer {
     pub fn new(flags: cl_mem_flags, host: Out<u8>) -> Result<Self> {
         if chosen() != Some(Vendor::Xilinx) || flags & 1 << 31 == 0 {
-            return Ok(Self { flags: without_bank(flags), host, argument: None });
+            let bank = (((flags ^ without_bank(flags)) >> 16) as u32 & 7).checked_sub(1);
+            return Ok(Self { flags: without_bank(flags), host, bank, argument: None });
         }
         let pointer = host.as_input::<XilinxPointer>().at(0);
         let pointer = pointer
@@ -108,7 +112,12 @@ impl PlainBuffer {
             ));
         }
         let argument = (!pointer.kernel.is_null()).then_some((pointer.kernel, pointer.flags & 0xff_ffff));
-        Ok(Self { flags: flags & !XILINX_POINTER, host: pointer.host, argument })
+        let bank = match pointer.flags {
+            _ if argument.is_some() => None,
+            flags if flags & XILINX_INDEX != 0 => Some(flags & 0xff_ffff),
+            flags => (flags & 0xf != 0).then(|| flags.trailing_zeros()),
+        };
+        Ok(Self { flags: flags & !XILINX_POINTER, host: pointer.host, bank, argument })
     }
 
     /// Makes the buffer the argument that it was created for, if it names one.

@@ -1,6 +1,7 @@
 //! The other ends of a design's buses. What they drive in a cycle never depends on what the design
 //! drives in it, so the design is evaluated once a cycle.
 
+mod bandwidth;
 mod burst;
 mod control;
 mod dram;
@@ -12,6 +13,7 @@ use gatecl_boards::Memory as Timing;
 use gatecl_hal::{DeviceAddress, Wake};
 use gatecl_plan::Interface;
 
+use self::bandwidth::Bandwidth;
 pub use self::control::{Control, Transfer};
 use self::dram::Dram;
 use self::port::Port;
@@ -26,18 +28,10 @@ pub enum Fault {
     Stray { address: u64, write: bool },
 }
 
-/// One direction of the memory, which moves one beat of the board's width a cycle for all ports.
-#[derive(Default)]
-struct Bandwidth {
-    /// When it is free, in bytes since cycle 0.
-    free_at: u64,
-}
-
 /// What the memory ports share.
 struct Shared {
     timing: Timing,
-    reads: Bandwidth,
-    writes: Bandwidth,
+    bandwidth: Bandwidth,
     dram: Option<Dram>,
     stalls: Option<Stalls>,
 }
@@ -50,16 +44,6 @@ pub struct Buses {
     pub idle_until: u64,
 }
 
-impl Bandwidth {
-    fn is_free(&self, cycle: u64, timing: &Timing) -> bool {
-        self.free_at < (cycle + 1) * timing.beat_bytes()
-    }
-
-    fn take(&mut self, cycle: u64, bytes: usize, timing: &Timing) {
-        self.free_at = self.free_at.max(cycle * timing.beat_bytes()) + bytes as u64;
-    }
-}
-
 impl Buses {
     /// With no traffic, and no pin driven.
     pub fn new(interface: &Interface, timing: Timing, state: &mut State) -> Buses {
@@ -67,8 +51,7 @@ impl Buses {
         let ports = (1..).zip(&interface.buses[1..]).map(|(at, bus)| Port::new(bus, state.bus(at))).collect();
         let shared = Shared {
             timing,
-            reads: Bandwidth::default(),
-            writes: Bandwidth::default(),
+            bandwidth: Bandwidth::new(&timing),
             dram: timing.dram.map(Dram::new),
             stalls: None,
         };
@@ -80,7 +63,7 @@ impl Buses {
         (self.shared.stalls, self.idle_until) = (stalls, 0);
         let is_idle = self.ports.iter().all(Port::is_idle);
         if is_idle {
-            (self.shared.reads, self.shared.writes) = Default::default();
+            self.shared.bandwidth = Bandwidth::new(&self.shared.timing);
             self.ports.iter_mut().for_each(|port| port.last_read = 0);
         }
         self.shared.dram = self.shared.timing.dram.map(Dram::new);

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 
 use gatecl_plan::{AddressPins, Bus, BusPins};
 
+use super::bandwidth::{Bandwidth, Path};
 use super::burst::Burst;
 use super::dram::{Dram, RESPONSE_CYCLES};
 use super::rules::{Watch, WriteBeat, breach};
@@ -33,6 +34,8 @@ pub struct Port {
     /// Data that has not landed, with the address of lane 0 for the first `placed` of them.
     beats: VecDeque<(u64, WriteBeat)>,
     placed: usize,
+    /// The address of its latest write, whose bank counts for data that comes before its own.
+    last_write: u64,
 }
 
 impl Port {
@@ -51,6 +54,7 @@ impl Port {
             complete: VecDeque::new(),
             beats: VecDeque::new(),
             placed: 0,
+            last_write: 0,
         }
     }
 
@@ -80,13 +84,18 @@ impl Port {
         }
         if self.aw.sees(pins.aw.valid, pins.aw.ready, || pins.aw)? {
             self.open.push_back(Burst::accept(&pins.aw, self.bytes, true, memory)?);
+            self.last_write = pins.aw.addr;
         }
         if self.w.sees(pins.wvalid, pins.wready, || WriteBeat::on(pins))? {
-            shared.writes.take(cycle, self.bytes, &shared.timing);
+            shared.bandwidth.take(self.write_path(&shared.bandwidth), cycle, self.bytes);
             self.beats.push_back((0, WriteBeat::on(pins)));
         }
         let due = if shared.dram.is_some() { cycle + RESPONSE_CYCLES } else { due };
         if self.placed < self.beats.len() { self.place_beats(cycle, due, &mut shared.dram) } else { Ok(()) }
+    }
+
+    fn write_path(&self, bandwidth: &Bandwidth) -> Path {
+        bandwidth.path(self.open.front().map_or(self.last_write, |it| it.address), true)
     }
 
     /// Matches data with addresses, either of which may come first.
@@ -124,13 +133,15 @@ impl Port {
         memory: &mut Memory,
         shared: &mut Shared,
     ) -> u64 {
-        let Shared { timing, reads, writes, dram, stalls } = shared;
+        let Shared { timing, bandwidth, dram, stalls } = shared;
+        // Before a read takes the bank, so that neither starves the other.
+        let may_write = bandwidth.is_free(self.write_path(bandwidth), cycle);
         if pins.rvalid == 0
             && let Some(burst) = self.reads.front_mut().filter(|burst| burst.due <= cycle)
-            && reads.is_free(cycle, timing)
+            && bandwidth.is_free(bandwidth.path(burst.address, false), cycle)
             && may_move(stalls, Channel::ReadData)
         {
-            reads.take(cycle, self.bytes, timing);
+            bandwidth.take(bandwidth.path(burst.address, false), cycle, self.bytes);
             burst.due += burst.pace;
             memory.read(burst.address & !(self.bytes as u64 - 1), &mut pins.rdata[..self.bytes]);
             burst.advance();
@@ -149,7 +160,7 @@ impl Port {
         let ar = self.reads.len() < limit && takes_reads && may_move(stalls, Channel::ReadAddress);
         let aw = self.open.len() + self.complete.len() < limit && may_move(stalls, Channel::WriteAddress);
         let w = self.beats.len() - self.placed < MAX_EARLY_BEATS
-            && writes.is_free(cycle, timing)
+            && may_write
             && takes_writes
             && may_move(stalls, Channel::WriteData);
         (pins.ar.ready, pins.aw.ready, pins.wready) = (ar.into(), aw.into(), w.into());

@@ -109,13 +109,14 @@ fn sources(design: &Design) -> Result<[(&'static str, String); 3]> {
     let [mut inputs, mut outputs, mut shown, mut valids] = [const { String::new() }; 4];
     for (index, port) in netlist.inputs.iter_mut().chain(&mut netlist.outputs).enumerate() {
         let name = std::mem::replace(&mut port.name, format!("port{index}"));
+        let port = format!("design.{}", port.name);
+        _ = writeln!(shown, "show({port}, state + {});", layout.observed[index].0.offset);
         let Some(pin) = layout.interface.pins.iter().find(|pin| pin.name == name) else { continue };
-        let (port, offset) = (format!("design.{}", port.name), pin.offset);
+        let offset = pin.offset;
         _ = match pin.is_output {
             true => writeln!(outputs, "give({port}, state + {offset});"),
             false => writeln!(inputs, "take({port}, state + {offset}, {});", pin.width),
         };
-        _ = writeln!(shown, "show({port}, state + {});", layout.observed[index].0.offset);
         if pin.is_output && pin.is_valid {
             _ = write!(valids, " | {port}");
         }

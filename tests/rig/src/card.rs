@@ -16,19 +16,20 @@ use nix::sys::mman::{MapFlags, ProtFlags, mmap};
 use crate::config_space::ConfigSpace;
 use crate::designs::Designs;
 use crate::guest::{Guest, PAGE, Page};
+use crate::proxy::Function;
 
 const CONTROL_PORT: u64 = 0x1_0000;
 /// A host that knows of no shell reads this to see that the card is there.
 const GLOBAL_INTERRUPT_ENABLE: u64 = 4;
-const UIO_IDS: (u16, u16) = (0x10ee, 0x6c64);
+pub const UIO_IDS: (u16, u16) = (0x10ee, 0x6c64);
 /// Card 0 is on bus 1, behind a port whose pin leads to this line, and so on.
-const FIRST_LINE: u64 = 20;
+pub const FIRST_LINE: u64 = 20;
 /// Starting a kernel of this name kills the card.
 const FATAL: &str = "fatal";
 
 pub struct Card {
-    pub config: ConfigSpace,
-    pub is_dead: bool,
+    config: ConfigSpace,
+    is_dead: bool,
     number: u64,
     simulator: Simulator,
     designs: Designs,
@@ -57,7 +58,7 @@ impl Card {
         let settings = Settings { engine: EngineChoice::Interpreter, ..Settings::default() };
         let mut simulator = Simulator::with_settings(spec.simulated(), settings, SIMULATOR_TOOLS)?;
         let view = simulator.provide(simulator.info().memory)?.filter(|_| own_bytes == 0);
-        let config = ConfigSpace::new(ids.0, ids.1, [2 * CONTROL_PORT as u32, own_bytes]);
+        let config = ConfigSpace::new(ids.0, ids.1, [2 * CONTROL_PORT as u32, own_bytes, 0]);
         let (pages, scope, status, stray_address, bitstream, running) = Default::default();
         let [is_dead, is_fatal, is_watched, wanted_attention, pin] = [false; 5];
         Ok(Self {
@@ -80,12 +81,47 @@ impl Card {
         })
     }
 
-    pub fn reset(&mut self) -> Result<()> {
+    /// Lets the design reach the pages that the IOMMU maps now, and no others.
+    fn translate(&mut self, guest: &mut Guest) -> Result<()> {
+        let mut grants = vec![Grant { range: self.simulator.info().memory, writable: true }];
+        if let Some(view) = self.view {
+            let mut pages = guest.pages(self.number + 1)?;
+            pages.retain(|page| self.config.is_bus_master() && page.bus_address < grants[0].range.size);
+            println!("mapped {} pages", pages.len());
+            for page in pages.iter().filter(|page| !self.pages.contains(page)) {
+                let at = view.addr().checked_add(page.bus_address as usize);
+                let (size, rights) =
+                    (NonZeroUsize::try_from(PAGE as usize)?, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE);
+                let flags = MapFlags::MAP_SHARED | MapFlags::MAP_FIXED;
+                // SAFETY: the page lies in the simulator's memory, which is reached only by pointers.
+                unsafe { mmap(at, size, rights, flags, &guest.memory, page.physical as i64) }?;
+            }
+            let range = |page: &Page| AddressRange { start: DeviceAddress(page.bus_address), size: PAGE };
+            grants = pages.iter().map(|page| Grant { range: range(page), writable: page.writable }).collect();
+            self.pages = pages;
+        }
+        let kernel = self.scope.as_ref().map_or(0, |scope| scope.kernel + 1);
+        let scope = LaunchScope { kernel, name: "card".into(), grants };
+        self.simulator.begin_launch(&scope)?;
+        Ok(self.scope.replace(scope).map_or(Ok(()), |earlier| self.simulator.end_launch(&earlier))?)
+    }
+}
+
+impl Function for Card {
+    fn config(&mut self) -> &mut ConfigSpace {
+        &mut self.config
+    }
+
+    fn is_dead(&self) -> bool {
+        self.is_dead
+    }
+
+    fn reset(&mut self) -> Result<()> {
         (self.status, self.running) = (self.status & card::CONFIGURED, 0);
         Ok(self.simulator.reset()?)
     }
 
-    pub fn read(&mut self, address: u64, size: usize) -> Result<u64> {
+    fn read(&mut self, address: u64, size: usize) -> Result<u64> {
         let (bar, offset) = self.config.decode(address).context("a read outside the BARs")?;
         if bar == 1 {
             let mut bytes = [0; 8];
@@ -108,7 +144,7 @@ impl Card {
         }))
     }
 
-    pub fn write(&mut self, address: u64, bytes: &[u8], guest: &mut Guest) -> Result<()> {
+    fn write(&mut self, address: u64, bytes: &[u8], guest: &mut Guest) -> Result<()> {
         let (bar, offset) = self.config.decode(address).context("a write outside the BARs")?;
         if bar == 1 {
             return Ok(self.simulator.write_memory(DeviceAddress(offset), bytes)?);
@@ -139,36 +175,11 @@ impl Card {
         Ok(())
     }
 
-    /// Lets the design reach the pages that the IOMMU maps now, and no others.
-    fn translate(&mut self, guest: &mut Guest) -> Result<()> {
-        let mut grants = vec![Grant { range: self.simulator.info().memory, writable: true }];
-        if let Some(view) = self.view {
-            let mut pages = guest.pages(self.number + 1)?;
-            pages.retain(|page| self.config.is_bus_master() && page.bus_address < grants[0].range.size);
-            println!("mapped {} pages", pages.len());
-            for page in pages.iter().filter(|page| !self.pages.contains(page)) {
-                let at = view.addr().checked_add(page.bus_address as usize);
-                let (size, rights) =
-                    (NonZeroUsize::try_from(PAGE as usize)?, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE);
-                let flags = MapFlags::MAP_SHARED | MapFlags::MAP_FIXED;
-                // SAFETY: the page lies in the simulator's memory, which is reached only by pointers.
-                unsafe { mmap(at, size, rights, flags, &guest.memory, page.physical as i64) }?;
-            }
-            let range = |page: &Page| AddressRange { start: DeviceAddress(page.bus_address), size: PAGE };
-            grants = pages.iter().map(|page| Grant { range: range(page), writable: page.writable }).collect();
-            self.pages = pages;
-        }
-        let kernel = self.scope.as_ref().map_or(0, |scope| scope.kernel + 1);
-        let scope = LaunchScope { kernel, name: "card".into(), grants };
-        self.simulator.begin_launch(&scope)?;
-        Ok(self.scope.replace(scope).map_or(Ok(()), |earlier| self.simulator.end_launch(&earlier))?)
+    fn patience(&self) -> Option<u8> {
+        (self.running > 0 && self.is_watched && !self.is_dead && self.status == card::CONFIGURED).then_some(0)
     }
 
-    pub fn has_work(&self) -> bool {
-        self.running > 0 && self.is_watched && !self.is_dead && self.status == card::CONFIGURED
-    }
-
-    pub fn run(&mut self) -> Result<()> {
+    fn run(&mut self) -> Result<()> {
         self.status &= !card::INTERRUPT;
         match self.simulator.wait_interrupt(Duration::ZERO)? {
             Wake::Interrupt => self.status |= card::INTERRUPT,
@@ -183,7 +194,7 @@ impl Card {
         Ok(())
     }
 
-    pub fn update_interrupt(&mut self, guest: &mut Guest) -> Result<()> {
+    fn update_interrupt(&mut self, guest: &mut Guest) -> Result<()> {
         let wanted = self.status & (card::INTERRUPT | card::STRAY) != 0;
         let rose = !std::mem::replace(&mut self.wanted_attention, wanted) && wanted;
         if let Some(message) = self.config.message().filter(|_| rose && self.config.is_bus_master()) {

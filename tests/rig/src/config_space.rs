@@ -11,11 +11,11 @@ pub const RESET: usize = ADVANCED_FEATURES + 4;
 pub struct ConfigSpace {
     bytes: [u8; 256],
     writable: [u8; 256],
-    bar_sizes: [u32; 2],
+    bar_sizes: [u32; 3],
 }
 
 impl ConfigSpace {
-    pub fn new(vendor: u16, device: u16, bar_sizes: [u32; 2]) -> Self {
+    pub fn new(vendor: u16, device: u16, bar_sizes: [u32; 3]) -> Self {
         let mut space = Self { bytes: [0; 256], writable: [0; 256], bar_sizes };
         // Offset, value, and the bits that can be written.
         for (at, value, writable) in [
@@ -24,6 +24,7 @@ impl ConfigSpace {
             (0x08, 0x1200_0000, 0),
             (BARS, 0, bar_sizes[0].wrapping_neg()),
             (BARS + 4, 0, bar_sizes[1].wrapping_neg()),
+            (BARS + 8, 0, bar_sizes[2].wrapping_neg()),
             (0x34, MSI as u32, 0),
             (0x3c, 0x0100, 0xff),
             (MSI, (ADVANCED_FEATURES as u32) << 8 | 0x05, 0x1_0000),
@@ -35,6 +36,10 @@ impl ConfigSpace {
             space.writable[at..at + 4].copy_from_slice(&u32::to_le_bytes(writable));
         }
         space
+    }
+
+    pub fn remove_pin(&mut self) {
+        self.bytes[0x3d] = 0;
     }
 
     pub fn clear(&mut self) {
@@ -53,7 +58,7 @@ impl ConfigSpace {
 
     /// The BAR that holds an address, and the offset in it.
     pub fn decode(&self, address: u64) -> Option<(usize, u64)> {
-        (0..2).find_map(|bar| {
+        (0..3).find_map(|bar| {
             let offset = address.checked_sub(self.read(BARS + 4 * bar, 4))?;
             (offset < self.bar_sizes[bar].into()).then_some((bar, offset))
         })

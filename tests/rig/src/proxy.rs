@@ -7,12 +7,9 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 
 use anyhow::Result;
-use gatecl_boards::BoardSpec;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-use crate::card::Card;
-use crate::config_space;
-use crate::designs::Designs;
+use crate::config_space::{self, ConfigSpace};
 use crate::guest::Guest;
 
 const RETURN: u64 = 1;
@@ -22,27 +19,57 @@ const BAR_WRITE: u64 = 4;
 const BAR_READ: u64 = 5;
 const DEVICE_RESET: u64 = 7;
 
-pub fn serve(boards: Vec<BoardSpec>, designs: &Designs, folder: &Path) -> Result<()> {
+/// The byte of the configuration space through which the guest's script speaks to the card's simulation.
+const TEST_BYTE: usize = 0x80;
+
+/// What stands behind a PCI card's configuration space.
+pub trait Function {
+    fn config(&mut self) -> &mut ConfigSpace;
+
+    fn is_dead(&self) -> bool {
+        false
+    }
+
+    fn reset(&mut self) -> Result<()>;
+
+    fn read(&mut self, address: u64, size: usize) -> Result<u64>;
+
+    fn write(&mut self, address: u64, bytes: &[u8], guest: &mut Guest) -> Result<()>;
+
+    fn hear(&mut self, _letter: char) -> Result<()> {
+        Ok(())
+    }
+
+    /// The milliseconds until it wants to `run`, if it does.
+    fn patience(&self) -> Option<u8>;
+
+    fn run(&mut self) -> Result<()>;
+
+    fn update_interrupt(&mut self, guest: &mut Guest) -> Result<()>;
+}
+
+pub fn serve(functions: Vec<Box<dyn Function>>, folder: &Path) -> Result<()> {
     let listen = |name: &str| UnixListener::bind(folder.join(name));
     let qtest = listen("qtest")?;
-    let sockets = (0..boards.len()).map(|at| listen(&format!("card{at}"))).collect::<Result<Vec<_>, _>>()?;
+    let sockets =
+        (0..functions.len()).map(|at| listen(&format!("card{at}"))).collect::<Result<Vec<_>, _>>()?;
     println!("ready");
     let mut cards = Vec::new();
-    for ((number, board), socket) in (0..).zip(boards).zip(sockets) {
-        cards.push((Card::new(number, board, designs.clone())?, socket.accept()?.0));
+    for (function, socket) in functions.into_iter().zip(sockets) {
+        cards.push((function, socket.accept()?.0));
     }
     let memory = File::options().read(true).write(true).open(folder.join("memory"))?;
     let mut guest = Guest { memory, qtest: BufReader::new(qtest.accept()?.0) };
     loop {
-        let has_work = cards.iter().any(|(card, _)| card.has_work());
+        let patience = cards.iter().filter_map(|(card, _)| card.patience()).min();
         let mut files: Vec<_> = cards.iter().map(|it| PollFd::new(it.1.as_fd(), PollFlags::POLLIN)).collect();
-        poll(&mut files, if has_work { PollTimeout::ZERO } else { PollTimeout::NONE })?;
+        poll(&mut files, PollTimeout::from(patience))?;
         let asked: Vec<_> = files.iter().map(|file| file.any() == Some(true)).collect();
         for ((card, stream), asked) in cards.iter_mut().zip(asked) {
             if asked {
-                answer(card, stream, &mut guest)?;
+                answer(&mut **card, stream, &mut guest)?;
             }
-            if card.has_work() {
+            if card.patience().is_some() {
                 card.run()?;
                 card.update_interrupt(&mut guest)?;
             }
@@ -50,7 +77,7 @@ pub fn serve(boards: Vec<BoardSpec>, designs: &Designs, folder: &Path) -> Result
     }
 }
 
-fn answer(card: &mut Card, stream: &mut UnixStream, guest: &mut Guest) -> Result<()> {
+fn answer(card: &mut dyn Function, stream: &mut UnixStream, guest: &mut Guest) -> Result<()> {
     let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
     let (mut header, mut body) = ([0; 16], [0; 256]);
     stream.read_exact(&mut header)?;
@@ -59,15 +86,16 @@ fn answer(card: &mut Card, stream: &mut UnixStream, guest: &mut Guest) -> Result
     let (address, size) = (number(&body[..8]), number(&body[16..20]) as usize);
     let mut value = 0;
     match number(&header[..4]) {
-        CONFIG_READ if card.is_dead => value = u64::MAX >> (64 - 8 * length),
-        BAR_READ if card.is_dead => value = u64::MAX >> (64 - 8 * size),
-        CONFIG_WRITE | BAR_WRITE if card.is_dead => {}
-        CONFIG_READ => value = card.config.read(at, length),
+        CONFIG_READ if card.is_dead() => value = u64::MAX >> (64 - 8 * length),
+        BAR_READ if card.is_dead() => value = u64::MAX >> (64 - 8 * size),
+        CONFIG_WRITE | BAR_WRITE if card.is_dead() => {}
+        CONFIG_READ => value = card.config().read(at, length),
         CONFIG_WRITE if at == config_space::RESET => card.reset()?,
-        CONFIG_WRITE => card.config.write(at, &body[4..4 + length]),
+        CONFIG_WRITE if at == TEST_BYTE => card.hear(body[4].into())?,
+        CONFIG_WRITE => card.config().write(at, &body[4..4 + length]),
         BAR_READ => value = card.read(address, size)?,
         BAR_WRITE => card.write(address, &body[8..8 + size], guest)?,
-        DEVICE_RESET => card.reset().map(|()| card.config.clear())?,
+        DEVICE_RESET => card.reset().map(|()| card.config().clear())?,
         // Of the guest's memory and of KVM's interrupts, and not answered.
         _ => return Ok(()),
     }

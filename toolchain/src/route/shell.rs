@@ -14,7 +14,7 @@ use super::tools::run;
 /// A Python that has LiteX.
 pub const LITEX_PYTHON: &str = "litex-python";
 const BARE_TOP: &str = include_str!("../../../boards/ecp5/top.v");
-const GENERATOR: [(&str, &str); 3] = [
+pub(crate) const GENERATOR: [(&str, &str); 3] = [
     ("shell.py", include_str!("../../../boards/litex/shell.py")),
     ("firmware.c", include_str!("../../../boards/litex/firmware.c")),
     ("firmware.ld", include_str!("../../../boards/litex/firmware.ld")),

@@ -1,4 +1,4 @@
-//! A program's kernels as one design, behind one control port and one memory port.
+//! A program's kernels as one design, behind one control port and one memory bus.
 //!
 //! ```text
 //! control port ─► kernel ─► channels ─► kernel
@@ -22,7 +22,7 @@ use crate::lower::Lowered;
 use crate::schedule::Role;
 use crate::units::bus::Bus;
 use crate::units::parts::flag;
-use crate::units::{channel, lease};
+use crate::units::{channel, lease, stripes};
 
 const TOP_MODULE: &str = "gatecl_design";
 
@@ -78,9 +78,11 @@ pub fn design(
     if has_channels {
         Window { port: &mut port, base: 0 }.show(OCCUPIED, circuit.any(occupied));
     }
-    let bus = Bus { circuit: &circuit, memory: board.memory, reset: port.reset, idle: !launched };
+    let pins = stripes::Pins::new(&circuit, board.memory);
+    let bus = Bus { circuit: &circuit, memory: board.memory, pins, reset: port.reset, idle: !launched };
     bus.connect_readers(&attachments.iter().flat_map(|it| it.readers.clone()).collect::<Vec<_>>());
     bus.connect_writers(&attachments.iter().flat_map(|it| it.writers.clone()).collect::<Vec<_>>());
+    bus.pins.finish(port.reset);
     circuit.output(
         "interrupt",
         circuit.any(attachments.iter().map(|it| it.interrupt)) | interconnect.standstill,
@@ -100,6 +102,7 @@ pub fn design(
         hash_offset: Some(HASH),
         coherent: true,
         occupied_offset: has_channels.then_some(OCCUPIED),
+        stripes: stripes::layout(&board.memory),
         ..Hardware::default()
     });
     netlist

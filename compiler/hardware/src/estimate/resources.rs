@@ -35,7 +35,7 @@ fn choice(bits: u32, words: u32) -> Area {
 /// What the design has beside its kernels.
 pub fn of_design(channels: &[Channel], bus: &Memory) -> Area {
     let queues = channels.iter().map(|it| Area::of_fifo(it.item_bytes * 8, it.depth));
-    DESIGN + Area::of_flip_flops(2 * bus.data_bits) + queues.sum()
+    DESIGN + Area::of_flip_flops(2 * bus.data_bits) + crate::units::stripes::area(bus) + queues.sum()
 }
 
 pub fn of_kernel(lowered: &Lowered, board: &BoardSpec) -> Area {

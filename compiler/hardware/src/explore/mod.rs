@@ -1,5 +1,5 @@
 //! The one place that chooses sizes: unrolling, lanes, work-items in flight, banks, registers, copies, caches, shared
-//! operators, and which kernels share a design.
+//! operators, memory ports, and which kernels share a design.
 //!
 //! It lowers a kernel, looks at the result, and changes the choices until that shows no better ones. Where a
 //! design is then past its budget, `designs` asks for less.
@@ -14,6 +14,7 @@ mod folding;
 mod lanes;
 mod memories;
 mod occupancy;
+mod ports;
 mod registers;
 mod remedies;
 
@@ -25,6 +26,7 @@ pub use channels::joined as joined_channels;
 pub use designs::designs;
 pub use lanes::{WidthLimit, asked_shape};
 pub use occupancy::fewest_tickets;
+pub use ports::ports;
 
 use crate::convert::Input;
 use crate::error::Error;

@@ -31,6 +31,9 @@ pub struct Report {
     pub allowed_resources: Resources,
     /// A sentence for each resource that it needs more of than that. It fits if there is none.
     pub shortages: Vec<String>,
+    /// Those that each buffer is striped over.
+    pub memory_ports: u32,
+    pub available_memory_ports: u32,
     /// The board's.
     pub clock_mhz: u32,
     pub estimated_fmax_mhz: u32,

@@ -50,6 +50,9 @@ impl Report {
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         self.kernels.iter().try_for_each(|kernel| kernel.fmt(f))?;
+        if self.available_memory_ports > 1 {
+            writeln!(f, "memory ports: {} of {}", self.memory_ports, self.available_memory_ports)?;
+        }
         let [used, all] = [self.resources, self.available_resources].map(Into::into);
         let parts = Resource::ALL.map(|it| format!("{} of {} {}", it.of(used), it.of(all), it.name()));
         writeln!(f, "estimated resources on {}: {}", self.board, parts.join(", "))?;

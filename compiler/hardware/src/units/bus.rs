@@ -1,10 +1,14 @@
-//! The design's one AXI4 port, shared in turn. With a single ID, answers come in the order asked.
+//! The design's one AXI4 bus, shared in turn. With a single ID, answers come in the order asked.
 
 use gatecl_boards::Memory;
 use gatecl_netlist::{Circuit, Signal, named};
 
 use super::parts::{Arbiter, Step, addressed, counter, select};
+use super::stripes::Pins;
 use crate::bits::index_bits;
+
+/// Normal memory that may be buffered, which lets an interconnect pack the beats of a burst.
+const MODIFIABLE: u128 = 0b0011;
 
 /// A request for a burst. The bus drives `granted` and `done`.
 #[derive(Clone, Copy)]
@@ -75,6 +79,7 @@ impl<'c> Reader<'c> {
 pub struct Bus<'c> {
     pub circuit: &'c Circuit,
     pub memory: Memory,
+    pub pins: Pins<'c>,
     pub reset: Signal<'c>,
     /// No kernel runs. Turns start afresh, so that a launch's cycles do not depend on earlier ones.
     pub idle: Signal<'c>,
@@ -87,11 +92,11 @@ pub fn most_in_flight(memory: &Memory) -> u32 {
 
 impl<'c> Bus<'c> {
     fn input(&self, name: &str, width: u32) -> Signal<'c> {
-        self.circuit.input(&format!("m_axi_gmem_{name}"), width)
+        self.pins.input(name, width)
     }
 
     fn output(&self, name: &str, signal: Signal<'c>) {
-        self.circuit.output(&format!("m_axi_gmem_{name}"), signal);
+        self.pins.output(name, signal);
     }
 
     /// Grants one burst a cycle on the address channel `channel`. Gives the turn and its length.
@@ -123,6 +128,7 @@ impl<'c> Bus<'c> {
             ("LEN", length.held(turn.granted).resize(8)),
             ("SIZE", circuit.constant(3, beat_bits.into())),
             ("BURST", incrementing),
+            ("CACHE", circuit.constant(4, MODIFIABLE)),
         ] {
             self.output(&format!("{channel}{name}"), signal);
         }

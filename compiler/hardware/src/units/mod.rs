@@ -14,6 +14,7 @@ pub mod port;
 pub mod reorder;
 pub mod replay;
 pub mod storer;
+pub mod stripes;
 mod switch;
 
 use std::rc::Rc;

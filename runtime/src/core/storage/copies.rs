@@ -47,6 +47,7 @@ impl Copies {
         device: &Ref<Device>,
         bytes: &Range<usize>,
         slack: usize,
+        bank: Option<u32>,
     ) -> Result<(Place, Slice)> {
         let (place, buffer) = if let Some((_, buffer)) = self.adopted.iter().find(|it| it.0 == *device) {
             (Place::Host, buffer.clone())
@@ -56,7 +57,7 @@ impl Copies {
             self.adopted.push((device.clone(), buffer.clone()));
             (Place::Host, buffer)
         } else {
-            let buffer = device.allocate((self.size + slack) as u64)?;
+            let buffer = device.allocate_in((self.size + slack) as u64, bank)?;
             self.on_devices.push(DeviceCopy::new(device, &buffer, self.host, self.ever_changed.clone()));
             (Place::Device(self.on_devices.len() - 1), buffer)
         };

@@ -26,6 +26,8 @@ pub struct Storage {
     pub size: usize,
     /// The bytes past the end that a kernel may use, where a device has a copy of its own.
     pub slack: usize,
+    /// The bank of a board's memory that the program asks for.
+    pub bank: Option<u32>,
     // Before `host`, so that devices let go of the host's bytes before those are freed.
     copies: Mutex<Copies>,
     host: HostBlock,
@@ -49,7 +51,7 @@ impl Storage {
     pub fn new(size: usize, borrowed: Option<HostPointer>) -> Result<Storage> {
         let host =
             borrowed.map_or_else(|| HostBlock::zeroed(size), |start| Ok(HostBlock::borrowed(start)))?;
-        Ok(Storage { size, slack: 0, copies: Mutex::new(Copies::new(host.start, size)), host })
+        Ok(Storage { size, slack: 0, bank: None, copies: Mutex::new(Copies::new(host.start, size)), host })
     }
 
     /// The start of the host's copy.
@@ -64,14 +66,14 @@ impl Storage {
     /// For a device that only reads the bytes.
     pub fn bring_to(&self, device: &Ref<Device>, bytes: Range<usize>) -> Result<Slice> {
         let mut copies = self.copies.lock();
-        let (place, slice) = copies.slice_on(device, &bytes, self.slack)?;
+        let (place, slice) = copies.slice_on(device, &bytes, self.slack, self.bank)?;
         copies.bring_to(place, &bytes).map(|()| slice)
     }
 
     /// Brings the bytes to a device that may change them.
     pub fn lend_to(self: &Arc<Self>, device: &Ref<Device>, bytes: Range<usize>) -> Result<(Slice, Writer)> {
         let mut copies = self.copies.lock();
-        let (place, slice) = copies.slice_on(device, &bytes, self.slack)?;
+        let (place, slice) = copies.slice_on(device, &bytes, self.slack, self.bank)?;
         copies.begin_writing(place, &bytes)?;
         Ok((slice, Writer { storage: self.clone(), place, bytes }))
     }
@@ -132,7 +134,7 @@ impl Storage {
             return Ok(());
         }
         let mut copies = self.copies.lock();
-        if let (Place::Device(index), _) = copies.slice_on(device, &bytes, self.slack)?
+        if let (Place::Device(index), _) = copies.slice_on(device, &bytes, self.slack, self.bank)?
             && copies.is_only_one_changing(index)
         {
             return copies.write_on_device(index, &bytes, from);

@@ -10,7 +10,7 @@ mod probe;
 mod shapes;
 mod traffic;
 
-use gatecl_boards::USUAL_BUDGET;
+use gatecl_boards::{BoardSpec, USUAL_BUDGET};
 use gatecl_netlist::Area;
 use serde::Serialize;
 
@@ -116,6 +116,11 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
+    fn new(all: &'a [Candidate], one_lane: Area, room: &'a Budget) -> Self {
+        let factors = Resource::ALL.map(|it| if it == Resource::Luts { CARRYING } else { 1. });
+        Search { all, one_lane, room, factors, too_many_luts: u64::MAX, scarce: None }
+    }
+
     fn added(&self, candidate: &Candidate, resource: Resource) -> f64 {
         resource.of(candidate.area).saturating_sub(resource.of(self.all[0].area)) as f64
     }
@@ -169,25 +174,42 @@ impl<'a> Search<'a> {
     }
 }
 
+/// The graph to guess from, for a kernel of one lane.
+fn graph_to_widen(kernel: &Explored) -> Result<Result<Graph, WidthLimit>, Error> {
+    let Graph { nodes, accesses, .. } = &kernel.lowered.graph;
+    if nodes.len() > MOST_NODES as usize || accesses.len() > MOST_ACCESSES {
+        return Ok(Err(WidthLimit::Shape));
+    }
+    probe(kernel.input, kernel.allowance)
+}
+
+/// The fewest memory ports with which the kernel's best shape is about as fast as with any.
+pub fn ports_for_widening(kernel: &Explored, room: &Budget) -> Result<u32, Error> {
+    let Ok(graph) = graph_to_widen(kernel)? else { return Ok(1) };
+    let cycles = |power: u32| {
+        let board = kernel.input.board;
+        let board = &BoardSpec { memory: board.memory.striped(1 << power), ..board.clone() };
+        let input = Input { board, ..kernel.input };
+        let all = with_planner(&graph, input, |it| candidates(it, input, shapes(it, board)));
+        Search::new(&all, kernel.area, room).best().unwrap_or(&all[0]).cycles
+    };
+    let each: Vec<f64> = (0..=kernel.input.board.memory.bank_count().ilog2()).map(cycles).collect();
+    let least = each.iter().copied().fold(f64::MAX, f64::min);
+    Ok(1 << each.iter().position(|&it| it < least * LEAST_GAIN).unwrap_or(0))
+}
+
 /// Gives a kernel of one lane more of them, as far as it gains by them and stays within `room`.
 pub fn widen(kernel: &mut Explored, room: &Budget) -> Result<(), Error> {
     let (input, allowance) = (kernel.input, kernel.allowance);
-    let Graph { nodes, accesses, .. } = &kernel.lowered.graph;
-    if nodes.len() > MOST_NODES as usize || accesses.len() > MOST_ACCESSES {
-        kernel.width_limit = WidthLimit::Shape;
-        return Ok(());
-    }
-    let graph = match probe(input, allowance)? {
+    let graph = match graph_to_widen(kernel)? {
         Ok(graph) => graph,
         Err(limit) => {
             kernel.width_limit = limit;
             return Ok(());
         }
     };
-    let all = with_planner(&graph, input, |it| candidates(it, input, shapes(it)));
-    let factors = Resource::ALL.map(|it| if it == Resource::Luts { CARRYING } else { 1. });
-    let mut search =
-        Search { all: &all, one_lane: kernel.area, room, factors, too_many_luts: u64::MAX, scarce: None };
+    let all = with_planner(&graph, input, |it| candidates(it, input, shapes(it, input.board)));
+    let mut search = Search::new(&all, kernel.area, room);
     let block_rams = allowance.block_rams.min(room.limits.bram36 as u32 * 100 / USUAL_BUDGET);
     let allowance = Allowance { block_rams, urams: room.limits.uram as u32, is_asked: false, ..allowance };
     let mut chosen = &all[0];

@@ -1,5 +1,6 @@
 //! The shapes that a kernel's lanes could have, each with a guess of its speed and its area.
 
+use gatecl_boards::BoardSpec;
 use gatecl_netlist::{Area, Op};
 
 use super::plan::{Plan, Planner};
@@ -14,7 +15,11 @@ use crate::{functions, part};
 const COLUMNS: [u32; 12] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 32, 64];
 const ROWS: [u32; 10] = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10];
 const COPIES: [u32; 4] = [2, 3, 4, 6];
-const MOST_LANES: u32 = 128;
+/// For each so many of a board's LUTs, a token may have so many lanes.
+const MOST_LANES: (u32, u32) = (128_000, 128);
+/// Further shapes, for a board that has room for more than that.
+const MORE_COLUMNS: [u32; 1] = [128];
+const MORE_ROWS: [u32; 5] = [12, 16, 18, 20, 22];
 /// Where the source names no size, groups are taken to have this many work-items in a row, if they have rows.
 const USUAL_ROW: u32 = 16;
 /// What a row of lanes loses by not filling whole beats.
@@ -60,22 +65,26 @@ impl Candidate {
 }
 
 /// The first has one lane. Copies are for lists, where a lane takes new work while its neighbours still walk theirs.
-pub fn shapes(planner: &Planner) -> impl Iterator<Item = Shape> {
+pub fn shapes(planner: &Planner, board: &BoardSpec) -> impl Iterator<Item = Shape> {
     let (graph, header) = (planner.lanes.graph, &planner.lanes.graph.header);
+    let is_large = board.room.lut >= 2 * MOST_LANES.0;
+    let most_lanes = MOST_LANES.1 * (board.room.lut / MOST_LANES.0).max(1);
     let most = match header.required_group {
-        _ if header.task || header.row_by_row => [MOST_LANES; 2],
+        _ if header.task || header.row_by_row => [most_lanes; 2],
         Some([x, y, _]) => [x.next_power_of_two(), y],
-        None => [if header.one_dimensional { MOST_LANES } else { USUAL_ROW }, USUAL_ROW / 2],
+        None => [if header.one_dimensional { most_lanes } else { USUAL_ROW }, USUAL_ROW / 2],
     };
     // Groups mostly have sizes that are powers of two.
     let suits = move |count: u32, dimension: usize| {
         let divides = header.required_group.is_some_and(|it| it[dimension].is_multiple_of(count));
         count <= most[dimension] && (header.row_by_row || divides || count.is_power_of_two())
     };
-    let rows = ROWS.into_iter().filter(move |&it| suits(it, 1) && (it == 1 || graph.choices.rows > 1));
-    let all = rows
-        .flat_map(move |rows| COLUMNS.into_iter().filter(move |&it| suits(it, 0)).map(move |it| (it, rows)));
-    let all = all.filter(|(columns, rows)| columns * rows <= MOST_LANES);
+    let rows = ROWS.into_iter().chain(MORE_ROWS.into_iter().filter(move |_| is_large));
+    let rows = rows.filter(move |&it| suits(it, 1) && (it == 1 || graph.choices.rows > 1));
+    let columns = COLUMNS.into_iter().chain(MORE_COLUMNS.into_iter().filter(move |_| is_large));
+    let all =
+        rows.flat_map(move |rows| columns.clone().filter(move |&it| suits(it, 0)).map(move |it| (it, rows)));
+    let all = all.filter(move |(columns, rows)| columns * rows <= most_lanes);
     let has_lists = !header.grouped && !header.task && graph.scopes.keys().any(|it| planner.walks_lists(it));
     let copies = COPIES.into_iter().filter(move |_| has_lists).map(|copies| Shape { copies, ..Shape::ONE });
     all.map(|(columns, rows)| Shape { columns, rows, copies: 1 }).chain(copies)
