@@ -34,7 +34,7 @@ check: lint build test-tools
 	cargo test --release --locked
 	$(PYTHON) -m pytest -q -m "not slow and not long"
 
-test: lint build test-tools route-tools vm-tools
+test: lint build test-tools route-tools vm-tools ip-tools
 	cargo test --release --locked
 	$(PYTHON) -m pytest -q --durations=10
 
@@ -59,6 +59,18 @@ test-shells: build route-tools vm-tools test-tools
 	@$(APT) libpython3-dev
 	@$(call once,kria,6.1,scripts/kria_tree.sh "$(TOOLS)/kria")
 	$(PYTHON) -m pytest -q -m long -rP tests/shells tests/cards
+
+.PHONY: test-ip ip-tools
+
+test-ip: build route-tools ip-tools
+	@$(APT) chromium
+	$(PYTHON) -m pytest -q -m long tests/ip
+
+# What a user of an extracted design has, and no gatecl.
+ip-tools: eda
+	@$(APT) iverilog libpython3-dev
+	@$(call once,ip,$(shell cat scripts/ip_requirements.txt),$(VENV) --clear "$(TOOLS)/ip" \
+		&& "$(TOOLS)/ip/bin/pip" install -q -r scripts/ip_requirements.txt)
 
 test-vm: build python vm-tools
 	$(PYTHON) -m pytest -q tests/boards/test_vm.py

@@ -148,6 +148,11 @@ fn check_channel(channel: &Channel, key: &Key, kernels: &HashSet<&String>) -> Re
     if !(1..=most).contains(&(u64::from(channel.depth) * u64::from(channel.item_bytes))) {
         return Err(key.error(format!("the channel `{name}` must hold from 1 to {most} bytes")));
     }
+    let has_one_end = channel.writer.is_some() != channel.reader.is_some();
+    if channel.stream.as_ref().is_some_and(|it| !has_one_end || !it.is_sound(channel.item_bytes)) {
+        let cause = "needs a plain name, one kernel, and signals that lie in its items, in order";
+        return Err(key.at("stream").error(format!("the stream of the channel `{name}` {cause}")));
+    }
     let unknown = channel.writer.iter().chain(&channel.reader).find(|end| !kernels.contains(end));
     unknown.map_or(Ok(()), |end| {
         Err(key.error(format!("the channel `{name}` ends at `{end}`, which is no kernel")))

@@ -13,6 +13,7 @@ mod designs;
 mod kernel_xml;
 mod manifest;
 mod printf;
+mod stream;
 mod xclbin;
 
 pub use arg_type::{Access, AddressSpace, ArgKind, ArgType, ArgTypeError};
@@ -27,4 +28,5 @@ pub use manifest::{
     Stripes,
 };
 pub use printf::PrintfBuffer;
+pub use stream::{FAULT_PORT, IDLE_PORT, POLLING_PATIENCE, Stream, StreamSignal};
 pub use xclbin::{Instance, Xclbin, XclbinError};

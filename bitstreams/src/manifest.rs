@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ArgKind, ArgType, CpuKernel, CpuTarget, DataType, PrintfBuffer};
+use crate::{ArgKind, ArgType, CpuKernel, CpuTarget, DataType, PrintfBuffer, Stream};
 
 /// The version of the manifest's form.
 pub const FORMAT: u32 = 1;
@@ -235,6 +235,8 @@ pub struct Channel {
     pub depth: u32,
     pub writer: Option<String>,
     pub reader: Option<String>,
+    /// The port that stands in for the missing kernel.
+    pub stream: Option<Stream>,
 }
 
 impl Channel {

@@ -12,7 +12,7 @@ update_compile_order -fileset sources_1
 ipx::package_project -root_dir ip -vendor gatecl -library kernel -taxonomy /KernelIP -import_files -force
 
 set core [ipx::current_core]
-foreach bus [list s_axi_control {*}$memory_ports] {
+foreach bus [list {*}$other_ports {*}$memory_ports] {
     ipx::associate_bus_interfaces -busif $bus -clock ap_clk $core
 }
 # SmartConnect sizes its queues by these.

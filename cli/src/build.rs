@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use gatecl_bitstreams::{CpuTarget, Stage, refuse_aocx};
+use gatecl_bitstreams::{CpuTarget, Section, Stage, refuse_aocx};
 use gatecl_client::{Built, Failure, Link, Request, Source, Target, Vendor};
 
-use crate::{files, output, project};
+use crate::{files, output, page, project};
 
-const MAX_SOURCE_BYTES: u64 = 64 << 20;
+pub const MAX_SOURCE_BYTES: u64 = 64 << 20;
 
 #[derive(clap::Args)]
 pub struct Build {
@@ -55,7 +55,9 @@ impl Build {
         let target = self.target()?;
         let built = show_log(sources.build(target.clone())?)?;
         match &target {
-            Target::Board(board) => project::finish(&built.binary, board, &self.output, &self.sources),
+            Target::Board(board) => {
+                project::finish(&page::sources::record(&built.binary)?, board, &self.output, &self.sources)
+            }
             Target::Cpu(_) => output::write_binary(&self.output, &built.binary),
         }
     }
@@ -134,4 +136,12 @@ pub fn show_log(built: Result<Built, Failure>) -> Result<Built> {
         eprintln!("{log}");
     }
     built.map_err(|_| anyhow!("the build failed"))
+}
+
+/// Shows the warnings alone. A failure's log becomes the error's message.
+pub fn without_report(built: Result<Built, Failure>) -> Result<Built> {
+    let built = built.map_err(|failure| anyhow!("the build failed\n{failure}"))?;
+    let report = String::from_utf8_lossy(built.binary.section(Section::Report).unwrap_or_default());
+    eprint!("{}", built.log.strip_suffix(&*report).unwrap_or(&built.log));
+    Ok(built)
 }

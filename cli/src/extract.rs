@@ -9,7 +9,7 @@ use gatecl_bitstreams::{Binary, Section};
 use gatecl_netlist::Netlist;
 use gatecl_toolchain::amd::{self, Files};
 
-use crate::{files, output};
+use crate::{files, ip, output, test};
 
 /// Has a line for each file that was written, with its hash, by which an edit shows.
 const RECORD: &str = ".gatecl-extracted";
@@ -25,9 +25,22 @@ fn record_line(name: &str, bytes: &[u8]) -> String {
     format!("{}  {name}\n", blake3::hash(bytes))
 }
 
-pub fn extract(binary: &Binary, read_from: &Path, folder: &Path) -> Result<()> {
-    let parts = parts(binary)?;
-    write_all(&parts, &[read_from], folder)?;
+pub fn extract(
+    binary: &Binary,
+    read_from: &Path,
+    folder: &Path,
+    top: Option<&str>,
+    tests: Option<&Path>,
+) -> Result<()> {
+    let has_netlist = binary.section(Section::Netlist).is_some() || !binary.designs().is_empty();
+    ensure!(
+        has_netlist || top.is_none() && tests.is_none(),
+        "{} holds no netlist to name or to test",
+        read_from.display()
+    );
+    let cases = tests.map(|it| test::export(it, binary)).transpose()?.unwrap_or_default();
+    let parts = parts(binary, top, &cases)?;
+    write_all(&parts, &Vec::from_iter(tests.into_iter().chain([read_from])), folder)?;
     Ok(parts
         .iter()
         .try_for_each(|(name, _)| writeln!(std::io::stdout(), "{}", folder.join(name).display()))?)
@@ -67,24 +80,40 @@ pub fn write_all(parts: &Files, inputs: &[impl AsRef<Path>], folder: &Path) -> R
     Ok(())
 }
 
-fn parts(binary: &Binary) -> Result<Files> {
+/// `cases` has those of each design.
+fn parts(binary: &Binary, top: Option<&str>, cases: &[Vec<serde_json::Value>]) -> Result<Files> {
     let mut parts = Vec::new();
     for section in Section::ALL {
         let Some(bytes) = binary.section(section) else { continue };
         let name = match section {
-            Section::Manifest => MANIFEST,
+            Section::Manifest => {
+                let mut manifest = binary.manifest().clone();
+                let renamed = top.zip(manifest.hardware.as_mut()).map(|(top, it)| it.top = Some(top.into()));
+                parts.push((
+                    MANIFEST.into(),
+                    renamed.map_or_else(|| bytes.into(), |()| manifest.to_toml().into()),
+                ));
+                continue;
+            }
             Section::Netlist => {
-                let netlist = Netlist::from_bytes(bytes)?;
+                let mut netlist = Netlist::from_bytes(bytes)?;
+                top.into_iter().for_each(|top| netlist.name = top.into());
                 parts.extend(amd::kernel::bare_files(binary.manifest(), &netlist)?);
-                parts.push(("design.v".into(), netlist.to_verilog()?.into_bytes()));
+                parts.push((ip::VERILOG.into(), netlist.to_verilog()?.into_bytes()));
+                parts.extend(ip::files(
+                    binary.manifest(),
+                    &netlist,
+                    cases.first().map_or(&[], Vec::as_slice),
+                ));
                 continue;
             }
             Section::Designs => {
                 for (index, design) in binary.designs().iter().enumerate() {
+                    let (top, cases) =
+                        (top.map(|it| format!("{it}{index}")), cases.get(index..).unwrap_or_default());
+                    let own = self::parts(design, top.as_deref(), cases)?;
                     parts.extend(
-                        self::parts(design)?
-                            .into_iter()
-                            .map(|it| (format!("{}/{}", design_folder(index), it.0), it.1)),
+                        own.into_iter().map(|it| (format!("{}/{}", design_folder(index), it.0), it.1)),
                     );
                 }
                 continue;

@@ -8,11 +8,14 @@ mod extract;
 mod files;
 mod inspect;
 mod install;
+mod ip;
 mod new;
 mod output;
 mod pack;
+mod page;
 mod project;
 mod status;
+mod stream;
 mod test;
 
 use std::io::Write;
@@ -37,6 +40,8 @@ enum Command {
     Inspect(inspect::Inspect),
     /// Run a test file on a board or on its simulation
     Test(test::Test),
+    /// Run autorun kernels between the files of their streams
+    Stream(stream::Stream),
     /// List the devices that a program would see
     Devices,
     /// Show who uses the boards of gatecld
@@ -60,6 +65,7 @@ impl Command {
             Command::Build(build) => build.run(),
             Command::Pack(pack) => pack.run(),
             Command::Inspect(inspect) => inspect.run(),
+            Command::Stream(stream) => stream.run(),
             Command::Devices => devices::list(),
             Command::Status(status) => status.run(),
             Command::Doctor(doctor) => doctor.run(),

@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use gatecl_bitstreams::{Binary, CpuTile, FaultKind, Kernel, Transferred};
+use gatecl_bitstreams::{Binary, CpuTile, FaultKind, Kernel, POLLING_PATIENCE, Transferred};
 use gatecl_hal::channels::{Chain, Referee, Wait, emptied, starved};
+use gatecl_hal::streams::Connection;
 use gatecl_hal::{Error, ErrorKind, Job, Result};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -15,6 +16,8 @@ const CHECK: Duration = Duration::from_millis(20);
 /// Waking a thread costs more than moving an item, so a kernel that goes on working wakes the other end
 /// only once that can move this many.
 const BATCH: usize = 128;
+/// How often it is seen whether the autorun kernels have come to rest.
+const SETTLE_CHECK: Duration = Duration::from_micros(200);
 
 /// Kernels go by their place among all of the manifest's.
 pub struct Network {
@@ -26,6 +29,7 @@ pub struct Network {
     state: Mutex<State>,
     /// For each kernel.
     wakers: Vec<Condvar>,
+    pub streams: Connection,
 }
 
 #[derive(Default)]
@@ -41,6 +45,12 @@ struct State {
     /// During a batch, the kernels that have a launch running or to come.
     expected: Option<Vec<usize>>,
     referee: Referee,
+    /// The items that have moved.
+    moves: u64,
+    /// For each kernel, what `moves` was at its last poll that failed, and how many have failed since it changed.
+    failed_polls: Vec<(u64, u32)>,
+    /// The threads that wait for the autorun kernels to rest.
+    settling: usize,
 }
 
 /// One run of one kernel.
@@ -71,9 +81,11 @@ impl Network {
                 queues,
                 running: vec![false; count],
                 waits: vec![None; count],
+                failed_polls: vec![(0, 0); count],
                 ..State::default()
             }),
             wakers: (0..count).map(|_| Condvar::new()).collect(),
+            streams: Connection::default(),
         }
     }
 
@@ -119,6 +131,36 @@ impl Network {
         expected.iter().map(chain).collect::<Option<Vec<_>>>().map(|chains| starved(&chains))
     }
 
+    /// Waits until every autorun kernel does. A launch that comes in between takes that over.
+    pub fn settle(&self, job: &Job) -> Result<()> {
+        let (manifest, began) = (self.binary.manifest(), Instant::now());
+        let launched = manifest.kernels.len();
+        let joined = (launched..).zip(&manifest.autorun).filter(|it| manifest.uses_channels(it.1));
+        let autorun: Vec<usize> = joined.map(|it| it.0).collect();
+        let mut state = self.state.lock();
+        state.settling += 1;
+        self.wake_all();
+        let outcome = loop {
+            let rests = |&at: &usize| {
+                state.waits[at].is_some() || state.failed_polls[at] == (state.moves, POLLING_PATIENCE)
+            };
+            if state.running[..launched].contains(&true) || autorun.iter().all(rests) {
+                break Ok(());
+            } else if job.is_cancelled() {
+                break Err(ErrorKind::Cancelled
+                    .because("the autorun kernels were stopped as the launch was cancelled"));
+            } else if let Some(limit) = self.watchdog.filter(|&limit| began.elapsed() > limit) {
+                let seconds = limit.as_secs_f64();
+                break Err(ErrorKind::Fault.because(format!(
+                    "the autorun kernels were stopped by the watchdog after {seconds} s (GATECL_TIMEOUT)"
+                )));
+            }
+            MutexGuard::unlocked(&mut state, || std::thread::sleep(SETTLE_CHECK));
+        };
+        state.settling -= 1;
+        outcome.inspect_err(|error| self.fail(&mut state, error.clone())).map_err(|it| emptied(&it))
+    }
+
     /// Ends the autorun kernels.
     pub fn close(&self) {
         let mut state = self.state.lock();
@@ -154,6 +196,7 @@ impl Endpoint<'_> {
     fn transfer(&self, channel: usize, site: usize, waits: bool, item: &mut [u8]) -> Result<bool> {
         let (network, manifest) = (self.network, self.network.binary.manifest());
         let sends = self.kernel.faults[site].kind == FaultKind::ChannelFull;
+        let stream = network.streams.get().and_then(|it| it.of_channel(channel));
         let (mut state, mut began) = (network.state.lock(), None);
         loop {
             if state.round == self.round && self.job.is_some_and(Job::is_cancelled) {
@@ -168,9 +211,10 @@ impl Endpoint<'_> {
             }
             let (queue, room) =
                 (&mut state.queues[channel], item.len() * manifest.channels[channel].depth as usize);
-            match sends {
-                true if queue.len() < room => queue.extend(&*item),
-                false if !queue.is_empty() => _ = std::io::Read::read_exact(queue, item),
+            match (stream, sends) {
+                (Some(stream), _) if stream.is_ready() => stream.transfer(item),
+                (None, true) if queue.len() < room => queue.extend(&*item),
+                (None, false) if !queue.is_empty() => _ = std::io::Read::read_exact(queue, item),
                 _ if waits => {
                     state.waits[self.index] = Some((channel, site));
                     self.sleep(&mut state, *began.get_or_insert_with(Instant::now));
@@ -182,6 +226,7 @@ impl Endpoint<'_> {
                 }
             }
             let ready = if sends { queue.len() } else { room - queue.len() };
+            state.moves += 1;
             if let Some(other) = network.ends[channel][usize::from(sends)]
                 && state.waits[other].take_if(|wait| wait.0 == channel).is_some()
             {
@@ -231,7 +276,10 @@ impl Endpoint<'_> {
     /// For a kernel that polls. Like a simulated board's, an autorun one stands still between launches.
     fn give_way(&self, mut state: MutexGuard<State>) {
         self.wake_others();
-        if self.launch_runs(&state) {
+        let (moves, polls) = (state.moves, state.failed_polls[self.index]);
+        state.failed_polls[self.index] =
+            (moves, if polls.0 == moves { POLLING_PATIENCE.min(polls.1 + 1) } else { 1 });
+        if self.launch_runs(&state) || state.settling > 0 {
             drop(state);
             std::thread::yield_now();
         } else {

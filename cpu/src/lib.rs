@@ -15,6 +15,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gatecl_bitstreams::{Binary, CpuKernel, CpuTarget, LARGEST_GROUP, Section};
+use gatecl_hal::streams::Streams;
 use gatecl_hal::{
     Buffer, Device, DeviceInfo, DeviceKind, ErrorKind, HostBytes, Job, Outcome, Program, Result, Span, Work,
 };
@@ -58,6 +59,10 @@ pub fn open(watchdog: Option<Duration>) -> Result<Arc<dyn Device>> {
     Ok(Arc::new(Cpu { info, pool: pool::Pool::new(threads), opened: Instant::now(), watchdog }))
 }
 
+fn loaded(program: &Program) -> Result<&program::Loaded> {
+    gatecl_hal::downcast(&**program)
+}
+
 impl Device for Cpu {
     fn info(&self) -> &DeviceInfo {
         &self.info
@@ -85,6 +90,16 @@ impl Device for Cpu {
         Ok(Arc::new(program::Loaded::new(binary, object, self.watchdog)?))
     }
 
+    fn connect(&self, program: &Program, streams: Arc<Streams>) -> Result<()> {
+        loaded(program)?.network().streams.set(streams)
+    }
+
+    fn settle(&self, program: &Program, _budget: Option<u64>) -> Outcome {
+        let start = self.now();
+        loaded(program)?.with_streams(&Job::new(), || Ok(()))?;
+        Ok(Span { start, end: self.now() })
+    }
+
     fn now(&self) -> u64 {
         self.opened.elapsed().as_nanos() as u64
     }
@@ -96,8 +111,8 @@ impl Device for Cpu {
             Work::Read { from, to, shape } => memory::copy(memory::view(&from)?, (&to).into(), shape),
             Work::Copy { from, to, shape } => memory::copy(memory::view(&from)?, memory::view(&to)?, shape),
             Work::Fill { to, pattern } => memory::fill(&to, &pattern),
-            Work::Launch(launch) => launch::run(&self.pool, &launch, job),
-            Work::Batch(batch) => batch::run(&self.pool, &batch, job),
+            Work::Launch(it) => loaded(&it.program)?.with_streams(job, || launch::run(&self.pool, &it, job)),
+            Work::Batch(it) => loaded(it.program()?)?.with_streams(job, || batch::run(&self.pool, &it, job)),
         }?;
         Ok(Span { start, end: self.now() })
     }

@@ -64,6 +64,14 @@ impl Loaded {
         self.shared.network.join(kernel, Some(job))
     }
 
+    /// Does the work. If the program has streams, its autorun kernels then work off what is left.
+    pub fn with_streams(&self, job: &Job, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let Some(streams) = self.network().streams.open(self.manifest())? else { return work() };
+        self.autorun.call_once(|| self.start_autorun());
+        let outcome = work().and_then(|()| self.network().settle(job));
+        outcome.and(streams.flush())
+    }
+
     /// One without channels can have no effect, and is left out.
     fn start_autorun(&self) {
         let manifest = self.manifest();

@@ -91,6 +91,13 @@ impl Handles {
         self.check_room()?;
         let charge = Charge::new(&self.program_bytes, bytes.len() as u64, MAX_PROGRAM_BYTES, "programs")?;
         let binary = Binary::parse(bytes).map_err(|error| ErrorKind::InvalidBinary.caused_by(error))?;
+        // They would be files of the daemon's, named by a client.
+        if let Some((_, stream)) = binary.manifest().streams().next() {
+            return Err(ErrorKind::InvalidBinary.because(format!(
+                "the program has the stream `{}`, and gatecld carries none: set GATECL_BOARD=sim and GATECL_REMOTE=",
+                stream.name
+            )));
+        }
         self.programs.insert(handle, Entry { device: index, thing: device.load(&Arc::new(binary))?, charge });
         Ok(())
     }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use gatecl_bitstreams::{Bank, Binary, Section};
 use gatecl_boards::BoardSpec;
 
+use crate::streams::{self, StreamStatus, Streams};
 use crate::{ErrorKind, Result};
 
 /// Simulated time passes only inside these calls, so a run repeats exactly.
@@ -67,6 +68,16 @@ pub trait Board: Send + 'static {
 
     /// Waits while the interrupt line is low, for about `budget` of the host's time at most.
     fn wait_interrupt(&mut self, budget: Duration) -> Result<Wake>;
+
+    /// Joins the loaded design's stream ports to these ends. A wait then also ends when they rest, or at a fault.
+    fn connect(&mut self, _streams: &Arc<Streams>) -> Result<()> {
+        Err(streams::unsupported(&self.info().name))
+    }
+
+    /// `None` unless the design's streams are connected.
+    fn stream_status(&self) -> Option<StreamStatus> {
+        None
+    }
 
     /// The board's clock, in nanoseconds. It never goes back.
     fn now(&self) -> u64;

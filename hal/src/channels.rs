@@ -44,6 +44,8 @@ enum End<'a> {
     Circle,
     /// No kernel is at the last channel's other end.
     Loose,
+    /// That end is a stream, which has ended.
+    Stream,
 }
 
 impl<'a> Chain<'a> {
@@ -59,6 +61,9 @@ impl<'a> Chain<'a> {
             };
             links.push(wait);
             let channel = manifest.channels.iter().find(|it| Some(&it.name) == wait.on.name.as_ref());
+            if channel.is_some_and(|it| it.stream.is_some()) {
+                return Chain { links, end: End::Stream };
+            }
             let other = channel
                 .map(|it| if wait.on.kind == FaultKind::ChannelFull { &it.reader } else { &it.writer });
             let Some(Some(other)) = other else { return Chain { links, end: End::Loose } };
@@ -92,6 +97,7 @@ impl fmt::Display for Chain<'_> {
             End::At(name) => write!(f, ", for kernel `{name}`"),
             End::Circle => Ok(()),
             End::Loose => f.write_str(" and has no kernel at its other end"),
+            End::Stream => f.write_str(", and whose stream has ended"),
         }
     }
 }
@@ -119,7 +125,8 @@ impl Referee {
     /// The error for a chain that has stood for this long, if it will never move.
     pub fn judge(&mut self, chain: &Chain, stood: Duration) -> Option<Error> {
         let End::At(awaited) = chain.end else {
-            return Some(ErrorKind::Fault.because(format!("the kernels are deadlocked: {chain}")));
+            let start = if matches!(chain.end, End::Stream) { "" } else { "the kernels are deadlocked: " };
+            return Some(ErrorKind::Fault.because(format!("{start}{chain}")));
         };
         if stood > GRACE && self.failed.contains(awaited) {
             return Some(ErrorKind::Fault.because(format!("{chain}, whose launch has failed")));

@@ -8,6 +8,7 @@ use gatecl_bitstreams::{Binary, CpuTarget};
 use gatecl_boards::BoardSpec;
 use serde::{Deserialize, Serialize};
 
+use crate::streams::{self, Streams};
 use crate::{ErrorKind, HostBytes, Job, Outcome, Result, Work, pool};
 
 /// Every method may be called from many threads at once.
@@ -43,6 +44,17 @@ pub trait Device: Send + Sync + 'static {
 
     /// Accepts an executable binary. A board is configured only when a launch needs it.
     fn load(&self, binary: &Arc<Binary>) -> Result<Program>;
+
+    /// Gives a program's streams their other ends, before its first launch. Otherwise they get files.
+    fn connect(&self, _program: &Program, _streams: Arc<Streams>) -> Result<()> {
+        Err(streams::unsupported(&self.info().name))
+    }
+
+    /// Lets a program's autorun kernels work on its streams until no item can move, as they do after each launch.
+    /// The span ends with the last item. An accelerator gives up far past `budget` cycles.
+    fn settle(&self, _program: &Program, _budget: Option<u64>) -> Outcome {
+        Err(streams::unsupported(&self.info().name))
+    }
 
     /// The device's clock, in nanoseconds. It does not wait for running work.
     fn now(&self) -> u64;

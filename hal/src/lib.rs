@@ -4,6 +4,7 @@
 
 mod board;
 pub mod channels;
+pub mod counts;
 mod device;
 mod driver;
 mod error;
@@ -12,13 +13,14 @@ mod job;
 mod pool;
 pub mod printf;
 mod settings;
+pub mod streams;
 pub mod timeline;
 mod transfer;
 mod work;
 
 pub use board::{AddressRange, Board, BoardInfo, DeviceAddress, Grant, LaunchScope, Suspended, Wake};
 pub use device::{Buffer, Device, DeviceInfo, DeviceKind, Memory, Program, downcast};
-pub use driver::{Driver, DriverStatus};
+pub use driver::{Driver, DriverStatus, fault_sentence};
 pub use error::{Error, ErrorKind, Result};
 pub use job::{Job, Outcome, Span};
 pub use pool::run_when_ready;

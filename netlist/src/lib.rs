@@ -44,5 +44,5 @@ pub use primitives::*;
 pub use simplify::rewrite::{Expressions, Rewritten, rewrite};
 pub use timing::{Delays, LongestPath};
 pub use verify::*;
-pub use verilog::{CLOCK, verilog_name};
+pub use verilog::{CLOCK, is_verilog_keyword, verilog_name};
 pub use yosys::{YOSYS_FIRST_PASSES, YOSYS_PASSES, settle_drivers};

@@ -63,7 +63,10 @@ impl Bench {
     }
 
     pub fn reset(&mut self, memory: &mut Memory) {
+        let mut streams = self.buses.streams.take();
+        streams.iter_mut().for_each(|it| it.reset(self.state.bytes_mut()));
         self.buses = Buses::new(&self.design.layout.interface, self.timing, &mut self.state);
+        self.buses.streams = streams;
         self.state.header().reset_n = 0;
         gatecl_loader::with_standard_floats(|| {
             (0..RESET_CYCLES).for_each(|_| self.engine.step(&mut self.state))
@@ -140,12 +143,14 @@ impl Bench {
         }
     }
 
-    /// Runs for a moment of the host's time, and gives whether the interrupt line rose.
+    /// Runs for a moment of the host's time, and gives whether the interrupt line rose, or the streams stopped.
     #[inline(never)]
     pub fn run_slice(&mut self, limit: u64, memory: &mut Memory) -> bool {
         let (started, first_cycle) = (Instant::now(), self.cycle);
-        let rose =
-            self.run(self.slice_cycles.min(limit), memory, |bench| bench.state.header().interrupt != 0);
+        let rose = self.run(self.slice_cycles.min(limit), memory, |bench| {
+            bench.state.header().interrupt != 0
+                || bench.buses.streams.as_ref().is_some_and(|it| it.rests || it.fault != 0)
+        });
         let spent = started.elapsed();
         if !rose && self.slice_cycles <= limit {
             self.slice_cycles =

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use gatecl_bitstreams::{Binary, Section};
 use gatecl_boards::BoardSpec;
+use gatecl_hal::streams::{StreamStatus, Streams};
 use gatecl_hal::timeline::{self, Activity};
 use gatecl_hal::{
     AddressRange, Board, BoardInfo, DeviceAddress, Error, ErrorKind, LaunchScope, Result, Suspended, Wake,
@@ -17,7 +18,7 @@ use gatecl_hal::{
 use gatecl_plan::Variant;
 
 use crate::bench::Bench;
-use crate::bus::{Stalls, Transfer};
+use crate::bus::{Stalls, StreamPorts, Transfer};
 use crate::design::Design;
 use crate::engine::Engine;
 use crate::memory::Memory;
@@ -157,6 +158,11 @@ impl Simulator {
                 created => return created.map(|_| Some(path)).map_err(refusal),
             }
         }
+    }
+
+    /// Of a cycle of the loaded design.
+    fn time_of(&self, cycle: u64) -> u64 {
+        (u128::from(self.earlier_cycles + cycle) * 1000 / u128::from(self.info.spec.clock_mhz)) as u64
     }
 
     fn grant(&mut self) {
@@ -317,9 +323,36 @@ impl Board for Simulator {
         }
     }
 
+    fn connect(&mut self, streams: &Arc<Streams>) -> Result<()> {
+        let bench = self.bench.as_mut().ok_or_else(no_design)?;
+        if bench.buses.streams.as_ref().is_none_or(|it| !Arc::ptr_eq(&it.streams, streams)) {
+            let missing = |port| {
+                ErrorKind::InvalidBinary
+                    .because(format!("the design has no port `{port}` as its manifest describes"))
+            };
+            let mut ports =
+                StreamPorts::new(&bench.design.layout.interface, streams.clone()).map_err(missing)?;
+            ports.reset(bench.state.bytes_mut());
+            // An earlier program's items may have moved since the last reset.
+            bench.buses.streams = None;
+            bench.reset(&mut self.memory);
+            (bench.buses.streams, bench.buses.idle_until) = (Some(ports), 0);
+        }
+        Ok(())
+    }
+
+    fn stream_status(&self) -> Option<StreamStatus> {
+        let bench = self.bench.as_ref()?;
+        let StreamPorts { rests, fault, last_item, .. } = *bench.buses.streams.as_ref()?;
+        Some(StreamStatus {
+            rests,
+            fault,
+            last_item: self.time_of(bench.total_cycles() - bench.cycle + last_item),
+        })
+    }
+
     fn now(&self) -> u64 {
-        let cycles = self.earlier_cycles + self.bench.as_ref().map_or(0, Bench::total_cycles);
-        (u128::from(cycles) * 1000 / u128::from(self.info.spec.clock_mhz)) as u64
+        self.time_of(self.bench.as_ref().map_or(0, Bench::total_cycles))
     }
 
     fn describe_waits(&mut self) -> Option<String> {

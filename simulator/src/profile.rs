@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use gatecl_hal::counts::{Counts, UnitCounts};
 use gatecl_hal::timeline;
 use gatecl_netlist::Probe;
 
@@ -18,6 +19,7 @@ const SAMPLE_SHARE: u64 = 32;
 #[derive(Clone)]
 struct Sample {
     cycle: u64,
+    memory_bytes: u64,
     /// For each unit, the cycles busy and then those of each wait.
     counts: Vec<Vec<u64>>,
 }
@@ -36,7 +38,11 @@ impl Sample {
         let counters = units.iter().map(|&index| &bench.design.layout.counters[index]);
         let counts =
             counters.map(|slots| slots.iter().map(|slot| slot.number(bench.state.bytes())).collect());
-        Sample { cycle: bench.total_cycles(), counts: counts.collect() }
+        Sample {
+            cycle: bench.total_cycles(),
+            memory_bytes: bench.buses.bytes_moved(),
+            counts: counts.collect(),
+        }
     }
 
     /// Of one unit, each count since `earlier`, and its percentage of the cycles.
@@ -112,8 +118,29 @@ impl Profile {
             }
             text.push('\n');
         }
+        let files = [
+            (self.path.clone(), text),
+            (self.path.with_extension(Counts::EXTENSION), self.counts(bench).to_json()),
+        ];
         // The curves go back to zero.
         self.sample(bench);
-        std::fs::write(&self.path, text).with_context(|| format!("cannot write {}", self.path.display()))
+        files.iter().try_for_each(|(path, text)| {
+            std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+        })
+    }
+
+    fn counts(&self, bench: &Bench) -> Counts {
+        let unit = |(unit, probe): (usize, &Probe)| {
+            let counts = self.last.since(&self.first, unit).into_iter().map(|it| it.0).collect();
+            UnitCounts { probe: self.units[unit], name: probe.unit.clone(), line: probe.line, counts }
+        };
+        Counts {
+            format: Counts::FORMAT,
+            kernel: self.kernel.clone(),
+            cycles: self.last.cycle - self.first.cycle,
+            memory_bytes: self.last.memory_bytes.saturating_sub(self.first.memory_bytes),
+            probes: bench.design.netlist.probes.len(),
+            units: self.probes(bench).map(unit).collect(),
+        }
     }
 }

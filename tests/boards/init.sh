@@ -66,6 +66,7 @@ for kind in vfio uio; do
     step "$kind preloaded" env GATECL_BOARD=$kind-preloaded.toml ./host $kind-xor.gclbin $kind-add.gclbin $kind-xor.gclbin
     step "$kind users" share $kind
 done
+step "by header" ./by_header
 
 # Debian's kernel has neither AMD's FPGA manager nor u-dma-buf, so plain files and pipes stand in for theirs.
 mkdir -p /real /lib/firmware

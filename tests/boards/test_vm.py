@@ -48,6 +48,9 @@ def fill_test_folder(folder):
     rigs.add_bitstream(Path(shutil.copy(folder / "uio-fatal.gclbin", folder / "uio-unknown.bin")),
                        rigs.amd_bitfile, rigs.K26)
     run("cc", "-Wall", "-o", folder / "load", rigs.FILES / "load.c")
+    extracted = folder.parent.parent / "ip"
+    gatecl("inspect", folder / "uio-xor.gclbin", "--extract", extracted, "--top", "steps")
+    run("cc", "-Wall", "-Werror", "-I", extracted, "-o", folder / "by_header", rigs.FILES / "by_header.c")
     rigs.pack_unchecked(folder / "vfio-add.gclbin", vfio, folder / "vfio-unchecked.bin")
     rigs.build_example(vfio, folder, rigs.amd_bitfile, rigs.K26)
     gatecl("build", "reference.cl", "--target", "x86_64-unknown-linux-gnu", "-o", "reference.bin", cwd=folder)
@@ -126,6 +129,11 @@ def test_the_example_test_file_passes_through_vfio(guest):
 
 def test_the_iommu_maps_only_a_launch_s_buffers(guest):
     assert {event for event in guest["cards"] if event.startswith("mapped")} == {"mapped 2 pages"}
+
+
+def test_an_extracted_driver_runs_its_kernel_through_uio(guest):
+    assert guest["by header"].splitlines() == [
+        "the UIO device cannot be opened or mapped", "the hash register is not this design's", "no error", "exit 0"]
 
 
 def test_buffers_lie_past_what_the_iommu_reserves(guest):

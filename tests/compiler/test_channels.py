@@ -259,7 +259,6 @@ def test_an_autorun_kernel_s_fault_fails_the_launch():
 
 
 @pytest.mark.parametrize(("source", "says"), [
-    ('channel int c __attribute__((io("eth0")));' + SINK, ":1: error: `c` is an I/O channel"),
     ("channel int c;" + SINK + "kernel void k() { read_channel_intel(c); }",
      "`sink` and `k` both read the channel `c`"),
     ("channel int c[4]; kernel void k(int i) { write_channel_intel(c[i], 1); }", "must be a constant"),

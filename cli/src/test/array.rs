@@ -53,7 +53,7 @@ impl Type {
         Element::named(&arg.ty.name).map(Type::BuiltIn).or_else(|| Type::described(arg.holds.as_ref()?))
     }
 
-    fn described(ty: &DataType) -> Option<Type> {
+    pub fn described(ty: &DataType) -> Option<Type> {
         let bytes = ty.bytes()? as usize;
         let field = |it: &DataType| {
             let (name, offset, count) =

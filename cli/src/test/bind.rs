@@ -46,6 +46,11 @@ pub struct Binder<'a, 'c> {
 }
 
 impl Plan {
+    /// The calls that start together.
+    pub fn batches(&self) -> impl Iterator<Item = &[Call]> {
+        self.calls.chunks(if self.together { self.calls.len().max(1) } else { 1 })
+    }
+
     /// Each kernel and parameter that gets a buffer.
     fn takers(&self, buffer: usize) -> impl Iterator<Item = (&Kernel, &manifest::Arg)> {
         self.calls.iter().flat_map(move |call| {

@@ -1,22 +1,24 @@
 //! Runs one case: on the board, then its reference on the CPU, then again under stalls.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use gatecl_hal::{Device, ErrorKind};
 
-use super::array::Array;
+use super::array::{Array, Type};
 use super::bind::{Binder, Buffer, Plan};
 use super::budget::Budget;
 use super::file::Case;
 use super::launch::{self, Results};
 use super::node::Node;
 use super::programs::Programs;
+use super::streams::{self, BoundStream};
 use super::target::Target;
 use super::{compare, crash};
 
 /// Under stalls a run is taken to hang after this many times its budget.
-const STALLED_BUDGETS: u64 = 50;
+pub const STALLED_BUDGETS: u64 = 50;
 
 pub enum Verdict {
     /// With what was seen.
@@ -29,17 +31,18 @@ pub enum Verdict {
 
 /// A case whose programs are built and whose data is made.
 pub struct Ready<'a, 'c> {
-    case: &'c Case<'a>,
+    pub case: &'c Case<'a>,
     target: &'c Target,
-    seed: u64,
-    buffers: Vec<Buffer<'a>>,
-    subject: Plan,
+    pub seed: u64,
+    pub buffers: Vec<Buffer<'a>>,
+    pub streams: Vec<BoundStream<'a>>,
+    pub subject: Plan,
     reference: Option<(Plan, &'c Arc<dyn Device>)>,
-    checks: Vec<Check<'a>>,
+    pub checks: Vec<Check<'a>>,
 }
 
-struct Check<'a> {
-    buffer: usize,
+pub struct Check<'a> {
+    pub buffer: usize,
     /// Where the file asks for it.
     node: Node<'a>,
     /// `None` for what the reference leaves.
@@ -62,8 +65,11 @@ impl<'a, 'c> Ready<'a, 'c> {
         let reference = reference.transpose()?;
         binder.check_all_used()?;
 
+        let manifest = subject.binary.manifest();
+        let streams = streams::bind(case, manifest, reference.as_ref().map(|it| it.binary.manifest()), seed)?;
+
         let mut checks = Vec::new();
-        for (name, data) in &case.expect {
+        for (name, data) in case.expect.iter().filter(|it| !streams::has(manifest, it.0)) {
             let buffer = binder.index_of(name, &data.node)?;
             ensure!(subject.takes(buffer), data.node.mistake("only the reference takes this buffer"));
             checks.push(Check {
@@ -76,6 +82,7 @@ impl<'a, 'c> Ready<'a, 'c> {
         for name in &case.ignore {
             match binder.index_of(name.text()?, name) {
                 Ok(buffer) => settled.push(buffer),
+                Err(_) if streams::has(manifest, name.text()?) => {}
                 Err(unknown) if case.node.get("ignore").is_some() => return Err(unknown),
                 // The top of the file speaks of other cases' buffers too.
                 Err(_) => {}
@@ -97,7 +104,7 @@ impl<'a, 'c> Ready<'a, 'c> {
             !binder.buffers[*buffer].initial.bytes.is_empty()
                 && (expected.is_some() || subject.may_write(*buffer))
         };
-        if !checks.iter().any(is_telling) {
+        if !checks.iter().any(is_telling) && streams.iter().all(|it| it.check.is_none()) {
             let cause = "the case compares nothing that a kernel may write";
             let board = &target.board.name;
             ensure!(
@@ -108,7 +115,7 @@ impl<'a, 'c> Ready<'a, 'c> {
             ensure!(target.replayed_stalls().is_none(), case.node.mistake(under_stalls));
         }
         let reference = reference.map(|plan| (plan, cpu));
-        Ok(Ready { case, target, seed, buffers: binder.buffers, subject, reference, checks })
+        Ok(Ready { case, target, seed, buffers: binder.buffers, streams, subject, reference, checks })
     }
 
     /// `printed` gets what the kernels print in the first run, or else in the one that fails.
@@ -125,7 +132,7 @@ impl<'a, 'c> Ready<'a, 'c> {
             let limit = budget.map(|it| it.cycles.saturating_mul(stalls.map_or(1, |_| STALLED_BUDGETS)));
             let (device, earlier) = (self.target.for_run(stalls)?, std::mem::take(printed));
             // The board goes first: it reports an access outside a buffer, where the CPU would crash.
-            let results = match launch::run(&device, &self.subject, &self.buffers, limit, printed) {
+            let results = match self.run_on(&device, limit, printed) {
                 Err(error) if error.kind == ErrorKind::Fault => {
                     return failed(vec![format!("{}: {error}", self.case.node.place())]);
                 }
@@ -161,33 +168,51 @@ impl<'a, 'c> Ready<'a, 'c> {
         Ok(Verdict::Passed(format!("{cycles} cycles{limit}{more}")))
     }
 
-    fn run_reference(&self, printed: &mut String) -> Result<Option<Results>> {
+    pub fn run_on(
+        &self,
+        device: &Arc<dyn Device>,
+        limit: Option<u64>,
+        printed: &mut String,
+    ) -> gatecl_hal::Result<Results> {
+        let streams = streams::ends(&self.streams, self.subject.binary.manifest(), self.seed);
+        launch::run(device, &self.subject, &self.buffers, streams, limit, printed)
+    }
+
+    pub fn run_reference(&self, printed: &mut String) -> Result<Option<Results>> {
         let (Some((plan, cpu)), Some(side)) = (&self.reference, &self.case.reference) else {
             return Ok(None);
         };
         let last_words =
             side.node.mistake("the kernel crashed on the CPU; it reaches outside a buffer, most likely");
-        let results = crash::explained(last_words, || launch::run(cpu, plan, &self.buffers, None, printed));
+        let streams = streams::ends(&self.streams, plan.binary.manifest(), self.seed);
+        let results =
+            crash::explained(last_words, || launch::run(cpu, plan, &self.buffers, streams, None, printed));
         results.map(Some).map_err(|error| side.node.mistake(error))
     }
 
+    /// What a buffer must hold, and its type in the kernels.
+    pub fn wanted<'s>(&'s self, check: &'s Check, reference: Option<&Results>) -> (Cow<'s, Array>, Type) {
+        let initial = &self.buffers[check.buffer].initial;
+        let computed = || {
+            let bytes = reference.map(|it| it.bytes[check.buffer].clone()).unwrap_or_default();
+            Cow::Owned(Array { bytes, shape: initial.shape.clone(), ty: initial.ty.clone() })
+        };
+        let plans = [&self.subject].into_iter().chain(self.reference.as_ref().map(|(plan, _)| plan));
+        let types = plans.filter_map(|plan| plan.type_of(check.buffer)).chain([initial.ty.clone()]);
+        let declared = types.min_by_key(|ty| ty.is_bytes()).expect("there is the buffer's own");
+        (check.expected.as_ref().map_or_else(computed, Cow::Borrowed), declared)
+    }
+
     fn differences(&self, results: &Results, reference: Option<&Results>) -> Vec<String> {
-        let mut all = Vec::new();
-        for Check { buffer, node, expected } in &self.checks {
-            let (Buffer { name, initial }, computed) =
-                (&self.buffers[*buffer], reference.map(|it| &it.bytes[*buffer]));
-            let (wanted, source) = match (expected, computed) {
-                (Some(array), _) => (array, "what is expected"),
-                (None, bytes) => {
-                    let (bytes, shape) = (bytes.cloned().unwrap_or_default(), initial.shape.clone());
-                    (&Array { bytes, shape, ty: initial.ty.clone() }, "the reference")
-                }
-            };
-            let contents = [&initial.bytes[..], &results.bytes[*buffer]];
-            let plans = [&self.subject].into_iter().chain(self.reference.as_ref().map(|(plan, _)| plan));
-            let types = plans.filter_map(|plan| plan.type_of(*buffer)).chain([initial.ty.clone()]);
-            let declared = types.min_by_key(|ty| ty.is_bytes()).expect("there is the buffer's own");
-            let mut lines = compare::differences(name, contents, wanted, &declared, self.case.tolerance);
+        let (tolerance, theirs) = (self.case.tolerance, reference.map(|it| &it.outputs));
+        let mut all: Vec<_> =
+            self.streams.iter().flat_map(|it| it.differences(&results.outputs, theirs, tolerance)).collect();
+        for check @ Check { buffer, node, expected } in &self.checks {
+            let (Buffer { name, initial }, found) = (&self.buffers[*buffer], &results.bytes[*buffer]);
+            let source = if expected.is_some() { "what is expected" } else { "the reference" };
+            let (wanted, declared) = self.wanted(check, reference);
+            let mut lines =
+                compare::differences(name, Some(&initial.bytes), found, &wanted, &declared, tolerance);
             let Some(first) = lines.first_mut() else { continue };
             *first = format!("{}: `{name}` differs from {source} {first}", node.place());
             let stores: Vec<_> =

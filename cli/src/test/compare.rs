@@ -10,7 +10,7 @@ use super::node::Node;
 const SHOWN: usize = 8;
 
 /// A value passes if it is within any one of these.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, serde::Serialize)]
 pub struct Tolerance {
     absolute: f64,
     relative: f64,
@@ -81,28 +81,35 @@ impl Spread {
 /// `declared` is the buffer's type in the kernel. A file's `type` cannot loosen what that demands.
 pub fn differences(
     name: &str,
-    contents: [&[u8]; 2],
+    initial: Option<&[u8]>,
+    found: &[u8],
     wanted: &Array,
     declared: &Type,
     tolerance: Tolerance,
 ) -> Vec<String> {
-    if contents[1] == wanted.bytes {
+    if found == wanted.bytes {
         return Vec::new();
     }
-    let (stated, is_stated) = (&wanted.ty, !matches!(wanted.ty, Type::Opaque(_)));
-    let types: &[&Type] = match declared {
-        _ if declared == stated || declared.is_bytes() && is_stated => &[stated],
-        Type::BuiltIn(_) if is_stated => &[stated, declared],
-        _ => &[declared],
-    };
-    let mut findings = types.iter().map(|ty| differences_as(ty, name, contents, wanted, tolerance));
+    let mut findings = types_to_pass(&wanted.ty, declared)
+        .into_iter()
+        .map(|ty| differences_as(ty, name, initial, found, wanted, tolerance));
     findings.find(|lines| !lines.is_empty()).unwrap_or_default()
+}
+
+pub fn types_to_pass<'t>(stated: &'t Type, declared: &'t Type) -> Vec<&'t Type> {
+    let is_stated = !matches!(stated, Type::Opaque(_));
+    match declared {
+        _ if declared == stated || declared.is_bytes() && is_stated => vec![stated],
+        Type::BuiltIn(_) if is_stated => vec![stated, declared],
+        _ => vec![declared],
+    }
 }
 
 fn differences_as(
     ty: &Type,
     name: &str,
-    [initial, found]: [&[u8]; 2],
+    initial: Option<&[u8]>,
+    found: &[u8],
     Array { ty: stated, shape, bytes: wanted }: &Array,
     tolerance: Tolerance,
 ) -> Vec<String> {
@@ -132,7 +139,7 @@ fn differences_as(
             lines.push(format!("  {name}{place}{path} {}", contrast(slot.scalar, found, wanted)));
         }
         count += 1;
-        is_untouched &= found == slot.bits(initial);
+        is_untouched &= initial.is_some_and(|it| found == slot.bits(it));
         has_opaque |= slot.is_opaque;
     };
     ty.visit(0, elements, &mut compare);

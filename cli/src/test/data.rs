@@ -124,6 +124,10 @@ impl<'a> Data<'a> {
         if let Source::File(path) = &self.source { Some(path.clone()) } else { None }
     }
 
+    pub fn has_length(&self) -> bool {
+        self.count.is_some() || matches!(self.source, Source::Values(_) | Source::File(_))
+    }
+
     pub fn make(&self, purpose: &Purpose) -> Result<Array> {
         self.generate(purpose).map_err(|cause| self.node.mistake(cause))
     }

@@ -12,6 +12,7 @@ use super::budget::{self, Budget};
 use super::compare::Tolerance;
 use super::data::Data;
 use super::node::Node;
+use super::streams::StreamKeys;
 
 pub const FORMAT: u32 = 1;
 const USUAL_SEED: u64 = 1;
@@ -20,6 +21,7 @@ const MAX_STALL_RUNS: u64 = 10_000;
 
 const LAUNCH_KEYS: &[&str] = &["kernel", "range", "group", "offset", "args"];
 const PROGRAM_KEYS: &[&str] = &["program", "options"];
+const STREAM_KEYS: &[&str] = &["streams", "back_pressure", "take"];
 const CHECK_KEYS: &[&str] = &["reference", "tolerance", "ignore", "max_cycles", "stalls", "seed"];
 
 pub struct Case<'a> {
@@ -29,6 +31,7 @@ pub struct Case<'a> {
     pub reference: Option<Side<'a>>,
     /// Its own, and then those at the top of the file.
     pub args: [Rc<Args<'a>>; 2],
+    pub streams: StreamKeys<'a>,
     pub expect: BTreeMap<&'a str, Data<'a>>,
     pub ignore: Vec<Node<'a>>,
     pub tolerance: Tolerance,
@@ -131,7 +134,7 @@ fn read_args<'a>(table: &Node<'a>) -> Result<Args<'a>> {
 }
 
 pub fn cases<'a>(root: &Node<'a>) -> Result<Vec<Case<'a>>> {
-    root.allow(&[&["format", "case"], PROGRAM_KEYS, LAUNCH_KEYS, CHECK_KEYS])?;
+    root.allow(&[&["format", "case"], PROGRAM_KEYS, LAUNCH_KEYS, STREAM_KEYS, CHECK_KEYS])?;
     let tables = root.get("case").map_or(Vec::new(), |it| it.items());
     ensure!(!tables.is_empty(), root.mistake("the file has no [[case]]"));
     ensure!(tables.len() <= MAX_CASES, root.mistake(format!("the file has more than {MAX_CASES} cases")));
@@ -159,7 +162,14 @@ pub fn files(cases: &[Case]) -> Vec<PathBuf> {
 
 impl<'a> Case<'a> {
     fn read(node: Node<'a>, number: usize, root: &Node<'a>, shared: Rc<Args<'a>>) -> Result<Self> {
-        node.allow(&[&["name"], PROGRAM_KEYS, LAUNCH_KEYS, &["launch", "together", "expect"], CHECK_KEYS])?;
+        node.allow(&[
+            &["name"],
+            PROGRAM_KEYS,
+            LAUNCH_KEYS,
+            &["launch", "together", "expect"],
+            STREAM_KEYS,
+            CHECK_KEYS,
+        ])?;
         let scopes = Scopes(vec![node.clone(), root.clone()]);
         let name = scopes.read("name", |it| {
             let name = Some(it.text()?).filter(|name| !name.is_empty() && !name.contains(char::is_control));
@@ -170,6 +180,12 @@ impl<'a> Case<'a> {
                 .iter()
                 .map(|it| it.allow(&[LAUNCH_KEYS]).map(|()| scopes.within(it)))
                 .collect::<Result<_>>()?,
+            // Autorun kernels need no launch.
+            None if scopes.get("kernel").is_none()
+                && scopes.get("streams").or(scopes.get("take")).is_some() =>
+            {
+                Vec::new()
+            }
             None => vec![Scopes(scopes.0.clone())],
         };
         let subject = launches.iter().map(|it| it.launch(it.range()?)).collect::<Result<_>>()?;
@@ -180,6 +196,7 @@ impl<'a> Case<'a> {
             subject: scopes.side(scopes.require("program")?, subject)?,
             reference: scopes.read("reference", |it| reference(it, &scopes, &launches))?.flatten(),
             args: [read_args(&node)?.into(), shared],
+            streams: StreamKeys::read(&node, root)?,
             expect: scopes.read("expect", expect)?.unwrap_or_default(),
             ignore: scopes.get("ignore").map_or(Vec::new(), |it| it.items()),
             tolerance: scopes.read("tolerance", |it| Tolerance::read(&it))?.unwrap_or_default(),
@@ -202,7 +219,9 @@ impl<'a> Case<'a> {
         let sides = [&self.subject].into_iter().chain(&self.reference);
         let programs = sides.clone().flat_map(|side| &side.files).map(|it| self.node.file.beside(it));
         let args = sides.flat_map(|side| &side.launches).map(|it| &it.args).chain([&*self.args[0]]);
-        programs.chain(args.flat_map(files_of)).chain(self.expect.values().filter_map(Data::file))
+        programs
+            .chain(args.flat_map(files_of))
+            .chain(self.expect.values().chain(self.streams.inputs.values()).filter_map(Data::file))
     }
 
     pub fn arg(&self, name: &str) -> Option<(&'a str, &Arg<'a>)> {

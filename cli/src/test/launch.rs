@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use gatecl_bitstreams::Manifest;
 use gatecl_hal::printf::Records;
+use gatecl_hal::streams::Streams;
 use gatecl_hal::{Argument, Batch, Device, HostBytes, Job, Launch, Result, Shape, Slice, Span, Work};
 
 use super::bind::{Buffer, Operand, Plan};
+use super::streams::Outputs;
 
 /// The most text that is kept of one launch's `printf`.
 const MOST_PRINTED_BYTES: usize = 4 << 20;
@@ -14,6 +16,7 @@ const MOST_PRINTED_BYTES: usize = 4 << 20;
 pub struct Results {
     /// Of each of the case's buffers.
     pub bytes: Vec<Vec<u8>>,
+    pub outputs: Outputs,
     pub cycles: u64,
 }
 
@@ -23,10 +26,14 @@ pub fn run(
     device: &Arc<dyn Device>,
     plan: &Plan,
     buffers: &[Buffer],
+    streams: Streams,
     budget: Option<u64>,
     printed: &mut String,
 ) -> Result<Results> {
-    let program = device.load(&plan.binary)?;
+    let (program, streams) = (device.load(&plan.binary)?, Arc::new(streams));
+    if plan.binary.manifest().has_streams() {
+        device.connect(&program, streams.clone())?;
+    }
     let mut bytes: Vec<_> = buffers.iter().map(|it| it.initial.bytes.clone()).collect();
     let mut slices = Vec::new();
     for (index, bytes) in bytes.iter_mut().enumerate() {
@@ -38,7 +45,10 @@ pub fn run(
         slices.push(buffer.as_ref().map(Slice::whole));
     }
     let (manifest, mut nanoseconds) = (plan.binary.manifest(), 0);
-    for calls in plan.calls.chunks(if plan.together { plan.calls.len() } else { 1 }) {
+    if plan.calls.is_empty() {
+        nanoseconds = device.settle(&program, budget).map(|it| it.end - it.start)?;
+    }
+    for calls in plan.batches() {
         let (mut launches, mut outputs) = (Vec::new(), Vec::new());
         for call in calls {
             let argument = |operand: &Operand| match operand {
@@ -69,7 +79,9 @@ pub fn run(
             lend(device, bytes, |to, shape| Work::Read { from, to, shape })?;
         }
     }
-    Ok(Results { bytes, cycles: (nanoseconds * u64::from(device.info().clock_mhz) + 500) / 1000 })
+    let outputs =
+        streams.ends().filter(|it| !it.is_input).map(|it| (it.stream.name.clone(), it.fetch())).collect();
+    Ok(Results { bytes, outputs, cycles: (nanoseconds * u64::from(device.info().clock_mhz) + 500) / 1000 })
 }
 
 pub fn lend(

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use gatecl_bitstreams::{Binary, Section};
-use gatecl_client::{Built, Failure, Target};
+use gatecl_client::Target;
 use gatecl_hal::{DeviceInfo, DeviceKind};
 
 use super::file::Side;
 use super::node::quoted_list;
-use crate::build::Sources;
+use crate::build::{Sources, without_report};
 use crate::{files, pack};
 
 /// Whether it is for the CPU, its files and its options.
@@ -27,6 +27,10 @@ impl<'a> Programs<'a> {
     pub fn new(ready: &[PathBuf], board: &DeviceInfo) -> Result<Self> {
         let ready = ready.iter().map(|path| read(path, &target_of(board))).collect::<Result<_>>()?;
         Ok(Programs { ready, made: HashMap::new() })
+    }
+
+    pub fn of_binary(binary: Arc<Binary>) -> Self {
+        Programs { ready: vec![binary], made: HashMap::new() }
     }
 
     /// A design that does not fit would run on the simulator, and on no board.
@@ -59,7 +63,7 @@ impl<'a> Programs<'a> {
     }
 }
 
-fn target_of(device: &DeviceInfo) -> Target {
+pub fn target_of(device: &DeviceInfo) -> Target {
     match &device.kind {
         DeviceKind::Cpu(cpu) => Target::Cpu(cpu.clone()),
         DeviceKind::Accelerator(board) => Target::Board(board.clone()),
@@ -82,7 +86,7 @@ fn make(side: &Side, target: Target) -> Result<Arc<Binary>> {
         }
         ("gclbin" | "xclbin", _) => return read(&first, &target),
         ("toml", Target::Board(board)) => {
-            return pack::from_manifest(&first, Some(board), show_warnings).map(|it| Arc::new(it.0));
+            return pack::from_manifest(&first, Some(board), without_report).map(|it| Arc::new(it.0));
         }
         ("toml", Target::Cpu(_)) => {
             bail!("the CPU cannot run RTL, so the reference needs a source of its own")
@@ -91,13 +95,5 @@ fn make(side: &Side, target: Target) -> Result<Arc<Binary>> {
     }
     let paths: Vec<_> = side.files.iter().map(PathBuf::from).collect();
     let sources = Sources { paths: &paths, directory: file.beside(""), options: side.options, vendor: None };
-    Ok(show_warnings(sources.build(target)?)?.binary)
-}
-
-/// The report is left to `gatecl build`, and a failure's log becomes the case's message.
-fn show_warnings(built: Result<Built, Failure>) -> Result<Built> {
-    let built = built.map_err(|failure| anyhow!("the build failed\n{failure}"))?;
-    let report = String::from_utf8_lossy(built.binary.section(Section::Report).unwrap_or_default());
-    eprint!("{}", built.log.strip_suffix(&*report).unwrap_or(&built.log));
-    Ok(built)
+    Ok(without_report(sources.build(target)?)?.binary)
 }

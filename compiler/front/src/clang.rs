@@ -130,7 +130,9 @@ pub fn run(build: &Build, source: &[u8], options: &Options) -> Result<Output, Fa
     let folder = headers.as_ref().map(|folder| format!("{}/", folder.path().display()));
     let folder = folder.as_deref();
     let command = || command(build, options, folder);
-    let name = build.name.replace('\\', "\\\\").replace('"', "\\\"").replace(['\n', '\r'], " ");
+    // A question mark could start a trigraph.
+    let name =
+        build.name.replace('\\', "\\\\").replace('"', "\\\"").replace('?', "\\?").replace(['\n', '\r'], " ");
     let name = format!("\"{name}\"");
 
     let mut translated = vendors::translate(source);

@@ -110,6 +110,7 @@ fn build(
         shortages: Vec::new(),
         memory_ports: board.memory.ports,
         available_memory_ports: board.memory.bank_count(),
+        memory_bytes_per_cycle: board.memory.beat_bytes(),
         clock_mhz: board.clock_mhz,
         estimated_fmax_mhz: delays.megahertz(longest.logic),
         longest_path_ends_in: netlist.path(longest.ends_in).join("."),

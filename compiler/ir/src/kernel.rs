@@ -228,6 +228,8 @@ pub struct Channel {
     pub item_bytes: u32,
     /// The items that it holds: a power of two, from 2.
     pub depth: u32,
+    /// One of its ends is a port of the design.
+    pub is_stream: bool,
     pub at: Location,
 }
 

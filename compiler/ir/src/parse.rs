@@ -92,7 +92,8 @@ impl Line<'_> {
         if self.has("channel") {
             let (name, item_bytes, depth) =
                 (self.0.next()?.into(), self.after("bytes")?, self.after("depth")?);
-            program.channels.push(Channel { name, item_bytes, depth, at: self.at() });
+            let is_stream = self.has("stream");
+            program.channels.push(Channel { name, item_bytes, depth, is_stream, at: self.at() });
             return Some(());
         }
         if self.has("kernel") {

@@ -250,8 +250,9 @@ impl Display for Kernel {
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         self.files.iter().try_for_each(|file| writeln!(f, "file {file}"))?;
-        for Channel { name, item_bytes, depth, at } in &self.channels {
-            writeln!(f, "channel {name} bytes {item_bytes} depth {depth}{}", At(*at))?;
+        for Channel { name, item_bytes, depth, is_stream, at } in &self.channels {
+            let kind = if *is_stream { " stream" } else { "" };
+            writeln!(f, "channel {name} bytes {item_bytes} depth {depth}{kind}{}", At(*at))?;
         }
         self.kernels.iter().try_for_each(|kernel| write!(f, "\n{kernel}"))
     }

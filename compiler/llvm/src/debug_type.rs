@@ -53,6 +53,11 @@ impl DebugType {
         result_and_params.into_iter().skip(1).map(|it| DebugType::new(it?)).collect()
     }
 
+    pub fn of_global(global: Val) -> Option<DebugType> {
+        let variable = global.metadata("dbg").into_iter().next()?;
+        operands(variable).flatten().find_map(DebugType::new)
+    }
+
     fn raw(self) -> LLVMMetadataRef {
         ffi!(LLVMValueAsMetadata(self.0.0))
     }

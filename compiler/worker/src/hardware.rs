@@ -23,6 +23,13 @@ pub fn for_board(
     options: &Options,
     progress: &mut dyn FnMut(&str),
 ) -> Response {
+    if let Some((_, stream)) = manifest.streams().next().filter(|_| board.link.is_some()) {
+        let (stream, board) = (&stream.name, &board.name);
+        return Err(Failure::program(format!(
+            "error: the board `{board}` has no pins for the stream `{stream}`; build with `--board sim:{board}`, \
+             and put what `gatecl inspect --extract` writes into a design of your own\n"
+        )));
+    }
     let may_shrink = options.budget.is_none() && !options.as_written;
     let (mut budget, mut failed, mut retries) = (options.budget, Vec::new(), 0..MOST_RETRIES);
     loop {

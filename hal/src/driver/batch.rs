@@ -58,12 +58,16 @@ impl BatchRun {
 
     /// The budget, once the batch is far past it.
     pub fn overrun(&self, now: u64, megahertz: u32) -> Option<u64> {
-        let cycles = u128::from(now - self.start) * u128::from(megahertz) / 1000;
-        let is_past = |budget: &u64| cycles > u128::from(*budget) * 9 / 8 + u128::from(MARGIN_CYCLES);
-        self.budget.filter(is_past).filter(|_| self.began.elapsed() > SHORTEST_RUN)
+        self.budget
+            .filter(|&it| is_far_past(it, now - self.start, megahertz) && self.began.elapsed() > SHORTEST_RUN)
     }
 
     pub fn into_outcome(self) -> Outcome {
         self.outcome.unwrap_or(Ok(Span { start: self.start, end: self.start }))
     }
+}
+
+pub(super) fn is_far_past(budget: u64, nanoseconds: u64, megahertz: u32) -> bool {
+    u128::from(nanoseconds) * u128::from(megahertz) / 1000
+        > u128::from(budget) * 9 / 8 + u128::from(MARGIN_CYCLES)
 }

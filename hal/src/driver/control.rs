@@ -25,7 +25,7 @@ const DONE: u32 = 1 << 1;
 const CONTINUE: u32 = 1 << 4;
 
 /// How long one wait keeps other threads from the board.
-const WAIT_BUDGET: Duration = Duration::from_millis(2);
+pub(super) const WAIT_BUDGET: Duration = Duration::from_millis(2);
 const POLL_BUDGET: Duration = Duration::from_micros(20);
 /// How long a kernel may take to obey its `stop` register, before the whole design is reset.
 const STOP_GRACE: Duration = Duration::from_secs(2);
@@ -45,7 +45,7 @@ struct Flight {
 pub(super) struct Controller {
     pub board: Box<dyn Board>,
     pub space: Space,
-    watchdog: Option<Duration>,
+    pub watchdog: Option<Duration>,
     designs: Designs,
     flights: Vec<Flight>,
     /// If there is one, every flight is a part of it.
@@ -81,12 +81,20 @@ impl Controller {
         {
             self.referee = Referee::default();
         }
+        if let Some(streams) = program.streams.get() {
+            self.board.connect(streams)?;
+            program.binary.manifest().autorun.iter().for_each(|it| self.designs.note_start(it));
+        }
         let relying =
             plans.iter().map(Plan::kernel).find(|it| relies_on_state(program.binary.manifest(), it));
         let Some((kernel, keep)) = relying.zip(program.keep.as_ref()) else { return Ok(()) };
         let Some(loss) = keep.loss.lock().take() else { return Ok(()) };
         self.referee.note_failure(kernel);
         Err(sentences::stuck(kernel, &loss.message))
+    }
+
+    pub fn has_launches(&self) -> bool {
+        !self.flights.is_empty()
     }
 
     /// Whether a running launch must end before this one starts.
@@ -351,7 +359,7 @@ impl Controller {
     }
 
     /// Resets the design, which fails every flight.
-    fn reset(&mut self, error: impl Fn(&Plan) -> Error) {
+    pub fn reset(&mut self, error: impl Fn(&Plan) -> Error) {
         self.standstill = None;
         let is_reset = contain_panic(|| self.board.reset()).is_ok();
         for mut flight in std::mem::take(&mut self.flights) {

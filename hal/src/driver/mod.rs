@@ -13,6 +13,7 @@ mod placement;
 mod plan;
 mod program;
 mod sentences;
+mod settle;
 mod space;
 mod standstill;
 mod stripes;
@@ -32,7 +33,9 @@ use self::control::Controller;
 use self::memory::Allocation;
 use self::plan::Plan;
 use self::program::{Accepted, Hold, Keep, Loadable};
+pub use self::sentences::fault_sentence;
 use self::turns::{Claim, Entry, Ticket, Turns};
+use crate::streams::Streams;
 use crate::{
     Batch, Board, BoardInfo, Buffer, Device, DeviceInfo, DeviceKind, ErrorKind, Job, Launch, Outcome,
 };
@@ -159,7 +162,7 @@ impl Driver {
     }
 
     fn launch_on(&self, program: &Accepted, plans: Vec<Plan>, batch: Option<&Batch>, job: &Job) -> Outcome {
-        let first = &plans[0];
+        let (first, streams) = (&plans[0], program.streams.open(program.binary.manifest())?);
         let mut state = self.shared.state.lock();
         if program.claim.program != 0 {
             program.hold.get_or_init(|| {
@@ -168,7 +171,7 @@ impl Driver {
             });
         }
         let entry = state.turns.join(program.claim, batch.is_none().then_some(first.scope.kernel));
-        let outcome = await_turn(&mut state, entry, first, job).and_then(|()| {
+        let outcome = await_turn(&mut state, entry, Some(first), job).and_then(|()| {
             let State { controller, turns, .. } = &mut *state;
             turns.start(entry, || controller.prepare(program, &plans))?;
             match batch {
@@ -176,12 +179,17 @@ impl Driver {
                 None => controller.start(entry.ticket, plans, job),
             }
             self.shared.changed.notify_all();
-            self.await_landing(&mut state, entry.ticket)
+            let span = self.await_landing(&mut state, entry.ticket)?;
+            if streams.is_some() {
+                settle::settle(&mut state, program, None, job)?;
+            }
+            Ok(span)
         });
         state.turns.leave(entry);
         self.shared.clock.store(state.controller.board.now(), Ordering::Relaxed);
         self.shared.changed.notify_all();
-        outcome
+        let flushed = streams.map_or(Ok(()), |it| it.flush());
+        outcome.and_then(|span| flushed.map(|()| span))
     }
 
     fn accept(&self, binary: &Arc<Binary>) -> Result<Accepted> {
@@ -199,6 +207,7 @@ impl Driver {
             cached: caches::cached_arguments(binary),
             keep,
             hold: OnceLock::new(),
+            streams: Default::default(),
         })
     }
 
@@ -234,11 +243,11 @@ impl Driver {
     }
 }
 
-fn await_turn(state: &mut MutexGuard<State>, entry: Entry, plan: &Plan, job: &Job) -> Result<()> {
+fn await_turn(state: &mut MutexGuard<State>, entry: Entry, plan: Option<&Plan>, job: &Job) -> Result<()> {
     let mut unwatched = Some(job);
     while !job.is_cancelled() {
         let is_next = state.turns.may_start(entry);
-        if is_next && !state.controller.must_wait(plan)? {
+        if is_next && !plan.map_or(Ok(false), |it| state.controller.must_wait(it))? {
             return Ok(());
         }
         if let Some(job) = unwatched.take() {
@@ -247,7 +256,10 @@ fn await_turn(state: &mut MutexGuard<State>, entry: Entry, plan: &Plan, job: &Jo
         }
         MutexGuard::unlocked(state, || if is_next { thread::park_timeout(RECHECK) } else { thread::park() });
     }
-    Err(sentences::cancelled(plan.kernel()))
+    Err(plan.map_or_else(
+        || ErrorKind::Cancelled.because("the job was cancelled"),
+        |it| sentences::cancelled(it.kernel()),
+    ))
 }
 
 impl Drop for Driver {
@@ -276,6 +288,15 @@ impl Device for Driver {
 
     fn load(&self, binary: &Arc<Binary>) -> Result<Program> {
         Ok(Arc::new(Loadable::new(binary, |design| self.accept(design))?))
+    }
+
+    // A program with channels has one design.
+    fn connect(&self, program: &Program, streams: Arc<Streams>) -> Result<()> {
+        downcast::<Loadable>(&**program)?.designs[0].streams.set(streams)
+    }
+
+    fn settle(&self, program: &Program, budget: Option<u64>) -> Outcome {
+        self.run_streams(&downcast::<Loadable>(&**program)?.designs[0], budget)
     }
 
     fn now(&self) -> u64 {

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::Shared;
 use super::turns::Claim;
+use crate::streams::Connection;
 use crate::{Error, Result, Suspended};
 
 /// A program, as its designs.
@@ -39,6 +40,7 @@ pub(super) struct Accepted {
     /// A kernel on a channel may wait for a launch that is yet to come, so its client has the board
     /// alone from the program's first launch on.
     pub hold: OnceLock<Hold>,
+    pub streams: Connection,
 }
 
 pub(super) struct Hold(pub Arc<Shared>, pub u64);

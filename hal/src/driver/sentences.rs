@@ -47,6 +47,11 @@ pub(super) fn fault(kernel: &Kernel, buffers: &[(String, AddressRange)], code: u
     }
 }
 
+/// What a code of the kernel's `fault` register means, for drivers that are not this one.
+pub fn fault_sentence(kernel: &Kernel, code: u32) -> String {
+    fault(kernel, &[], code).message
+}
+
 /// For an access that the board stopped. The nearest buffer is most likely the one that was meant.
 pub(super) fn stray<'a>(plans: impl Iterator<Item = &'a Plan>, address: DeviceAddress, write: bool) -> Error {
     let plans: Vec<_> = plans.collect();

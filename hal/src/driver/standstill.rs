@@ -38,6 +38,9 @@ impl Standstill {
         binary: &Arc<Binary>,
         launched: &[usize],
     ) -> Result<Option<Standstill>> {
+        if board.stream_status().is_some_and(|it| !it.rests) {
+            return Ok(None);
+        }
         let manifest = binary.manifest();
         let mut codes = vec![0; manifest.kernels.len()];
         for &index in launched {

@@ -9,7 +9,7 @@ mod state;
 
 use self::module::Writer;
 use self::names::Namespace;
-pub use self::names::verilog_name;
+pub use self::names::{is_verilog_keyword, verilog_name};
 use crate::primitives::DEEPEST_IN_LUTS;
 use crate::{Error, Netlist, Violation};
 

@@ -8,6 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 static KEYWORDS: LazyLock<FxHashSet<&str>> =
     LazyLock::new(|| include_str!("keywords.txt").split_whitespace().collect());
 
+pub fn is_verilog_keyword(name: &str) -> bool {
+    KEYWORDS.contains(name)
+}
+
 fn is_plain(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }

@@ -3,11 +3,12 @@
 use std::mem::offset_of;
 
 use bytemuck::{Pod, Zeroable};
-use gatecl_netlist::{Net, Netlist};
+use gatecl_bitstreams::{FAULT_PORT, IDLE_PORT, Stream};
+use gatecl_netlist::{Net, Netlist, Port};
 
-use crate::DesignError;
+use crate::{DesignError, storage_bytes};
 
-/// The start of the state. The control bus's [`BusPins`] follow it, then each memory port's.
+/// The start of the state. The control bus's [`BusPins`] follow it, then each memory port's, and then the streams' pins.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub struct Header {
@@ -147,18 +148,26 @@ pub struct Interface {
     pub pins: Vec<Pin>,
     /// The control bus, then the memory ports.
     pub buses: Vec<Bus>,
+    stream_bytes: usize,
 }
 
 impl Interface {
     pub fn of(netlist: &Netlist) -> Result<Interface, DesignError> {
-        let mut interface = Interface { pins: Vec::new(), buses: Vec::new() };
+        let mut interface = Interface { pins: Vec::new(), buses: Vec::new(), stream_bytes: 0 };
         for (name, offset, is_output) in [
             ("ap_rst_n", offset_of!(Header, reset_n), false),
             ("interrupt", offset_of!(Header, interrupt), true),
         ] {
             interface.pins.extend(find(netlist, name, offset, is_output, 1)?);
         }
-        interface.connect(netlist, CONTROL)?;
+        let has_output = |name: &str| netlist.outputs.iter().any(|it| it.name.eq_ignore_ascii_case(name));
+        let has_streams = has_output(IDLE_PORT) && has_output(FAULT_PORT);
+        if has_streams && !has_output(&format!("{CONTROL}_RVALID")) {
+            let offset = interface.bytes();
+            interface.buses.push(Bus { name: CONTROL.into(), offset, data_bytes: 4, has_wlast: false });
+        } else {
+            interface.connect(netlist, CONTROL)?;
+        }
         for port in &netlist.outputs {
             let Some((bus, signal)) = port.name.rsplit_once('_') else { continue };
             if bus.to_ascii_lowercase().starts_with("m_axi")
@@ -168,11 +177,31 @@ impl Interface {
                 interface.connect(netlist, bus)?;
             }
         }
+        if has_streams {
+            interface.connect_streams(netlist);
+        }
         Ok(interface)
     }
 
+    /// Each pin gets whole words.
+    fn connect_streams(&mut self, netlist: &Netlist) {
+        let is_signal =
+            |it: &str| ["tvalid", "tready", Stream::DATA].contains(&it) || Stream::SIDEBAND.contains(&it);
+        for (ports, is_output) in [(&netlist.inputs, false), (&netlist.outputs, true)] {
+            for Port { name, net } in ports.iter().cloned() {
+                if name.rsplit_once('_').is_some_and(|it| is_signal(it.1))
+                    || [IDLE_PORT, FAULT_PORT].contains(&&*name)
+                {
+                    let (width, offset) = (netlist.width(net), self.bytes());
+                    self.pins.push(Pin { name, net, width, offset, is_output, is_valid: false, valid: None });
+                    self.stream_bytes += storage_bytes(width).max(8);
+                }
+            }
+        }
+    }
+
     pub fn bytes(&self) -> usize {
-        size_of::<Header>() + self.buses.len() * size_of::<BusPins>()
+        size_of::<Header>() + self.buses.len() * size_of::<BusPins>() + self.stream_bytes
     }
 
     /// The reset and the control bus's `VALID`s, each with its level while the host leaves the design alone.

@@ -8,6 +8,7 @@ mod dram;
 mod port;
 mod rules;
 mod stalls;
+mod streams;
 
 use gatecl_boards::Memory as Timing;
 use gatecl_hal::{DeviceAddress, Wake};
@@ -19,6 +20,7 @@ use self::dram::Dram;
 use self::port::Port;
 use self::rules::Breach;
 pub use self::stalls::Stalls;
+pub use self::streams::StreamPorts;
 use crate::memory::Memory;
 use crate::state::State;
 
@@ -34,11 +36,13 @@ struct Shared {
     bandwidth: Bandwidth,
     dram: Option<Dram>,
     stalls: Option<Stalls>,
+    bytes_moved: u64,
 }
 
 pub struct Buses {
     pub control: Control,
     ports: Vec<Port>,
+    pub streams: Option<StreamPorts>,
     shared: Shared,
     /// Until this cycle has passed, there is nothing to do unless the design drives a `VALID`.
     pub idle_until: u64,
@@ -54,8 +58,9 @@ impl Buses {
             bandwidth: Bandwidth::new(&timing),
             dram: timing.dram.map(Dram::new),
             stalls: None,
+            bytes_moved: 0,
         };
-        Buses { control, ports, shared, idle_until: 0 }
+        Buses { control, ports, streams: None, shared, idle_until: 0 }
     }
 
     /// Takes new stalls. Gives whether there is no traffic, and then expects cycle 0 next.
@@ -65,6 +70,7 @@ impl Buses {
         if is_idle {
             self.shared.bandwidth = Bandwidth::new(&self.shared.timing);
             self.ports.iter_mut().for_each(|port| port.last_read = 0);
+            self.streams.iter_mut().for_each(|streams| streams.last_item = 0);
         }
         self.shared.dram = self.shared.timing.dram.map(Dram::new);
         is_idle
@@ -82,6 +88,10 @@ impl Buses {
         if self.control.is_active(state.bus(0)) {
             let served = self.control.serve(state.bus(0), &mut self.shared.stalls);
             served.map_err(|breach| Fault::Breach(breach).at("s_axi_control", cycle))?;
+            idle_until = 0;
+        }
+        if let Some(streams) = &mut self.streams {
+            streams.serve(cycle, state.bytes_mut(), &mut self.shared.stalls);
             idle_until = 0;
         }
         let count = self.ports.len();
@@ -102,6 +112,11 @@ impl Buses {
     /// Of the ports with reads under way, the one that has gone longest without a beat.
     fn first_in_turn(&self) -> usize {
         (0..self.ports.len()).min_by_key(|&index| self.ports[index].turn()).unwrap_or(0)
+    }
+
+    /// All that the memory ports have moved since the last reset.
+    pub fn bytes_moved(&self) -> u64 {
+        self.shared.bytes_moved
     }
 
     pub fn is_writing(&self) -> bool {

@@ -88,6 +88,7 @@ impl Port {
         }
         if self.w.sees(pins.wvalid, pins.wready, || WriteBeat::on(pins))? {
             shared.bandwidth.take(self.write_path(&shared.bandwidth), cycle, self.bytes);
+            shared.bytes_moved += self.bytes as u64;
             self.beats.push_back((0, WriteBeat::on(pins)));
         }
         let due = if shared.dram.is_some() { cycle + RESPONSE_CYCLES } else { due };
@@ -133,7 +134,7 @@ impl Port {
         memory: &mut Memory,
         shared: &mut Shared,
     ) -> u64 {
-        let Shared { timing, bandwidth, dram, stalls } = shared;
+        let Shared { timing, bandwidth, dram, stalls, bytes_moved } = shared;
         // Before a read takes the bank, so that neither starves the other.
         let may_write = bandwidth.is_free(self.write_path(bandwidth), cycle);
         if pins.rvalid == 0
@@ -142,6 +143,7 @@ impl Port {
             && may_move(stalls, Channel::ReadData)
         {
             bandwidth.take(bandwidth.path(burst.address, false), cycle, self.bytes);
+            *bytes_moved += self.bytes as u64;
             burst.due += burst.pace;
             memory.read(burst.address & !(self.bytes as u64 - 1), &mut pins.rdata[..self.bytes]);
             burst.advance();

@@ -11,6 +11,8 @@ pub enum Channel {
     WriteData,
     WriteResponse,
     Control,
+    StreamIn,
+    StreamOut,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -22,7 +24,7 @@ struct Spell {
 
 pub struct Stalls {
     random: Rng,
-    spells: [Spell; 6],
+    spells: [Spell; 8],
 }
 
 impl Stalls {

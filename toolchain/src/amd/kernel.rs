@@ -1,7 +1,7 @@
 //! Describes a design to Vivado and Vitis, as an RTL kernel.
 
-use anyhow::{Context, Result, ensure};
-use gatecl_bitstreams::{ArgKind, Kernel, Manifest};
+use anyhow::{Result, ensure};
+use gatecl_bitstreams::{ArgKind, Channel, Kernel, Manifest, Stream};
 use gatecl_boards::{BoardSpec, Memory, card};
 use gatecl_netlist::Netlist;
 
@@ -9,6 +9,8 @@ use super::{Files, tcl, text};
 
 const SCRIPT: &str = include_str!("../../../boards/amd/package.tcl");
 const CONTROL: &str = "s_axi_control";
+/// The `addressQualifier` of an argument that is a stream.
+const STREAM_SPACE: u8 = 4;
 /// Vitis links only ports that an argument names. In gatecl's top, those arguments lie where nothing else does.
 const PORT_ARGUMENTS: u32 = card::SHELL_IN_TOP + 0x100;
 
@@ -46,7 +48,7 @@ pub(super) fn memory_ports(netlist: &Netlist) -> Result<Vec<(&str, u32)>> {
 /// `kernel.xml` and `package.tcl`, for the Verilog in `source`.
 pub(super) fn files(manifest: &Manifest, netlist: &Netlist, source: &str, memory: &Memory) -> Result<Files> {
     let address = netlist.inputs.iter().find(|port| port.name == format!("{CONTROL}_ARADDR"));
-    let range = 1u64 << netlist.width(address.context("the design has no control port")?.net).min(32);
+    ensure!(address.is_some() || manifest.has_streams(), "the design has no control port");
     let (name, ports) = (identifier(&netlist.name), memory_ports(netlist)?);
     let is_alone = manifest.kernels.len() == 1;
     let first = ports.first().map_or(CONTROL, |it| it.0);
@@ -58,9 +60,15 @@ pub(super) fn files(manifest: &Manifest, netlist: &Netlist, source: &str, memory
     };
     let of_ports = (0..).zip(&ports).filter(|_| name == gatecl_shell::top::NAME).map(of_port);
 
+    let of_streams = manifest.streams().map(|(_, stream)| {
+        let setting =
+            Setting { name: stream.name.clone(), offset: 0, bytes: 4, is_buffer: false, ty: "void*".into() };
+        (STREAM_SPACE, (&*stream.name, setting))
+    });
+    let all = own.chain(of_ports).map(|it| (u8::from(it.1.is_buffer), it)).chain(of_streams);
+
     let mut args = String::new();
-    for (id, (port, Setting { name, offset, bytes, is_buffer, ty })) in own.chain(of_ports).enumerate() {
-        let space = u8::from(is_buffer);
+    for (id, (space, (port, Setting { name, offset, bytes, ty, .. }))) in all.enumerate() {
         args += &format!(
             "      <arg name=\"{name}\" addressQualifier=\"{space}\" id=\"{id}\" port=\"{port}\" size=\"{bytes:#x}\" \
              offset=\"{offset:#x}\" type=\"{ty}\" hostOffset=\"0x0\" hostSize=\"{bytes:#x}\"/>\n"
@@ -72,15 +80,29 @@ pub(super) fn files(manifest: &Manifest, netlist: &Netlist, source: &str, memory
              portType=\"addressable\" base=\"0x0\"/>\n"
         )
     };
-    let masters: String = ports.iter().map(master).collect();
+    let control = address.map(|it| {
+        let range = 1u64 << netlist.width(it.net).min(32);
+        format!(
+            "      <port name=\"{CONTROL}\" mode=\"slave\" range=\"{range:#x}\" dataWidth=\"32\" \
+             portType=\"addressable\" base=\"0x0\"/>\n"
+        )
+    });
+    let stream = |(channel, Stream { name, signals, .. }): (&Channel, &Stream)| {
+        let mode = if channel.reader.is_some() { "read_only" } else { "write_only" };
+        let bits = signals.iter().find(|it| it.name == Stream::DATA).map_or(0, |it| it.bits);
+        format!("      <port name=\"{name}\" mode=\"{mode}\" dataWidth=\"{bits}\" portType=\"stream\"/>\n")
+    };
+    let buses: String =
+        control.into_iter().chain(ports.iter().map(master)).chain(manifest.streams().map(stream)).collect();
     // XRT opens no kernel that lacks a handshake. Of several kernels, the first one's is at offset 0.
+    let (interrupt, protocol) =
+        (address.is_some(), if address.is_some() { "ap_ctrl_hs" } else { "ap_ctrl_none" });
     let xml = format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <root versionMajor="1" versionMinor="6">
-  <kernel name="{name}" language="ip_c" vlnv="gatecl:kernel:{name}:1.0" attributes="" preferredWorkGroupSizeMultiple="0" workGroupSize="1" interrupt="true" hwControlProtocol="ap_ctrl_hs">
+  <kernel name="{name}" language="ip_c" vlnv="gatecl:kernel:{name}:1.0" attributes="" preferredWorkGroupSizeMultiple="0" workGroupSize="1" interrupt="{interrupt}" hwControlProtocol="{protocol}">
     <ports>
-      <port name="{CONTROL}" mode="slave" range="{range:#x}" dataWidth="32" portType="addressable" base="0x0"/>
-{masters}    </ports>
+{buses}    </ports>
     <args>
 {args}    </args>
   </kernel>
@@ -91,6 +113,13 @@ pub(super) fn files(manifest: &Manifest, netlist: &Netlist, source: &str, memory
     let variables = [
         ("top", name),
         ("source", source.into()),
+        (
+            "other_ports",
+            Vec::from_iter(
+                address.map(|_| CONTROL).into_iter().chain(manifest.streams().map(|it| &*it.1.name)),
+            )
+            .join(" "),
+        ),
         ("memory_ports", ports.iter().map(|it| it.0).collect::<Vec<_>>().join(" ")),
         ("bursts_in_flight", memory.bursts_in_flight.min(64).to_string()),
         ("burst_beats", if is_generated { memory.burst_beats.max(2) } else { 256 }.to_string()),

@@ -3,15 +3,16 @@
 mod calls;
 mod numbering;
 mod order;
+mod streams;
 
-use gatecl_bitstreams::Channel;
-use gatecl_llvm::{Module, TypeKind, Val};
+use gatecl_bitstreams::{Channel, Stream};
+use gatecl_llvm::{DebugType, Module, TypeKind, Val};
 
 pub use self::calls::{TRANSFER, pass_items_by_value};
 pub use self::numbering::number;
 pub use self::order::keep_iterations_in_step;
-use super::Error;
 use super::vendors::Annotations;
+use super::{Error, data_types};
 
 /// Where the source states none, or leaves it to the compiler with 0.
 const USUAL_DEPTH: u64 = 16;
@@ -23,6 +24,7 @@ pub struct Declared {
     pub dimensions: Vec<u32>,
     pub item_bytes: u32,
     pub depth: u32,
+    pub stream: Option<Stream>,
     pub place: (String, u32),
 }
 
@@ -32,9 +34,7 @@ pub fn declared(module: &Module, annotations: &Annotations) -> Result<Vec<Declar
         let refuse = |cause: String| {
             Err(Error { place: Some(place.clone()), cause: format!("`{symbol}` {cause}").into() })
         };
-        if annotations.on(global, &["io"]).is_some() {
-            return refuse("is an I/O channel (`io`), and gatecl's boards have none".into());
-        } else if global.as_global().is_none() {
+        if global.as_global().is_none() {
             return refuse("is a channel as an argument, and gatecl takes them only at program scope".into());
         }
         let (mut item, mut dimensions) = (global.value_type(), Vec::new());
@@ -54,7 +54,16 @@ pub fn declared(module: &Module, annotations: &Annotations) -> Result<Vec<Declar
                 "has a depth of {depth} items of {bytes} bytes, and a channel holds {most} bytes at most"
             ));
         }
+        let stream = annotations.named("io").find(|it| it.target == global).map(|it| {
+            let holds = DebugType::of_global(global).and_then(data_types::held_by);
+            streams::stream(it.text.as_deref(), holds, bytes as u32)
+        });
+        let stream = match stream.transpose() {
+            Ok(stream) => stream,
+            Err(cause) => return refuse(cause.to_string()),
+        };
         Ok(Declared {
+            stream,
             symbol,
             dimensions,
             item_bytes: bytes as u32,

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use gatecl_bitstreams::Stream;
 use gatecl_ir::{Channel, Kernel, Location, Op, Space, Type, Value};
 use rustc_hash::FxHashMap;
 
@@ -22,13 +23,24 @@ pub fn number(output: &mut Output, declared: &[Declared]) -> Result<Vec<gatecl_b
             let number = *numbers.entry(name.clone()).or_insert(listed.len());
             if number == listed.len() {
                 let (&Declared { item_bytes, depth, .. }, at) = (array, output.locate(array.place.clone()));
-                output.program.channels.push(Channel { name: name.clone(), item_bytes, depth, at });
+                // Each of an array has a port of its own, as in `rx_0`.
+                let indices = name[array.symbol.len()..].replace('[', "_").replace(']', "");
+                let stream = array.stream.clone().map(|it| Stream { name: it.name + &indices, ..it });
+                let is_stream = stream.is_some();
+                output.program.channels.push(Channel {
+                    name: name.clone(),
+                    item_bytes,
+                    depth,
+                    is_stream,
+                    at,
+                });
                 listed.push(gatecl_bitstreams::Channel {
                     name: name.clone(),
                     item_bytes,
                     depth,
                     writer: None,
                     reader: None,
+                    stream,
                 });
             }
             let (end, verb) = if received > 0 {
@@ -58,7 +70,16 @@ pub fn number(output: &mut Output, declared: &[Declared]) -> Result<Vec<gatecl_b
         }
     }
     output.program.kernels = kernels;
+    let mut ports = FxHashMap::default();
     for (entry, Channel { name, at, .. }) in listed.iter().zip(&output.program.channels) {
+        if let Some(Stream { name: port, .. }) = &entry.stream {
+            let cause = match ports.insert(port.to_ascii_lowercase(), name) {
+                Some(other) => format!("the channels `{other}` and `{name}` both have the port `{port}`"),
+                None if entry.writer.is_none() || entry.reader.is_none() => continue,
+                None => format!("kernels both read and write `{name}`, and a channel with `io` goes one way"),
+            };
+            return Err(output.error(*at, cause));
+        }
         for (_, verb) in
             [(&entry.writer, "writes"), (&entry.reader, "reads")].iter().filter(|it| it.0.is_none())
         {

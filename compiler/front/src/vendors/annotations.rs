@@ -14,6 +14,8 @@ pub struct Annotation {
     pub target: Val,
     pub name: String,
     pub numbers: Vec<u64>,
+    /// Its first argument, if that is a string.
+    pub text: Option<String>,
     pub place: (String, u32),
 }
 
@@ -27,7 +29,8 @@ fn read(field: impl Fn(u32) -> Option<Val>) -> Option<Annotation> {
     let contents = |index| uncast(field(index)?).as_global()?.initializer();
     let numbers = (0..).map_while(|index| contents(4)?.member(index)?.as_number()).collect();
     let place = (contents(2)?.c_string(), field(3)?.as_number()? as u32);
-    Some(Annotation { target: uncast(field(0)?), name: contents(1)?.c_string(), numbers, place })
+    let text = contents(4).and_then(|it| Some(uncast(it.member(0)?).as_global()?.initializer()?.c_string()));
+    Some(Annotation { target: uncast(field(0)?), name: contents(1)?.c_string(), numbers, text, place })
 }
 
 /// For SPIR, Clang passes a private variable's annotation with a pointer of the wrong address space,

@@ -23,11 +23,19 @@ pub struct Window<'p, 'c> {
 }
 
 impl<'c> ControlPort<'c> {
-    pub fn new(circuit: &'c Circuit, address_bits: u32) -> Self {
+    /// Without pins nothing ever comes, and all that hangs on it is simplified away.
+    pub fn new(circuit: &'c Circuit, address_bits: u32, has_pins: bool) -> Self {
         let reset = !circuit.input("ap_rst_n", 1);
         let _inside = circuit.instance("control_port", "control_port");
-        let input = |name: &str, width| circuit.input(&format!("s_axi_control_{name}"), width);
-        let output = |name: &str, signal| circuit.output(&format!("s_axi_control_{name}"), signal);
+        let input = |name: &str, width| match has_pins {
+            true => circuit.input(&format!("s_axi_control_{name}"), width),
+            false => circuit.constant(width, 0),
+        };
+        let output = |name: &str, signal| {
+            if has_pins {
+                circuit.output(&format!("s_axi_control_{name}"), signal)
+            }
+        };
 
         // A write is taken a cycle after both of its halves are on offer.
         let (writing, responding) = (circuit.wire(1), circuit.wire(1));
@@ -51,7 +59,7 @@ impl<'c> ControlPort<'c> {
         let port = ControlPort {
             circuit,
             reset,
-            writing,
+            writing: writing & circuit.bit(has_pins),
             write_address: input("AWADDR", address_bits).above(2),
             data: input("WDATA", 32),
             strobe: input("WSTRB", 4),

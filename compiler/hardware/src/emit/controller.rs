@@ -159,6 +159,7 @@ impl<'c> Controller<'c> {
             active: self.active,
             goes_on,
             interrupt,
+            fault_code: code,
             faults,
         }
     }

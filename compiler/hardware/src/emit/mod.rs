@@ -12,6 +12,7 @@ mod names;
 mod operators;
 mod register_map;
 mod stage;
+mod streams;
 mod top;
 
 use std::collections::BTreeMap;
@@ -77,6 +78,8 @@ struct Attachment<'c> {
     /// It has been asked to run, and does not just wait on a channel.
     pub goes_on: Signal<'c>,
     pub interrupt: Signal<'c>,
+    /// 0, or 1 more than an index into `faults`.
+    pub fault_code: Signal<'c>,
     pub faults: Vec<Fault>,
 }
 

@@ -1,7 +1,7 @@
 //! A program's kernels as one design, behind one control port and one memory bus.
 //!
 //! ```text
-//! control port ─► kernel ─► channels ─► kernel
+//! control port ─► kernel ─► channels ─► kernel ─► streams
 //!                   └─────────► bus ◄─────┘
 //! ```
 
@@ -15,7 +15,7 @@ use gatecl_netlist::{Circuit, Driver, Netlist, Op, Signal, named};
 
 use super::control_port::{ControlPort, Window};
 use super::register_map::{CONTENDED, HASH, OCCUPIED, RegisterMap};
-use super::{Attachment, Interconnect};
+use super::{Attachment, Interconnect, streams};
 use crate::explore::Explored;
 use crate::graph::{Graph, Kind, Storage, Unit};
 use crate::lower::Lowered;
@@ -41,7 +41,8 @@ pub fn design(
     let address_bits = (window_bytes * kernels.len() as u32).next_power_of_two().ilog2().max(12);
 
     let circuit = Circuit::default();
-    let mut port = ControlPort::new(&circuit, address_bits);
+    let (has_streams, has_control) = (manifest.has_streams(), manifest.has_control_port());
+    let mut port = ControlPort::new(&circuit, address_bits, has_control);
     let hash = circuit.wire(32);
     Window { port: &mut port, base: 0 }.show(HASH, hash);
     let interconnect = interconnect(program, manifest, port.reset);
@@ -57,6 +58,9 @@ pub fn design(
         let attachment =
             super::kernel(program, lowered, board, map, &interconnect, Window { port: &mut port, base });
         entry.base = base;
+        if !has_control {
+            *entry = gatecl_bitstreams::Kernel { name: entry.name.clone(), base, ..Default::default() };
+        }
         entry.faults = attachment.faults.clone();
         describe_memories(&lowered.graph, entry);
         entry.contended = (may_overlap && !entry.cached.is_empty()).then_some(CONTENDED);
@@ -78,16 +82,27 @@ pub fn design(
     if has_channels {
         Window { port: &mut port, base: 0 }.show(OCCUPIED, circuit.any(occupied));
     }
-    let pins = stripes::Pins::new(&circuit, board.memory);
-    let bus = Bus { circuit: &circuit, memory: board.memory, pins, reset: port.reset, idle: !launched };
-    bus.connect_readers(&attachments.iter().flat_map(|it| it.readers.clone()).collect::<Vec<_>>());
-    bus.connect_writers(&attachments.iter().flat_map(|it| it.writers.clone()).collect::<Vec<_>>());
-    bus.pins.finish(port.reset);
-    circuit.output(
-        "interrupt",
-        circuit.any(attachments.iter().map(|it| it.interrupt)) | interconnect.standstill,
-    );
-    port.finish();
+    let readers: Vec<_> = attachments.iter().flat_map(|it| it.readers.clone()).collect();
+    let writers: Vec<_> = attachments.iter().flat_map(|it| it.writers.clone()).collect();
+    let has_memory = !has_streams || !readers.is_empty() || !writers.is_empty();
+    if has_memory {
+        let pins = stripes::Pins::new(&circuit, board.memory);
+        let bus = Bus { circuit: &circuit, memory: board.memory, pins, reset: port.reset, idle: !launched };
+        bus.connect_readers(&readers);
+        bus.connect_writers(&writers);
+        bus.pins.finish(port.reset);
+    }
+    if has_streams {
+        let all: Vec<_> = kernels.iter().map(|it| &it.lowered.graph).zip(&attachments).collect();
+        let moves = circuit.any(interconnect.channels.iter().flatten().map(|it| it.moves));
+        streams::show_status(&all, moves, port.reset);
+    }
+    if has_control {
+        let done = circuit.any(attachments.iter().map(|it| it.interrupt));
+        // What waits for a stream may go on at any time.
+        circuit.output("interrupt", if has_streams { done } else { done | interconnect.standstill });
+        port.finish();
+    }
 
     let hash_net = hash.net;
     let mut netlist = circuit.finish(TOP_MODULE);
@@ -99,10 +114,10 @@ pub fn design(
     manifest.hardware = Some(Hardware {
         top: Some(TOP_MODULE.into()),
         hash: Some(hash),
-        hash_offset: Some(HASH),
+        hash_offset: has_control.then_some(HASH),
         coherent: true,
-        occupied_offset: has_channels.then_some(OCCUPIED),
-        stripes: stripes::layout(&board.memory),
+        occupied_offset: (has_channels && has_control).then_some(OCCUPIED),
+        stripes: stripes::layout(&board.memory).filter(|_| has_memory),
         ..Hardware::default()
     });
     netlist
@@ -113,7 +128,9 @@ fn interconnect<'c>(program: &Program, manifest: &Manifest, reset: Signal<'c>) -
     let channels: Vec<_> = program.channels.iter().map(queue).collect();
     for (ports, entry) in channels.iter().zip(&manifest.channels) {
         let unused = ports.iter().zip([&entry.writer, &entry.reader]).filter(|(_, kernel)| kernel.is_none());
-        unused.for_each(|(port, _)| port.leave_unused());
+        for (&port, _) in unused {
+            entry.stream.as_ref().map_or_else(|| port.leave_unused(), |it| streams::connect(port, it));
+        }
     }
     Interconnect { channels, standstill: reset.circuit.wire(1) }
 }

@@ -3,5 +3,5 @@
 mod resources;
 mod throughput;
 
-pub use resources::{of_design, of_kernel, of_memories};
+pub use resources::{Part, for_each_part, of_design, of_kernel, of_memories};
 pub use throughput::{Limit, Throughput, cycles_under, throughput};

@@ -7,7 +7,7 @@ use gatecl_netlist::{Area, Op};
 
 use crate::functions;
 use crate::graph::{
-    Access, Cache, Graph, Kind, MemoryChoices, NodeId, ObjectId, OperatorKind, ScopeId, Storage, Unit,
+    Access, Cache, Graph, Kind, MemoryChoices, NodeId, ObjectId, OperatorKind, ScopeId, Storage, TOP, Unit,
 };
 use crate::lower::Lowered;
 use crate::passes::bind;
@@ -38,28 +38,59 @@ pub fn of_design(channels: &[Channel], bus: &Memory) -> Area {
     DESIGN + Area::of_flip_flops(2 * bus.data_bits) + crate::units::stripes::area(bus) + queues.sum()
 }
 
+/// What a share of a kernel's resources is for.
+#[derive(Clone, Copy)]
+pub enum Part {
+    /// The node's own operator.
+    Operation(NodeId),
+    /// One of the schedule's, which its users share.
+    Operator(usize),
+    /// The registers in which the node's value waits.
+    Delay(NodeId),
+    /// That of this access.
+    LoadStoreUnit(ObjectId, NodeId),
+    /// An array's RAMs, or a cache that a buffer's accesses share.
+    Storage(ObjectId),
+    /// The queues and the control of a loop, or of the kernel.
+    Control(ScopeId),
+}
+
 pub fn of_kernel(lowered: &Lowered, board: &BoardSpec) -> Area {
+    let mut sum = Area::default();
+    for_each_part(lowered, board, &mut |_, area| sum = sum + area);
+    sum
+}
+
+/// A part may come several times.
+pub fn for_each_part(lowered: &Lowered, board: &BoardSpec, note: &mut impl FnMut(Part, Area)) {
     let Lowered { graph, schedule } = lowered;
-    let stages = schedule.bodies.values().flat_map(|body| &body.stages);
-    let mut lane =
-        DISPATCHER + stages.map(|it| datapath(graph, schedule, it, it.phases) + queues(graph, it)).sum();
-    // A ring chooses between a new work-item and one that comes round.
-    let rings = schedule.bodies.iter().filter(|it| graph.is_interleaved(it.0));
-    lane = lane + Area::of_luts(rings.map(|(_, body)| bits(graph, &body.inputs)).sum::<u32>());
-    lane = lane + graph.choices.contexts.iter().map(|(&scope, &count)| contexts(lowered, scope, count)).sum();
+    let in_lanes = &mut |part, area| note(part, area * graph.choices.copies);
+    in_lanes(Part::Control(TOP), DISPATCHER);
+    for (scope, body) in &schedule.bodies {
+        for stage in &body.stages {
+            datapath(graph, schedule, stage, (scope, stage.phases), in_lanes);
+            in_lanes(Part::Control(scope), queues(graph, stage));
+        }
+        // A ring chooses between a new work-item and one that comes round.
+        if graph.is_interleaved(scope) {
+            in_lanes(Part::Control(scope), Area::of_luts(bits(graph, &body.inputs)));
+        }
+    }
+    for (&scope, &count) in &graph.choices.contexts {
+        in_lanes(Part::Control(scope), contexts(lowered, scope, count));
+    }
     let preparation = &schedule.preparation;
     let is_setting = |id: &&NodeId| matches!(graph[**id].kind, Kind::Setting(_));
     let settings = bits(graph, preparation.nodes.iter().filter(is_setting));
     let kept =
         preparation.nodes.iter().filter(|it| !is_setting(it)).map(|&id| graph.width(id).min(32)).sum::<u32>();
-    let mut shared = CONTROLLER
-        + datapath(graph, schedule, preparation, 1)
-        + logic((settings / 8).into(), (settings + kept / 2).into());
-    for operator in &schedule.operators {
-        let place = if graph[operator.users[0]].uniform { &mut shared } else { &mut lane };
-        *place = *place + apart(graph, operator, board);
+    note(Part::Control(TOP), CONTROLLER + logic((settings / 8).into(), (settings + kept / 2).into()));
+    datapath(graph, schedule, preparation, (TOP, 1), note);
+    for (index, operator) in schedule.operators.iter().enumerate() {
+        let copies = if graph[operator.users[0]].uniform { 1 } else { graph.choices.copies };
+        note(Part::Operator(index), apart(graph, operator, board) * copies);
     }
-    shared + lane * graph.choices.copies + of_memories(lowered, &board.memory).values().copied().sum()
+    memories(lowered, &board.memory, note);
 }
 
 /// What lets so many runs of a loop take turns, and puts them back in order.
@@ -75,8 +106,19 @@ fn contexts(Lowered { graph, schedule }: &Lowered, scope: ScopeId, count: u32) -
 }
 
 /// Each object's RAMs and load-store units, in all lanes. The first buffer with atomics stands for their cache.
-pub fn of_memories(Lowered { graph, schedule }: &Lowered, bus: &Memory) -> SecondaryMap<ObjectId, Area> {
-    let mut areas = on_chip(graph);
+pub fn of_memories(lowered: &Lowered, bus: &Memory) -> SecondaryMap<ObjectId, Area> {
+    let mut areas = SecondaryMap::<ObjectId, Area>::new();
+    memories(lowered, bus, &mut |part, area| {
+        if let Part::LoadStoreUnit(object, _) | Part::Storage(object) = part {
+            areas[object] = areas[object] + area;
+        }
+    });
+    areas
+}
+
+fn memories(Lowered { graph, schedule }: &Lowered, bus: &Memory, note: &mut impl FnMut(Part, Area)) {
+    let copies = graph.choices.copies;
+    on_chip(graph).iter().for_each(|(object, &area)| note(Part::Storage(object), area * copies));
     for stage in schedule.bodies.values().flat_map(|body| &body.stages) {
         for lanes in stage.units(graph) {
             let lanes: Vec<&Access> = lanes.iter().filter_map(|&id| graph.access(id)).collect();
@@ -92,24 +134,24 @@ pub fn of_memories(Lowered { graph, schedule }: &Lowered, bus: &Memory) -> Secon
                         + turns(graph, bus, &lanes, stage.depth)
                 }
             };
-            areas[lanes[0].object] = areas[lanes[0].object] + area;
+            note(Part::LoadStoreUnit(lanes[0].object, lanes[0].node), area * copies);
         }
     }
-    areas.values_mut().for_each(|area| *area = *area * graph.choices.copies);
     for (&object, chosen) in &graph.choices.memories {
         let load = graph.accesses.values().find(|it| it.object == object);
         if let Some((load, banks)) = load.zip(chosen.cache_banks) {
-            areas[object] =
-                areas[object] + (unit(graph, bus, load, banked_cache::DEPTH, true) + logic(60, 30)) * banks;
+            note(
+                Part::Storage(object),
+                (unit(graph, bus, load, banked_cache::DEPTH, true) + logic(60, 30)) * banks,
+            );
         }
     }
     if let Some(first) = graph.accesses.values().find(|it| it.unit == Unit::Atomics) {
         let lines = graph.choices.atomic_cache_lines;
         let rams =
             Area::of_ram(bus.data_bits * 9 / 8, lines) + Area::of_ram(TAG_BITS + bus.address_bits, lines);
-        areas[first.object] = areas[first.object] + rams + choice(bus.data_bits, 7) + logic(200, 350);
+        note(Part::Storage(first.object), rams + choice(bus.data_bits, 7) + logic(200, 350));
     }
-    areas
 }
 
 /// With the multiplexers and the registers before it.
@@ -133,43 +175,46 @@ fn bits<'a>(graph: &Graph, nodes: impl IntoIterator<Item = &'a NodeId>) -> u32 {
 }
 
 /// Operators, and the delays between them.
-fn datapath(graph: &Graph, schedule: &Schedule, stage: &Stage, interval: u32) -> Area {
-    let mut area = Area::of_flip_flops(stage.latency);
+fn datapath(
+    graph: &Graph,
+    schedule: &Schedule,
+    stage: &Stage,
+    (scope, interval): (ScopeId, u32),
+    note: &mut impl FnMut(Part, Area),
+) {
+    note(Part::Control(scope), Area::of_flip_flops(stage.latency));
     let mut last_uses = rustc_hash::FxHashMap::<NodeId, u32>::default();
     let mut note_use =
         |id: NodeId, time: u32| _ = last_uses.entry(id).and_modify(|it| *it = time.max(*it)).or_insert(time);
     for &id in &stage.nodes {
         schedule.flow.needs(id).iter().for_each(|&it| note_use(it, schedule.timings[id].start));
-        area = area
-            + match &graph[id].kind {
-                _ if schedule.operator_of[id].is_some() => Area::default(),
-                Kind::Op { op, operands } => {
-                    let operands: Vec<_> = operands.iter().map(|&it| shape(graph, it, op)).collect();
-                    Area::of_operator(op, graph.width(id), &operands, schedule.timings[id].latency)
-                }
-                Kind::Phi { .. } if graph.is_register(id) => Area::of_flip_flops(graph.width(id)),
-                &Kind::Next { value, distance: distance @ 2.., .. } => {
-                    Area::of_fifo(graph.width(value), (distance + 1).next_power_of_two())
-                        + choice(graph.width(value), 2)
-                }
-                Kind::Phi { .. } => choice(graph.width(id), 2) + Area::of_flip_flops(graph.width(id)),
-                _ => Area::default(),
-            };
+        let area = match &graph[id].kind {
+            _ if schedule.operator_of[id].is_some() => Area::default(),
+            Kind::Op { op, operands } => {
+                let operands: Vec<_> = operands.iter().map(|&it| shape(graph, it, op)).collect();
+                Area::of_operator(op, graph.width(id), &operands, schedule.timings[id].latency)
+            }
+            Kind::Phi { .. } if graph.is_register(id) => Area::of_flip_flops(graph.width(id)),
+            &Kind::Next { value, distance: distance @ 2.., .. } => {
+                Area::of_fifo(graph.width(value), (distance + 1).next_power_of_two())
+                    + choice(graph.width(value), 2)
+            }
+            Kind::Phi { .. } => choice(graph.width(id), 2) + Area::of_flip_flops(graph.width(id)),
+            _ => Area::default(),
+        };
+        note(Part::Operation(id), area);
     }
     let is_computed = |id: &NodeId| stage.nodes.binary_search(id).is_ok();
     let at_end = stage.requests.iter().flat_map(|&id| schedule.flow.needs(id));
     at_end
         .chain(stage.outputs.iter().filter(|it| is_computed(it)))
         .for_each(|&id| note_use(id, stage.latency));
-    let delay = |(id, last_use): (NodeId, u32)| {
+    for (id, last_use) in last_uses {
         let ready = if is_computed(&id) { schedule.timings[id].ready() } else { 0 };
         let is_steady = schedule.flow.role(id) == Role::Uniform;
-        Area::of_delay(
-            graph.width(id),
-            if is_steady { 0 } else { last_use.saturating_sub(ready).div_ceil(interval) },
-        )
-    };
-    area + last_uses.into_iter().map(delay).sum()
+        let registers = if is_steady { 0 } else { last_use.saturating_sub(ready).div_ceil(interval) };
+        note(Part::Delay(id), Area::of_delay(graph.width(id), registers));
+    }
 }
 
 /// An operand's width, and its operator if that is a constant.

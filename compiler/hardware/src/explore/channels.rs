@@ -23,8 +23,9 @@ pub fn joined(program: &Program, board: &BoardSpec) -> Vec<Channel> {
     });
     let graphs: Vec<Graph> =
         inputs.map(|it| convert(it, &occupancy::first_choices(it, Allowance::usual(board)))).collect();
-    // 0 is any count.
-    let (has_feedback, mut counts) = (has_feedback(&graphs), vec![0; program.channels.len()]);
+    // 0 is any count. A port moves one item at a time.
+    let mut counts: Vec<u32> = program.channels.iter().map(|it| it.is_stream.into()).collect();
+    let has_feedback = has_feedback(&graphs);
     loop {
         let mut fewer = counts.clone();
         for (channel, length) in graphs.iter().flat_map(|it| rows(it, &counts, has_feedback)) {

@@ -6,8 +6,8 @@ use gatecl_boards::Memory;
 use gatecl_ir::{Channel, Location, Program, Remark};
 
 use super::{
-    BuiltAs, BusAccess, BusUnit, ChannelReport, KernelReport, LoopReport, MemoryReport, Place, Ram,
-    SharedOperators,
+    Body, BuiltAs, BusAccess, BusUnit, ChannelReport, KernelReport, LoopReport, MemoryReport, Place, Ram,
+    SharedOperators, lines,
 };
 use crate::explore::Explored;
 use crate::graph::{Access, AccessId, ChannelEnd, Graph, ObjectId, Storage, TOP, Unit};
@@ -22,14 +22,18 @@ pub fn kernel(
 ) -> KernelReport {
     let (Lowered { graph, schedule }, bus) = (lowered, &input.board.memory);
     let of_memories = estimate::of_memories(lowered, bus);
-    let place = |at: Location| Place { file: program.file(at).into(), line: at.line };
+    let place = |at: Location| Place::of(at, program);
+    let body = |scope| {
+        let throughput = estimate::throughput(lowered, bus, scope);
+        Body { explanation: throughput.to_string(), throughput, work: lines::work(lowered, scope, program) }
+    };
     let loops = graph.scopes.iter().filter(|it| it.0 != TOP).map(|(id, scope)| LoopReport {
         at: place(scope.at),
         depth: scope.depth,
         trip_count: scope.trip_count.clone(),
         interleaved_work_items: graph.is_interleaved(id).then(|| schedule.ring_limit(graph, id)),
         interleaved_runs: graph.choices.contexts.get(&id).copied(),
-        throughput: estimate::throughput(lowered, bus, id),
+        body: body(id),
     });
     let channel = |ChannelEnd { channel, receives }| {
         let Channel { name, item_bytes, depth, .. } = program.channels[channel].clone();
@@ -53,7 +57,12 @@ pub fn kernel(
                 own => BuiltAs::Ram(ram(graph, id, own?)?),
             };
             let estimated_resources = part::on_board(of_memories[id], input.board).into();
-            Some(MemoryReport { name: object.name.clone(), built_as, estimated_resources })
+            Some(MemoryReport {
+                name: object.name.clone(),
+                explanation: built_as.to_string(),
+                built_as,
+                estimated_resources,
+            })
         });
     KernelReport {
         name: graph.header.name.clone(),
@@ -64,15 +73,17 @@ pub fn kernel(
         rows: graph.choices.rows,
         copies: graph.choices.copies,
         lanes_limited_by: width_limit.clone(),
+        explanation: format!("limited by {width_limit}"),
         groups_in_flight: graph.choices.slots,
         work_items_at_a_barrier: graph.choices.has_barriers().then(|| {
             let in_each = graph.header.required_group.map_or(1, |_| graph.choices.lanes());
             graph.choices.barrier_capacity * in_each
         }),
-        outside_loops: estimate::throughput(lowered, bus, TOP),
+        outside_loops: body(TOP),
         loops: loops.collect(),
         memories: memories.collect(),
         channels: graph.objects.values().filter_map(|it| it.channel_end()).map(channel).collect(),
+        lines: lines::lines(lowered, input.board, program),
         shared_operators: shared_operators(schedule),
         folded_for: *folded_for,
         estimated_resources: (*area).into(),

@@ -1,16 +1,18 @@
 //! What a design became, as data. `gatecl inspect --json` prints it, and [`text`] words it for people.
 
 mod gather;
+mod lines;
 mod text;
 
 use std::collections::BTreeSet;
 
-use gatecl_ir::Remark;
+use gatecl_ir::{Location, Program, Remark};
 use gatecl_netlist::Area;
 use serde::{Serialize, Serializer};
 
 pub(crate) use gather::kernel;
 
+use self::lines::{LineReport, Work};
 use crate::estimate::Throughput;
 use crate::explore::{Resource, WidthLimit};
 
@@ -34,6 +36,8 @@ pub struct Report {
     /// Those that each buffer is striped over.
     pub memory_ports: u32,
     pub available_memory_ports: u32,
+    /// What the design's ports move in a cycle, each way.
+    pub memory_bytes_per_cycle: u64,
     /// The board's.
     pub clock_mhz: u32,
     pub estimated_fmax_mhz: u32,
@@ -81,6 +85,12 @@ pub struct Place {
     pub line: u32,
 }
 
+impl Place {
+    fn of(at: Location, program: &Program) -> Place {
+        Place { file: program.file(at).into(), line: at.line }
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct KernelReport {
     pub name: String,
@@ -93,14 +103,17 @@ pub struct KernelReport {
     pub rows: u32,
     pub copies: u32,
     pub lanes_limited_by: WidthLimit,
+    /// The same in words.
+    pub explanation: String,
     pub groups_in_flight: u32,
     /// For a kernel with barriers.
     pub work_items_at_a_barrier: Option<u32>,
-    pub outside_loops: Throughput,
+    pub outside_loops: Body,
     /// A loop comes before those inside it.
     pub loops: Vec<LoopReport>,
     pub memories: Vec<MemoryReport>,
     pub channels: Vec<ChannelReport>,
+    pub lines: Vec<LineReport>,
     pub shared_operators: Vec<SharedOperators>,
     /// What there was too little of, if it is folded to fit.
     pub folded_for: Option<Resource>,
@@ -126,7 +139,18 @@ pub struct LoopReport {
     /// The runs of a single work-item's loop that take turns, if several do.
     pub interleaved_runs: Option<u32>,
     #[serde(flatten)]
+    pub body: Body,
+}
+
+/// Of a loop, or of the code outside loops.
+#[derive(Debug, Serialize)]
+pub struct Body {
+    #[serde(flatten)]
     pub throughput: Throughput,
+    #[serde(flatten)]
+    pub work: Work,
+    /// What limits it, in words.
+    pub explanation: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -134,6 +158,8 @@ pub struct MemoryReport {
     pub name: String,
     #[serde(flatten)]
     pub built_as: BuiltAs,
+    /// The same in words.
+    pub explanation: String,
     /// Of its RAMs and load-store units.
     pub estimated_resources: Resources,
 }

@@ -98,10 +98,10 @@ impl Display for KernelReport {
         if self.lanes_limited_by != WidthLimit::Asked {
             write!(f, "\n  lanes: limited by {}", self.lanes_limited_by)?;
         }
-        let outside = &self.outside_loops;
+        let outside = &self.outside_loops.throughput;
         writeln!(f, "\n  outside loops: initiation interval {}; {outside}", outside.initiation_interval)?;
         self.loops.iter().try_for_each(|it| writeln!(f, "  {it}"))?;
-        for MemoryReport { name, built_as, estimated_resources } in &self.memories {
+        for MemoryReport { name, built_as, estimated_resources, .. } in &self.memories {
             match built_as {
                 BuiltAs::Registers { .. } => writeln!(f, "  memory {name}: {built_as}")?,
                 _ => writeln!(f, "  memory {name}: {built_as}; {estimated_resources}")?,
@@ -165,19 +165,19 @@ impl Display for WidthLimit {
 
 impl Display for LoopReport {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let Throughput { initiation_interval, latency, .. } = self.throughput;
+        let Throughput { initiation_interval, latency, .. } = self.body.throughput;
         write!(f, "loop at {}: initiation interval {initiation_interval}, latency {latency}", self.at)?;
         self.trip_count.iter().try_for_each(|count| write!(f, ", trip count {count}"))?;
         match (self.interleaved_work_items, self.interleaved_runs) {
             (Some(most), _) => {
-                write!(f, ", with up to {most} work-items interleaved in a lane; {}", self.throughput)
+                write!(f, ", with up to {most} work-items interleaved in a lane; {}", self.body.throughput)
             }
             (_, Some(runs)) => write!(
                 f,
                 ", pipelined, with {runs} iterations of the loops around it interleaved; {}",
-                self.throughput
+                self.body.throughput
             ),
-            _ => write!(f, ", pipelined; {}", self.throughput),
+            _ => write!(f, ", pipelined; {}", self.body.throughput),
         }
     }
 }
