@@ -89,7 +89,7 @@ def test_extracting_again_replaces_only_what_is_unedited(tmp_path):
     first = contents(tmp_path / "out")
     written = extract(2).stdout.split()
     second = contents(tmp_path / "out")
-    assert len(written) == 6 and first[tmp_path / "out/design.v"] != second[tmp_path / "out/design.v"]
+    assert len(written) == 12 and first[tmp_path / "out/design.v"] != second[tmp_path / "out/design.v"]
     for path in [tmp_path / name for name in written]:
         path.write_bytes(edited := second[path] + b"\n")
         assert f"{path.name} is not as gatecl extracted it" in extract(1, ok=False).stderr
